@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="slow: pass --slow to run it"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of published models and data."""
+    folder = os.environ.get("LABKIT_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("needs the real models and data: point LABKIT_DATA at them")
+    return Path(folder)
