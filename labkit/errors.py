@@ -1,0 +1,110 @@
+"""The errors that labkit raises on purpose, and the source locations they point at."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+FaultKind = Literal[
+    "out-of-bounds",
+    "uninitialised",
+    "race",
+    "alignment",
+    "capacity",
+    "address-space",
+    "barrier",
+    "arithmetic",
+    "launch",
+    "step-limit",
+]
+
+LONGEST_QUOTED_LINE = 200
+
+
+@dataclass(frozen=True)
+class Location:
+    """One line of a student's file or notebook cell."""
+
+    source: str
+    """The name of the file or cell, such as ``answer.py`` or ``cell 7``."""
+    line: int
+    """Counted from 1 at the top of that file or cell."""
+    text: str = ""
+    """The line as written."""
+    function: str = ""
+    """The function that holds the line, or "" at top level."""
+
+    def __str__(self) -> str:
+        if self.function:
+            return f"line {self.line} of {self.function} ({self.source})"
+        return f"line {self.line} of {self.source}"
+
+    @property
+    def quoted(self) -> str:
+        """The line indented, ready to stand in a message."""
+        text = self.text.strip()
+        return "    " + (text if len(text) <= LONGEST_QUOTED_LINE else text[:LONGEST_QUOTED_LINE] + " ...")
+
+
+class LabkitError(Exception):
+    """A problem whose message is meant for the user, with no traceback needed."""
+
+
+class SourceError(LabkitError):
+    """A problem with a line of kernel source."""
+
+    def __init__(self, label: str, detail: str, location: Location | None, actor: str = "") -> None:
+        self.detail = detail
+        """What went wrong and the usual fix, without the heading and the quoted line."""
+        self.location = location
+        if location is None:
+            super().__init__(f"{label}: {detail}")
+            return
+        heading = f"{label}: {location}" + (f", {actor}" if actor else "")
+        quoted = [location.quoted] if location.text.strip() else []
+        super().__init__("\n".join([heading, *quoted, detail]))
+
+    @property
+    def line(self) -> int | None:
+        """The line in the student's file or cell, when the problem has one."""
+        return self.location.line if self.location else None
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython shows this in place of a traceback through labkit's own code."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+class CompileError(SourceError):
+    """The source is outside the kernel language, or past one of the compiler's limits."""
+
+    def __init__(self, detail: str, location: Location | None = None) -> None:
+        super().__init__("cannot compile", detail, location)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.detail, self.location)
+
+
+class KernelError(SourceError):
+    """The kernel broke a rule of the machine."""
+
+    def __init__(
+        self,
+        kind: FaultKind,
+        detail: str,
+        location: Location | None = None,
+        actor: str = "",
+        other: Location | None = None,
+    ) -> None:
+        super().__init__(kind, detail, location, actor)
+        self.kind = kind
+        self.actor = actor
+        """The core or thread at fault, in words."""
+        self.other = other
+        """The second line of a race or of a barrier that cannot complete."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.kind, self.detail, self.location, self.actor, self.other)
+
+
+class KernelWarning(UserWarning):
+    """The kernel ran, but something about it deserves a look."""

@@ -1,0 +1,1 @@
+"""The simulated MLU: device tables, intrinsics, the engine and the host runtime."""

@@ -1,0 +1,49 @@
+"""What one instruction costs, in cycles.
+
+The engine compiles these same functions to native code, and the pricing of stock operators calls them
+from Python, so both follow one model. They must therefore stay plain arithmetic and not call each other.
+
+A copy keeps its stream busy for the cycles given here and completes one latency later
+(``gdram_latency_cycles`` or ``move_latency_cycles``). Asynchronous copies in a row overlap their latencies.
+While the cores together ask GDRAM for more than ``gdram_rate``, all their copies slow down in proportion.
+"""
+
+from __future__ import annotations
+
+from labkit.mlu.device import GDRAM_UNIT, VECTOR_BYTES, MluDevice
+
+
+def gdram_traffic(piece_bytes: int, pieces: int, write: bool) -> int:
+    """Bytes that cross the GDRAM bus for pieces that start on a unit's boundary."""
+    units = (piece_bytes + GDRAM_UNIT - 1) // GDRAM_UNIT
+    read_back = 2 if write and piece_bytes < GDRAM_UNIT else 1
+    return pieces * units * GDRAM_UNIT * read_back
+
+
+def gdram_copy_cycles(device: MluDevice, piece_bytes: int, pieces: int, write: bool) -> float:
+    """The IO stream's time for separate pieces of GDRAM, with the bus to itself. Contiguous data is one piece."""
+    if piece_bytes < GDRAM_UNIT:
+        return pieces * (device.gdram_access_cycles + (device.read_modify_write_cycles if write else 0.0))
+    return pieces * (device.gdram_piece_cycles + piece_bytes / device.core_gdram_rate)
+
+
+def move_cycles(device: MluDevice, piece_bytes: int, pieces: int) -> float:
+    """The time to read or write separate pieces of on-chip memory."""
+    return pieces * (device.move_piece_cycles + piece_bytes / device.move_rate)
+
+
+def vector_cycles(device: MluDevice, nbytes: int, passes: int) -> float:
+    """The compute stream's time for ``passes`` trips through the vector unit over ``nbytes`` of each operand."""
+    padded = (nbytes + VECTOR_BYTES - 1) // VECTOR_BYTES * VECTOR_BYTES
+    return passes * (device.compute_startup_cycles + padded / device.vector_rate)
+
+
+def matrix_cycles(device: MluDevice, multiply_adds: int, operand_bytes: int) -> float:
+    """The compute stream's time for a product of int8 (``operand_bytes`` 1) or int16 (2) operands."""
+    rate = device.int8_mac_rate if operand_bytes == 1 else device.int16_mac_rate
+    return device.compute_startup_cycles + multiply_adds / rate
+
+
+def host_copy_seconds(device: MluDevice, nbytes: int) -> float:
+    """One copy between the host and the card."""
+    return device.host_link_latency + nbytes / device.host_link_rate

@@ -1,0 +1,31 @@
+"""Where labkit keeps its files."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def course_files(name: str) -> Path:
+    """The folder ``labs``, ``solutions``, ``grading`` or ``datasets``, in an installed wheel or a checkout."""
+    packaged = _PACKAGE / "_files"
+    return (packaged if packaged.is_dir() else _PACKAGE.parent) / name
+
+
+def cache_dir() -> Path:
+    """Results that can be computed again. ``LABKIT_CACHE`` moves the folder."""
+    return _from_environment("LABKIT_CACHE") or platformdirs.user_cache_path("labkit", appauthor=False)
+
+
+def data_dir() -> Path:
+    """Published models and data sets. ``LABKIT_DATA`` moves the folder."""
+    return _from_environment("LABKIT_DATA") or platformdirs.user_data_path("labkit", appauthor=False)
+
+
+def _from_environment(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser().absolute() if value else None
