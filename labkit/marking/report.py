@@ -1,0 +1,119 @@
+"""What marking an answer gives back, and its JSON form."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from labkit.errors import LabkitError
+
+REPORT_VERSION = 1
+
+
+class ReportError(LabkitError):
+    """A stored report cannot be read."""
+
+
+@dataclass(frozen=True)
+class Tier:
+    """The verdict on one tier of a rubric."""
+
+    points: int
+    passed: bool
+    """Whether this tier holds along with every tier below it."""
+    reason: str
+    """What was measured, and what was needed."""
+    advice: str = ""
+    """Where to look and what to try. It may run over several lines."""
+    reached: bool = True
+    """False when a lower tier failed, so that this one was not judged."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One measured value, ready to show."""
+
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The mark of one answer, and the reasons for it. It never holds the seed or a hidden input."""
+
+    assignment: str
+    score: int
+    """The mark under `rubric`, from 0 to 100."""
+    rubric: str
+    marks: dict[str, int]
+    """The mark under each of the lab's rubrics, by name, with `rubric` among them."""
+    summary: str
+    """A sentence or two for the student."""
+    tiers: tuple[Tier, ...]
+    edition: str
+    model: str
+    sample_size: int
+    """How many samples the accuracy is measured on."""
+    device: str
+    labkit_version: str
+    answer_hash: str
+    """SHA-256 of the text of the answer's code cells."""
+    rubric_hash: str
+    device_hash: str
+    latency_ms: float | None = None
+    """Simulated, end to end. None, like the next three, if the answer did not get far enough to measure it."""
+    kernel_ms: float | None = None
+    accuracy: float | None = None
+    """A fraction of 1."""
+    float_accuracy: float | None = None
+    """The same metric for the stock float model."""
+    figures: tuple[Figure, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Things that cost no points, such as a scratch cell that was skipped."""
+    fault: str | None = None
+    """The kind of the first fault, such as "compile" or "alignment"."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"version": REPORT_VERSION, **dataclasses.asdict(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> Report:
+        try:
+            fields = json.loads(text)
+            version = fields.pop("version")
+            if version > REPORT_VERSION:
+                raise ReportError(
+                    f"This report has version {version}, and this labkit reads up to {REPORT_VERSION}. Upgrade labkit."
+                )
+            fields["tiers"] = tuple(Tier(**tier) for tier in fields["tiers"])
+            fields["figures"] = tuple(Figure(**figure) for figure in fields["figures"])
+            fields["notes"] = tuple(fields["notes"])
+            return cls(**fields)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise ReportError(f"This is not a labkit report: {error!r}") from error
+
+    def to_text(self) -> str:
+        """The report for a terminal."""
+        from labkit.marking import text
+
+        return text.report_text(self)
+
+    def to_html(self) -> str:
+        """The report as an HTML fragment that needs no script, font or style sheet."""
+        from labkit.marking import page
+
+        return page.report_html(self)
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.to_text())
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
