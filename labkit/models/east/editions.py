@@ -11,7 +11,8 @@ import numpy as np
 
 from labkit import data
 from labkit.errors import LabkitError
-from labkit.models.east import decoding, icdar, roles, scenes
+from labkit.graph.tf import GraphDef, session_config, tf
+from labkit.models.east import decoding, graphs, icdar, roles, scenes
 from labkit.models.east.decoding import Detections
 from labkit.models.east.metric import Score, score_image
 from labkit.models.east.network import IMAGE_SHAPE, RESNET_50, SMALL
@@ -20,7 +21,6 @@ from labkit.models.pictures import Picture, read_picture
 from labkit.models.weights import read_weights
 from labkit.paths import course_files
 
-GraphDef = Any
 Run = Callable[[np.ndarray], Sequence[np.ndarray]]  # from an input batch to the values of the heads
 
 
@@ -98,11 +98,9 @@ class Edition(ABC):
 
     @functools.cached_property
     def _float_session(self) -> Any:
-        from labkit.graph.tf import tf
-
         with tf.Graph().as_default() as graph:
             tf.import_graph_def(self.graph(), name="")
-        return tf.compat.v1.Session(graph=graph)
+        return tf.compat.v1.Session(graph=graph, config=session_config())
 
 
 class _Builtin(Edition):
@@ -111,8 +109,6 @@ class _Builtin(Edition):
     dataset = "generated scenes"
 
     def graph(self) -> GraphDef:
-        from labkit.models.east import graphs
-
         return graphs.build(SMALL, read_weights(self._files()[0]))
 
     def calibration_samples(self, count: int | None = None) -> list[Sample]:
@@ -136,8 +132,6 @@ class _Full(Edition):
         self._photographs = icdar.Photographs(photograph_folder)
 
     def graph(self) -> GraphDef:
-        from labkit.models.east import graphs
-
         return graphs.with_front_end(data.read_verified("east", self._frozen))
 
     def calibration_samples(self, count: int | None = None) -> list[Sample]:
@@ -165,8 +159,6 @@ def edition(name: str = "builtin") -> Edition:
 
 def pricing_graph(batch: int | None = None) -> GraphDef:
     """The ResNet-50 model with shapes for weights. Both editions take their simulated latency from it."""
-    from labkit.models.east import graphs
-
     return graphs.build(RESNET_50, None, batch)
 
 

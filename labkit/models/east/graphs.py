@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import LabkitError
-from labkit.graph.tf import tf
+from labkit.graph.tf import GraphDef, tf
 from labkit.models.east import roles
 from labkit.models.east.network import BATCH_NORM_EPSILON, IMAGE_SHAPE, LONGEST_DISTANCE, MEANS, Widths, east
 
-GraphDef = Any
 BATCH_NORM_PARTS = ("gamma", "beta", "moving_mean", "moving_variance")
 
 

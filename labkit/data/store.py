@@ -1,0 +1,136 @@
+"""The data folder: which files it holds, and bringing in the rest.
+
+A file gets its final name only after its checksum has been verified, so an interrupted fetch leaves nothing that
+looks whole. A file that is already there is never overwritten.
+"""
+
+import hashlib
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from labkit.data.download import CHUNK, download
+from labkit.data.registry import DataError, Dataset, File, find
+from labkit.paths import data_dir
+
+Progress = Callable[[int], None]  # told how many of the data set's bytes are in hand
+ARCHIVE_ALLOWANCE = 1_000_000_000  # bytes that an archive may hold beside the file that is wanted from it
+
+
+class MissingDataError(DataError):
+    """Published data is needed and has not been fetched."""
+
+
+def missing_files(dataset: Dataset) -> list[File]:
+    folder = data_dir()
+    return [file for file in dataset.files if not (folder / file.path).is_file()]
+
+
+def require(*names: str) -> list[Path]:
+    """The folder of each named data set, or an error that says what to fetch."""
+    wanted = [find(name) for name in names]
+    lacking = {dataset.name: missing for dataset in wanted if (missing := missing_files(dataset))}
+    if lacking:
+        examples = " and ".join(missing[0].path for missing in lacking.values())
+        commands = "".join(f"    labkit data fetch {name}\n" for name in lacking)
+        raise MissingDataError(
+            f"The full edition needs published files that are not in {data_dir()}, such as {examples}. Run\n"
+            f"{commands}or set LABKIT_DATA to a folder that has them. The builtin edition needs no download."
+        )
+    return [data_dir() / dataset.folder for dataset in wanted]
+
+
+def read_verified(name: str, path: Path) -> bytes:
+    """The content of one of a data set's files, which must be the published one."""
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() not in {file.sha256 for file in find(name).files}:
+        raise DataError(f"{path} is damaged, or is not the published file. Run `labkit data fetch {name}`.")
+    return content
+
+
+def fetch(dataset: Dataset, progress: Progress = lambda done: None) -> list[Path]:
+    """Download whatever is missing or fails its checksum. Returns the new names of the files that failed it."""
+    set_aside = []
+    done = 0
+    for file in dataset.files:
+        target = data_dir() / file.path
+
+        def report(received: int, before: int = done, size: int = file.size) -> None:
+            progress(before + min(received, size))
+
+        try:
+            if not _matches(target, file):
+                verified = _fetch_beside(target, file, report)
+                if target.exists():
+                    set_aside.append(_set_aside(target))
+                verified.replace(target)
+        except OSError as error:
+            raise DataError(
+                f"Cannot write {target}: {error.strerror or error}. Set LABKIT_DATA to a folder with room to write in."
+            ) from None
+        done += file.size
+        progress(done)
+    return set_aside
+
+
+def _fetch_beside(target: Path, file: File, progress: Progress) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(target.name + ".part")
+    archive = target.with_name(target.name + ".archive.part")
+    # What an earlier fetch left may be the bad half, so a resumed download earns one more try from the start.
+    for _ in range(2 if partial.exists() or archive.exists() else 1):
+        if file.member is None:
+            download(file.url, partial, file.size, progress)
+        else:
+            download(file.url, archive, file.size + ARCHIVE_ALLOWANCE, progress)
+            _unpack(archive, file, partial)
+            archive.unlink()
+        if _matches(partial, file):
+            return partial
+        partial.unlink(missing_ok=True)
+    raise DataError(
+        f"{file.url} did not give the expected {target.name} (SHA-256 {file.sha256}), so the download was discarded. "
+        f"A network's sign-in page can cause this. If you have the file from elsewhere, save it as {target}."
+    )
+
+
+def _unpack(archive: Path, file: File, destination: Path) -> None:
+    """Copy out the one wanted file, if it is there. The archive chooses neither where it goes nor how large it is."""
+    try:
+        with ExitStack() as stack:
+            source = _open_member(archive, file, stack)
+            if source is not None:
+                with destination.open("wb") as output:
+                    while output.tell() <= file.size and (chunk := source.read(CHUNK)):
+                        output.write(chunk)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError):
+        destination.unlink(missing_ok=True)
+
+
+def _open_member(archive: Path, file: File, stack: ExitStack) -> IO[bytes] | None:
+    if tarfile.is_tarfile(archive):
+        tar = stack.enter_context(tarfile.open(archive))  # noqa: SIM115
+        members = (entry for entry in tar if entry.isfile() and PurePosixPath(entry.name).name == file.member)
+        return next(map(tar.extractfile, members), None)
+    zipped = stack.enter_context(zipfile.ZipFile(archive))
+    names = [name for name in zipped.namelist() if PurePosixPath(name).name == file.member]
+    return stack.enter_context(zipped.open(names[0])) if names else None
+
+
+def _matches(path: Path, file: File) -> bool:
+    if not path.is_file() or path.stat().st_size != file.size:
+        return False
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
+
+
+def _set_aside(path: Path) -> Path:
+    number = 1
+    while (free := path.with_name(f"{path.name}.old{number}")).exists():
+        number += 1
+    return path.rename(free)
