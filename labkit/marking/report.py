@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labkit.errors import LabkitError
+from labkit.marking.sheet import Row, Sheet, as_html, as_text
 
 REPORT_VERSION = 1
 
@@ -24,11 +25,15 @@ class Tier:
     passed: bool
     """Whether this tier holds along with every tier below it."""
     reason: str
-    """What was measured, and what was needed."""
+    """What was measured and what was needed, one condition a line."""
     advice: str = ""
-    """Where to look and what to try. It may run over several lines."""
+    """Where to look and what to try."""
     reached: bool = True
-    """False when a lower tier failed, so that this one was not judged."""
+    """False when a lower tier failed."""
+
+    @property
+    def status(self) -> str:
+        return "passed" if self.passed else "not yet" if self.reached else "later"
 
 
 @dataclass(frozen=True)
@@ -99,15 +104,65 @@ class Report:
 
     def to_text(self) -> str:
         """The report for a terminal."""
-        from labkit.marking import text
-
-        return text.report_text(self)
+        return as_text(self._sheet())
 
     def to_html(self) -> str:
         """The report as an HTML fragment that needs no script, font or style sheet."""
-        from labkit.marking import page
+        return as_html(self._sheet())
 
-        return page.report_html(self)
+    def _sheet(self) -> Sheet:
+        others = [f"{score} under {name}" for name, score in self.marks.items() if name != self.rubric]
+        return Sheet(
+            title=f"{self.assignment}: {self.score} / 100",
+            subtitle=f"under the {self.rubric} rubric" + (f" ({', '.join(others)})" if others else ""),
+            summary=self.summary,
+            rows=tuple(Row(str(tier.points), tier.status, tier.reason, tier.advice) for tier in self.tiers),
+            figures=tuple((figure.label, figure.text) for figure in self.figures),
+            notes=self.notes,
+            footer=(
+                f"Edition {self.edition}: {self.model}; {self.sample_size} samples. Times are simulated, on "
+                f"{self.device}. labkit {self.labkit_version}, answer {self.answer_hash[:12]}."
+            ),
+        )
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.to_text())
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+@dataclass(frozen=True)
+class StepReport:
+    """Whether one step of a notebook is done. It gives no mark."""
+
+    assignment: str
+    step: str
+    passed: bool
+    reason: str
+    advice: str = ""
+    figures: tuple[Figure, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def to_text(self) -> str:
+        return as_text(self._sheet())
+
+    def to_html(self) -> str:
+        return as_html(self._sheet())
+
+    def _sheet(self) -> Sheet:
+        return Sheet(
+            title=f"{self.assignment}: the {self.step} step",
+            rows=(Row("", "passed" if self.passed else "not yet", self.reason, self.advice),),
+            figures=tuple((figure.label, figure.text) for figure in self.figures),
+            notes=self.notes,
+        )
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def __str__(self) -> str:
         return self.to_text()

@@ -1,0 +1,153 @@
+"""From a student's cells to a report. The check at home and the course's grader both come through here."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn, overload
+
+from labkit import devices, tasks
+from labkit.errors import CompileError, LabkitError
+from labkit.marking.judging import judge, judge_step
+from labkit.marking.report import Figure, Report, StepReport
+from labkit.marking.rubric import Rubric, load_rubric, standard_rubrics
+from labkit.tasks.task import PUBLIC_SEED, AnswerError, Attempt, Conditions, Findings, Task
+
+if TYPE_CHECKING:
+    from labkit.compiler.cells import Cell
+
+Progress = Callable[[str], None]
+
+
+def mark(
+    assignment: str,
+    cells: Sequence[Cell],
+    *,
+    edition: str = "builtin",
+    rubric: str | Path = "textbook",
+    seed: int | str = PUBLIC_SEED,
+    progress: Progress | None = None,
+) -> Report:
+    """Mark the answer in `cells`. `progress` is told the name of each stage as it starts.
+
+    Whatever is wrong with the answer ends up in the report. A LabkitError means that the installation, the data
+    or the rubric is at fault, and that no mark could be given.
+    """
+    task = tasks.find(assignment)
+    chosen = load_rubric(task, rubric)
+    rubrics = {chosen.name: chosen} | {name: load_rubric(task, name) for name in standard_rubrics(task)}
+    model, sample_size = task.describe_model(edition)
+
+    attempts: dict[Conditions, Attempt] = {}
+
+    def attempt_under(rules: Rubric) -> Attempt:
+        conditions = Conditions(edition, rules.device, rules.step_limit, seed, progress or _silent)
+        if conditions not in attempts:
+            attempts[conditions] = _attempt(task, cells, conditions)
+        return attempts[conditions]
+
+    judgements = {name: judge(rules, attempt_under(rules)) for name, rules in rubrics.items()}
+    judgement, findings = judgements[chosen.name], attempt_under(chosen).findings()
+    return Report(
+        assignment=task.name,
+        score=judgement.score,
+        rubric=chosen.name,
+        marks={name: each.score for name, each in judgements.items()},
+        summary=judgement.summary,
+        tiers=judgement.tiers,
+        edition=edition,
+        model=model,
+        sample_size=sample_size,
+        device=chosen.device,
+        labkit_version=metadata.version("labkit"),
+        answer_hash=_digest([cell.text for cell in cells]),
+        rubric_hash=chosen.digest,
+        device_hash=_device_digest(chosen.device),
+        latency_ms=findings.latency_ms,
+        kernel_ms=findings.kernel_ms,
+        accuracy=findings.accuracy,
+        float_accuracy=findings.float_accuracy,
+        figures=tuple(Figure(*figure) for figure in findings.figures),
+        notes=findings.notes,
+        fault=judgement.fault,
+    )
+
+
+@overload
+def check(
+    assignment: str, file: str | Path | None = ..., *, edition: str = ..., rubric: str | Path = ..., step: None = ...
+) -> Report: ...
+@overload
+def check(
+    assignment: str, file: str | Path | None = ..., *, edition: str = ..., rubric: str | Path = ..., step: str
+) -> StepReport: ...
+def check(
+    assignment: str,
+    file: str | Path | None = None,
+    *,
+    edition: str = "builtin",
+    rubric: str | Path = "textbook",
+    step: str | None = None,
+) -> Report | StepReport:
+    """Mark a .py or .ipynb file on the public seed, or with no file, the cells run so far in this notebook.
+
+    With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
+    """
+    from labkit.compiler.cells import read_cells, session_cells
+
+    task = tasks.find(assignment)
+    if step is not None and step not in task.steps:
+        raise LabkitError(f"{task.name} has no step {step!r}. Its steps are {', '.join(task.steps)}.")
+    cells = session_cells() if file is None else read_cells(Path(file))
+    if step is None:
+        return mark(assignment, cells, edition=edition, rubric=rubric)
+
+    rules = load_rubric(task, rubric)
+    attempt = _attempt(task, cells, Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, _silent))
+    verdict = judge_step(task, step, rules, attempt)
+    findings = attempt.findings()
+    figures = tuple(Figure(*figure) for figure in findings.figures)
+    return StepReport(task.name, step, verdict.held, verdict.reason, verdict.advice, figures, findings.notes)
+
+
+def _attempt(task: Task, cells: Sequence[Cell], conditions: Conditions) -> Attempt:
+    from labkit.loading import load_cells  # the engine is slow to import, and reading a stored report needs none of it
+
+    try:
+        answer = load_cells(list(cells))
+    except CompileError as error:
+        return _Unreadable(AnswerError("compile", "The answer cannot be read.", str(error)))
+    return task.attempt(answer, conditions)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Unreadable(Attempt):
+    """An answer past one of the compiler's limits, of which nothing can be measured."""
+
+    error: AnswerError
+
+    def cases(self) -> NoReturn:
+        raise self.error
+
+    def read(self, measure: str) -> NoReturn:
+        raise self.error
+
+    def findings(self) -> Findings:
+        return Findings()
+
+
+def _silent(stage: str) -> None:
+    """The progress callback of a caller who gave none."""
+
+
+def _device_digest(name: str) -> str:
+    with devices.device(name) as table:
+        return _digest({row.name: row.value for row in table.parameters()})
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

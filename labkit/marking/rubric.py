@@ -1,0 +1,202 @@
+"""Rubrics: reading and checking the TOML files that say what each mark needs."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+import json
+import math
+import operator
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from labkit import devices
+from labkit.errors import LabkitError
+from labkit.paths import course_files
+from labkit.tasks.task import Measure, Task
+from labkit.text import read_text
+
+RUBRIC_VERSION = 1
+LARGEST_RUBRIC_BYTES = 64 * 1024
+FULL_MARKS = 100
+
+COMPARISONS: Mapping[str, Callable[[float, float], bool]] = {
+    "at_most": operator.le,
+    "under": operator.lt,
+    "at_least": operator.ge,
+    "over": operator.gt,
+}
+TIMES_REFERENCE = "times_reference"
+"""At most this multiple of the rubric's ``reference_cycles``."""
+
+_SETTINGS = ("version", "assignment", "device", "step_limit", "partial_credit", "reference_cycles", "tiers")
+
+
+class RubricError(LabkitError):
+    """A rubric is missing or cannot be understood."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One thing that a tier needs. A yes or no must be yes, which is held as "at least 1"."""
+
+    measure: Measure
+    comparison: str = "at_least"
+    limit: float = 1
+    multiple: float | None = None
+    """The multiple of the reference answer's cycles that `limit` stands for, if it was given as one."""
+
+    def holds(self, value: float) -> bool:
+        return COMPARISONS[self.comparison](value, self.limit)
+
+
+@dataclass(frozen=True)
+class TierRule:
+    """What one tier needs, besides all that the tiers below it need."""
+
+    points: int
+    conditions: tuple[Condition, ...]
+    hint: str
+    """Shown when this is the first tier to fail, and its limit on cycles is the cause."""
+
+
+@dataclass(frozen=True)
+class Rubric:
+    name: str
+    device: str
+    step_limit: int
+    """For one run of the operator."""
+    partial_credit: int
+    """The most that an answer below the first tier can get, for its share of the cases."""
+    tiers: tuple[TierRule, ...]
+    """Lowest first."""
+    digest: str
+    """SHA-256 of what the file says, whatever its comments, layout or encoding."""
+
+
+def standard_rubrics(task: Task) -> dict[str, Path]:
+    """The files of the rubrics that come with a lab, by name, with the default first."""
+    folder = course_files("grading") / "rubrics" / task.name
+    files = sorted(folder.glob("*.toml"), key=lambda file: (file.stem != "textbook", file.stem))
+    if not files:
+        raise RubricError(f"There are no rubrics in {folder}. The installation is incomplete: install labkit again.")
+    return {file.stem: file for file in files}
+
+
+def load_rubric(task: Task, choice: str | Path) -> Rubric:
+    """A rubric that comes with the lab, by name, or any other, by path."""
+    standard = standard_rubrics(task)
+    if isinstance(choice, str) and choice in standard:
+        name, path = choice, standard[choice]
+    else:
+        path = Path(choice)
+        if not path.exists():
+            raise RubricError(
+                f"There is no rubric {choice}. Name {' or '.join(standard)}, or give a .toml file's path."
+            )
+        name = path.name
+    try:
+        return _rubric(task, name, tomllib.loads(read_text(path, LARGEST_RUBRIC_BYTES)))
+    except (ValueError, RubricError) as error:  # TOMLDecodeError is a ValueError
+        raise RubricError(f"The rubric {path} cannot be used: {error}") from None
+    except RecursionError:
+        raise RubricError(f"The rubric {path} cannot be used: its brackets are nested too deeply.") from None
+
+
+def _rubric(task: Task, name: str, table: dict[str, Any]) -> Rubric:
+    version = _whole_number(table, "version", 1, 10**9)
+    if version > RUBRIC_VERSION:
+        raise RubricError(f"it has version {version}, and this labkit reads up to {RUBRIC_VERSION}. Upgrade labkit.")
+    _refuse_unknown(table, _SETTINGS, "setting")
+    if _text(table, "assignment") != task.name:
+        raise RubricError(f"it is for the assignment {table['assignment']!r}, not for {task.name}.")
+    try:
+        with devices.device(_text(table, "device")) as device:
+            device_name = device.name
+    except LabkitError as error:
+        raise RubricError(str(error)) from None
+    reference = _whole_number(table, "reference_cycles", 1, 10**15) if "reference_cycles" in table else None
+    if not isinstance(table.get("tiers"), dict) or not table["tiers"]:
+        raise RubricError("it has no tiers. Start one with a line such as [tiers.60].")
+    tiers = sorted(
+        (_tier(task, points, body, reference) for points, body in table["tiers"].items()), key=lambda tier: tier.points
+    )
+    if not any(condition.measure.per_case for condition in tiers[0].conditions):
+        per_case = ", ".join(measure.name for measure in task.measures.values() if measure.per_case)
+        raise RubricError(f"the first tier must say when a case passes, with at least one of {per_case}.")
+    return Rubric(
+        name=name,
+        device=device_name,
+        step_limit=_whole_number(table, "step_limit", 1, devices.DEFAULT_STEP_LIMIT),
+        partial_credit=_whole_number(table, "partial_credit", 0, tiers[0].points),
+        tiers=tuple(tiers),
+        digest=hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest(),
+    )
+
+
+def _tier(task: Task, points: str, body: Any, reference: int | None) -> TierRule:
+    if points not in map(str, range(1, FULL_MARKS + 1)) or not isinstance(body, dict):
+        raise RubricError(f"tiers.{points} is not a tier. Head one with its points, from 1 to 100, as in [tiers.60].")
+    try:
+        _refuse_unknown(body, [*task.measures, "hint"], "measure")
+        conditions = tuple(
+            condition
+            for name, needs in body.items()
+            if name != "hint"
+            for condition in _conditions(task.measures[name], needs, reference)
+        )
+        if not conditions:
+            raise RubricError("there is no condition, so the points would be free.")
+        return TierRule(int(points), conditions, _text(body, "hint") if "hint" in body else "")
+    except RubricError as error:
+        raise RubricError(f"in [tiers.{points}], {error}") from None
+
+
+def _conditions(measure: Measure, needs: Any, reference: int | None) -> Iterable[Condition]:
+    if measure.unit == "yes or no":
+        if needs is not True:
+            raise RubricError(f"write {measure.name} = true, or leave the line out.")
+        yield Condition(measure)
+        return
+    if not isinstance(needs, dict) or not needs:
+        raise RubricError(f"{measure.name} needs a comparison, as in {measure.name}.at_most = 1.")
+    _refuse_unknown(needs, [*COMPARISONS, *[TIMES_REFERENCE] * (measure.unit == "cycles")], "comparison")
+    for comparison, limit in needs.items():
+        line = f"{measure.name}.{comparison} is {limit!r}"
+        if type(limit) not in (int, float) or not -1e15 < limit < 1e15:
+            raise RubricError(f"{line}, but it must be a finite number, with no quotes and no unit.")
+        if measure.unit == "fraction" and not 0 <= limit <= 1:
+            raise RubricError(f"{line}, but it is a fraction of 1: write 0.05 for 5%.")
+        if comparison != TIMES_REFERENCE:
+            yield Condition(measure, comparison, limit)
+        elif reference is None:
+            raise RubricError(f"{line}, but reference_cycles is not set at the top of the file.")
+        else:
+            yield Condition(measure, "at_most", math.floor(limit * reference), multiple=limit)
+
+
+def _refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> None:
+    known = list(known)
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name.lower(), known, n=1)
+            help_ = f"Did you mean {close[0]}?" if close else f"The choices are {', '.join(known)}."
+            raise RubricError(f"there is no {what} {name!r}. {help_}")
+
+
+def _whole_number(table: Mapping[str, Any], key: str, lowest: int, highest: int) -> int:
+    if key not in table:
+        raise RubricError(f"{key} is missing. It belongs above the first tier.")
+    value = table[key]
+    if type(value) not in (int, float) or not lowest <= value <= highest or value != int(value):
+        raise RubricError(f"{key} is {value!r}, but it must be a whole number from {lowest:,} to {highest:,}.")
+    return int(value)
+
+
+def _text(table: Mapping[str, Any], key: str) -> str:
+    if not isinstance(table.get(key), str):
+        raise RubricError(f"{key} must be given, as text in quotes.")
+    return table[key].strip()
