@@ -1,0 +1,51 @@
+"""What differs between the languages that share this front end."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from labkit.compiler import ir
+from labkit.compiler.types import Scalar
+from labkit.compiler.values import Compiled, Value, describe
+
+if TYPE_CHECKING:
+    from labkit.compiler.builder import Builder
+
+
+class Dialect:
+    """The rules of top-level constants, and the base of each machine's language.
+
+    Numbers behave as Python's own do beside NumPy scalars: integers have 64 bits, and a plain float or an
+    integer takes the type of the half or float32 that it meets.
+    """
+
+    integers_wrap = False
+    """If not, a constant expression that leaves 64 bits is an error, as Python's own result would differ."""
+
+    _RANKS = (Scalar.BOOL, Scalar.INT64, Scalar.FLOAT64, Scalar.FLOAT16, Scalar.FLOAT32)
+
+    def register_type(self, stored: Scalar) -> Scalar:
+        """The type in which a number is held after it is loaded or cast."""
+        return stored if stored in self._RANKS else Scalar.INT64
+
+    def common_type(self, left: Scalar, right: Scalar) -> Scalar:
+        """The type in which two numbers are combined, and that of a variable which may hold either."""
+        return max(self.register_type(left), self.register_type(right), key=self._RANKS.index)
+
+    def inlines(self, function: Compiled) -> bool:
+        """Whether code in this language may call the function."""
+        return function.decorator.endswith(".func")
+
+    def subscript(self, builder: Builder, array: ir.Operand, index: Value) -> Value:
+        """``array[index]``, where the index is a value or a `slice` of values."""
+        raise builder.error("Arrays cannot be indexed here.")
+
+    def store(self, builder: Builder, array: ir.Operand, index: Value, value: Value) -> None:
+        raise builder.error("Arrays cannot be written here.")
+
+    def attribute(self, builder: Builder, array: ir.Operand, name: str) -> Value:
+        raise builder.error(f"An array has no attribute {name} here.")
+
+    def configure(self, builder: Builder, function: Compiled, configuration: Value) -> Value:
+        """``kernel[configuration]``."""
+        raise builder.error(f"Only host code can launch, and this is {describe(function)}.")

@@ -1,0 +1,301 @@
+"""Lowering expressions."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import difflib
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from labkit.compiler import ir, library, limits, operators, syntax, values
+from labkit.compiler.builder import Builder
+from labkit.compiler.joins import Join, Variables
+from labkit.compiler.types import Scalar
+from labkit.compiler.values import Builtin, Compiled, Namespace, Scope, Special, Unusable, Value, describe
+from labkit.errors import CompileError, Location
+
+BINARY_OPERATIONS = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.LShift: "shl",
+    ast.RShift: "shr",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+}
+_COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
+_COMPARISONS |= {ast.Is: "is", ast.IsNot: "is", ast.In: "in", ast.NotIn: "in"}
+_RESULT = "the result"
+
+Inliner = Callable[[Compiled, ast.Call, list[Value], dict[str, Value]], Value]
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(name[:100], [each for each in known if len(each) < 100][:2000], n=1, cutoff=0.7)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+class Expressions:
+    """Evaluates the expressions of one function, or of the top level. A method ``_name`` handles ``ast.Name``."""
+
+    def __init__(self, builder: Builder, scope: Scope, locate: Callable[[int], Location], inline: Inliner) -> None:
+        self.builder = builder
+        self.variables: Variables = {}
+        self.local_names: frozenset[str] = frozenset()
+        """As in Python, a name that is assigned anywhere in the function is never a global."""
+        self._scope = scope
+        self._locate = locate
+        self._inline = inline
+
+    @contextmanager
+    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
+        """Attribute what is built to this node's line."""
+        builder = self.builder
+        outer = builder.location
+        builder.location = self._locate(node.lineno)
+        builder.spend()
+        builder.depth += 1
+        if builder.depth > limits.NESTING:
+            raise builder.error(f"The code is nested more than {limits.NESTING} deep. Break it into steps.")
+        yield
+        builder.depth -= 1
+        builder.location = outer
+
+    def evaluate(self, node: ast.expr, *, discarded: bool = False) -> Value:
+        with self.at(node):
+            method = getattr(self, "_" + type(node).__name__.lower(), None)
+            if method is None:
+                raise self.builder.error(syntax.refusal(node))
+            value = method(node)
+            if isinstance(value, Unusable) and not discarded:
+                subject = node.id if isinstance(node, ast.Name) else "The result"
+                cause = f"\n\n{value.cause}" if value.cause else ""
+                raise self.builder.error(f"{subject} {value.reason}{cause}")
+            return value.lower(self.builder) if isinstance(value, Special) else value
+
+    def condition(self, node: ast.expr) -> ir.Operand:
+        with self.at(node):
+            if isinstance(node, ast.BoolOp):
+                return self._short_circuit(node.op, [partial(self.condition, each) for each in node.values])
+            return operators.truth(self.builder, self.evaluate(node))
+
+    def index(self, node: ast.expr) -> Value:
+        if not isinstance(node, ast.Slice):
+            return self.evaluate(node)
+        return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
+
+    def operation(self, operator: ast.operator, left: Value, right: Value) -> Value:
+        if type(operator) not in BINARY_OPERATIONS:
+            raise self.builder.error("There is no @ operator. Write loops, or use the machine's matrix intrinsic.")
+        return operators.binary(self.builder, BINARY_OPERATIONS[type(operator)], left, right)
+
+    def item(self, container: Value, index: Value) -> Value:
+        builder = self.builder
+        if values.is_array(container):
+            return builder.dialect.subscript(builder, container, index)
+        if isinstance(container, Compiled):
+            return builder.dialect.configure(builder, container, index)
+        if not isinstance(container, tuple | dict):
+            raise builder.error(f"This is {describe(container)}, so it cannot be indexed.")
+        return operators.item(builder, container, index)
+
+    def bind(self, target: ast.expr, value: Value) -> None:
+        """Assign to a name, an element, or a tuple of those."""
+        builder = self.builder
+        with self.at(target):
+            if isinstance(target, ast.Name):
+                self.variables[target.id] = value
+            elif isinstance(target, ast.Tuple | ast.List):
+                if not isinstance(value, tuple) or len(value) != len(target.elts):
+                    raise builder.error(f"{len(target.elts)} names cannot be unpacked from {describe(value)}.")
+                for part, item in zip(target.elts, value, strict=True):
+                    self.bind(part, item)
+            elif isinstance(target, ast.Subscript):
+                self.store(self.evaluate(target.value), self.index(target.slice), value)
+            else:
+                raise builder.error("Only variables and the elements of arrays can be assigned.")
+
+    def store(self, container: Value, index: Value, value: Value) -> None:
+        if not values.is_array(container):
+            raise self.builder.error(f"This is {describe(container)}, which cannot be changed. Use a buffer.")
+        self.builder.dialect.store(self.builder, container, index, value)
+
+    def _constant(self, node: ast.Constant) -> Value:
+        value = node.value
+        if value is None or isinstance(value, str):
+            return self.builder.bounded(value)
+        if isinstance(value, bool):
+            return ir.Constant(Scalar.BOOL, value)
+        if isinstance(value, float):
+            return ir.Constant(Scalar.FLOAT64, value)
+        if not isinstance(value, int):
+            raise self.builder.error("Literals can be integers, floats, booleans and text. Replace this one.")
+        if value >= 2**63:
+            raise self.builder.error(operators.TOO_LARGE)
+        return values.integer(value)
+
+    def _name(self, node: ast.Name) -> Value:
+        name = node.id
+        if name in self.variables:
+            return self.variables[name]
+        if name in self.local_names:
+            return Unusable("is read before it has a value. Set it first; if a loop sets it, do so before the loop.")
+        try:
+            return self._scope.lookup(name)
+        except KeyError:
+            if name in library.BUILTINS:
+                return library.BUILTINS[name]
+        if name in vars(builtins):
+            return Unusable(f"cannot be used in compiled code. The built-ins are {', '.join(library.BUILTINS)}.")
+        members = [f"{each.name.rpartition('.')[2]}.{name}" for each in values.NAMESPACES.values() if name in each.members]
+        hint = f" Did you mean {members[-1]}?" if members else suggestion(name, [*self.variables, *self._scope.names()])
+        return Unusable(f"is not defined.{hint}")
+
+    def _attribute(self, node: ast.Attribute) -> Value:
+        builder, owner, name = self.builder, self.evaluate(node.value), node.attr
+        if isinstance(owner, Namespace):
+            if name not in owner.members:
+                hint = suggestion(name.removeprefix("__bang_"), owner.members)
+                if owner.name == "numpy":
+                    hint = " A kernel has NumPy's number types and scalar maths, but none of its array functions."
+                raise builder.error(f"{owner.name}.{name} is not available in compiled code.{hint}")
+            return owner.members[name]
+        if values.is_array(owner):
+            return builder.dialect.attribute(builder, owner, name)
+        if isinstance(owner, Scalar) and name == "itemsize":
+            return values.integer(owner.size)
+        if isinstance(owner, values.Table) and name == "size":
+            return values.integer(len(owner))
+        raise builder.error(f"This is {describe(owner)}, which has no attribute {name} in compiled code.")
+
+    def _subscript(self, node: ast.Subscript) -> Value:
+        return self.item(self.evaluate(node.value), self.index(node.slice))
+
+    def _tuple(self, node: ast.Tuple) -> Value:
+        return self.builder.bounded(tuple([self.evaluate(each) for each in node.elts]))
+
+    def _list(self, node: ast.List) -> Value:
+        return self.builder.bounded(values.List([self.evaluate(each) for each in node.elts]))
+
+    def _dict(self, node: ast.Dict) -> Value:
+        result = {}
+        for key_node, value_node in zip(node.keys, node.values, strict=True):
+            key = key_node and self.evaluate(key_node)
+            value = self.evaluate(value_node)
+            if key_node is None and isinstance(value, dict):
+                self.builder.spend(len(value))
+                result.update(value)
+            elif isinstance(key, str | ir.Constant):
+                result[key] = value
+            else:
+                raise self.builder.error("The keys of a dict must be text or constant numbers.")
+        return self.builder.bounded(result)
+
+    def _listcomp(self, node: ast.ListComp) -> Value:
+        loop = node.generators[0]
+        if len(node.generators) > 1 or loop.ifs or loop.is_async:
+            raise self.builder.error("A list comprehension can have one for and no if.")
+        outer, self.variables = self.variables, dict(self.variables)
+        items = []
+        for item in library.items_of(self.builder, self.evaluate(loop.iter)):
+            self.bind(loop.target, item)
+            items.append(self.evaluate(node.elt))
+        self.variables = outer
+        return self.builder.bounded(values.List(items))
+
+    def _joinedstr(self, node: ast.JoinedStr) -> Value:
+        parts = []
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                specification = self.evaluate(part.format_spec) if part.format_spec else ""
+                if not isinstance(specification, str):
+                    raise self.builder.error("A format must be known at compile time.")
+                parts.append(library.as_formatted(self.builder, self.evaluate(part.value), specification))
+            else:
+                parts.append(library.as_formatted(self.builder, self.evaluate(part)))
+        whole = library.concatenate(self.builder, parts)
+        if all(isinstance(operand, ir.Constant) for operand in whole.operands):
+            return self.builder.bounded(whole.template % values.plain(whole.operands))
+        return whole
+
+    def _binop(self, node: ast.BinOp) -> Value:
+        return self.operation(node.op, self.evaluate(node.left), self.evaluate(node.right))
+
+    def _unaryop(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            return operators.negation(self.builder, self.condition(node.operand))
+        operand = self.builder.need_scalar(self.evaluate(node.operand), "The operand")
+        if isinstance(node.op, ast.Invert):
+            return operators.apply(self.builder, "xor", operand, values.integer(-1))
+        return operators.apply(self.builder, "neg", operand) if isinstance(node.op, ast.USub) else operand
+
+    def _boolop(self, node: ast.BoolOp) -> Value:
+        return self._short_circuit(node.op, [partial(self.evaluate, each) for each in node.values])
+
+    def _compare(self, node: ast.Compare) -> Value:
+        sides = [self.evaluate(node.left)]
+
+        def link(operator: ast.cmpop, right: ast.expr) -> Value:
+            sides.append(self.evaluate(right))
+            result = operators.compare(self.builder, _COMPARISONS[type(operator)], sides[-2], sides[-1])
+            return operators.negation(self.builder, result) if isinstance(operator, ast.IsNot | ast.NotIn) else result
+
+        links = zip(node.ops, node.comparators, strict=True)
+        return self._short_circuit(ast.And(), [partial(link, *pair) for pair in links])
+
+    def _short_circuit(self, operator: ast.boolop, steps: Sequence[Callable[[], Value]]) -> Value:
+        """Evaluate steps in turn until one decides the ``and`` or ``or``."""
+        builder, done = self.builder, Join(self.builder)
+        for step in steps[:-1]:
+            value = step()
+            carry_on, decided = builder.fork(operators.truth(builder, value))
+            if isinstance(operator, ast.Or):
+                carry_on, decided = decided, carry_on
+            if decided:
+                builder.start(decided)
+                done.arrive({_RESULT: value})
+            if not carry_on:
+                return done.meet()[_RESULT]
+            builder.start(carry_on)
+        done.arrive({_RESULT: steps[-1]()})
+        return done.meet()[_RESULT]
+
+    def _ifexp(self, node: ast.IfExp) -> Value:
+        done = Join(self.builder)
+        for block, side in zip(self.builder.fork(self.condition(node.test)), (node.body, node.orelse), strict=True):
+            if block:
+                self.builder.start(block)
+                done.arrive({_RESULT: self.evaluate(side)})
+        return done.meet()[_RESULT]
+
+    def _call(self, node: ast.Call) -> Value:
+        builder, callee = self.builder, self.evaluate(node.func)
+        arguments = [self.evaluate(each) for each in node.args]
+        keywords = {each.arg: self.evaluate(each.value) for each in node.keywords if each.arg}
+        if len(keywords) < len(node.keywords):
+            raise builder.error("Name each argument once, with no **.")
+        if isinstance(callee, Compiled):
+            return self._inline(callee, node, arguments, keywords)
+        if isinstance(callee, Scalar):
+            if len(arguments) != 1 or keywords:
+                raise builder.error(f"np.{callee} takes one number.")
+            return library.convert(builder, callee, arguments[0])
+        if not isinstance(callee, Builtin):
+            raise builder.error(f"This is {describe(callee)}, so it cannot be called.")
+        try:
+            inspect.signature(callee.lower).bind(builder, *arguments, **keywords)
+        except TypeError as mismatch:
+            raise CompileError(f"The arguments do not suit {callee.name}: {mismatch}.", builder.location) from None
+        builder.argument_names = [each.id if isinstance(each, ast.Name) else None for each in node.args]
+        return callee.lower(builder, *arguments, **keywords)
+
+
+

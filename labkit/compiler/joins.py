@@ -1,0 +1,136 @@
+"""Where paths meet: giving each variable one type and one register after an ``if`` or around a loop.
+
+The *shape* of a value is what must agree between paths: a type for an operand, a tuple of shapes for a
+tuple, and the value itself (in a `Fixed`) for anything that exists only at compile time.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from labkit.compiler import ir, operators, values
+from labkit.compiler.builder import Builder
+from labkit.compiler.types import Array, Scalar
+from labkit.compiler.values import Unusable, Value
+
+Variables = dict[str, Value]
+Shape = Any
+
+_ABSENT = object()
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    value: Value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fixed) and values.same(self.value, other.value)
+
+
+def shape_of(value: Value) -> Shape:
+    if values.is_operand(value):
+        return value.type
+    if isinstance(value, tuple):
+        return type(value)(map(shape_of, value))
+    return value if isinstance(value, Unusable) else Fixed(value)
+
+
+def widen(builder: Builder, left: Shape, right: Shape) -> Shape:
+    """The narrowest shape that can hold both. It is `Unusable` if there is none."""
+    builder.spend(0.25)
+    for shape in (left, right):
+        if isinstance(shape, Unusable):
+            return shape
+    if isinstance(left, Scalar) and isinstance(right, Scalar):
+        return left if left is right else builder.dialect.common_type(left, right)
+    if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+        items = [widen(builder, *pair) for pair in zip(left, right, strict=True)]
+        return next((each for each in items if isinstance(each, Unusable)), type(left)(items))
+    if left == right:
+        return left
+    one, other = _describe(left), _describe(right)
+    return Unusable(
+        f"is {one} on one path to this line and {'something else' if one == other else other} on another. "
+        "Give it the same kind of value on every path."
+    )
+
+
+def _describe(shape: Shape) -> str:
+    if isinstance(shape, Scalar | Array):
+        return values.describe(ir.Unset(shape, ""))
+    return values.describe(shape.value if isinstance(shape, Fixed) else shape)
+
+
+def receive(builder: Builder, block: ir.Block, shape: Shape) -> Value:
+    """A value of this shape, made of new parameters of the block."""
+    builder.spend(0.25)
+    if isinstance(shape, Scalar | Array):
+        block.parameters.append(builder.new_register(shape))
+        return block.parameters[-1]
+    if isinstance(shape, tuple):
+        return type(shape)(receive(builder, block, each) for each in shape)
+    return shape.value if isinstance(shape, Fixed) else shape
+
+
+def jump(builder: Builder, target: ir.Block, shapes: dict[str, Shape], variables: Variables) -> None:
+    """End the block by passing variables to a block that `receive`s these shapes."""
+    passed = [
+        operand
+        for name, shape in shapes.items()
+        for operand in _send(builder, name, shape, variables.get(name, _ABSENT))
+    ]
+    builder.finish(ir.Jump(target, tuple(passed), builder.location))
+
+
+def _send(builder: Builder, name: str, shape: Shape, value: Value) -> list[ir.Operand]:
+    if isinstance(shape, tuple):
+        items = value if value is not _ABSENT else [_ABSENT] * len(shape)
+        return [operand for pair in zip(shape, items, strict=True) for operand in _send(builder, name, *pair)]
+    if not isinstance(shape, Scalar | Array):
+        return []
+    builder.spend(0.25)
+    if value is _ABSENT:
+        return [ir.Unset(shape, name)]
+    return [operators.cast(builder, value, shape) if isinstance(shape, Scalar) else value]
+
+
+class Join:
+    """Paths that are waiting to meet."""
+
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
+        self._paths: list[tuple[ir.Block, Variables]] = []
+
+    def arrive(self, variables: Variables) -> None:
+        """Bring the path being built here, unless it has already ended."""
+        builder = self._builder
+        if builder.block:
+            builder.spend(len(variables) / 8)
+            self._paths.append((builder.block, dict(variables)))
+            builder.block = None
+
+    def meet(self) -> Variables:
+        """Carry on after all the paths. If there are none, the builder is left with no block."""
+        builder = self._builder
+        if len(self._paths) <= 1:
+            builder.block, variables = self._paths[0] if self._paths else (None, {})
+            return variables
+        target = builder.new_block("join")
+        merged: Variables = {}
+        shapes: dict[str, Shape] = {}
+        for name in dict.fromkeys(name for _, variables in self._paths for name in variables):
+            builder.spend(len(self._paths) / 8)
+            candidates = [variables[name] for _, variables in self._paths if name in variables]
+            first = candidates[0]
+            if len(candidates) == len(self._paths) and all(values.same(first, each) for each in candidates):
+                merged[name] = first
+                continue
+            shapes[name] = shape_of(first)
+            for candidate in candidates[1:]:
+                shapes[name] = widen(builder, shapes[name], shape_of(candidate))
+            merged[name] = receive(builder, target, shapes[name])
+        for builder.block, variables in self._paths:  # noqa: B020
+            jump(builder, target, shapes, variables)
+        builder.start(target)
+        return merged

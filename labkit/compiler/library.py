@@ -1,0 +1,230 @@
+"""The parts of Python's built-ins, ``math`` and NumPy that compiled code may use."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+from labkit.compiler import ir, operators, values
+from labkit.compiler.arithmetic import MATHS_FUNCTIONS
+from labkit.compiler.builder import Builder
+from labkit.compiler.operators import apply, cast
+from labkit.compiler.types import Scalar
+from labkit.compiler.values import Builtin, List, Range, Table, Value, describe, integer
+
+_FORMAT_FIELD = re.compile(r"%([-+ #0]{0,3}\d{0,2}(?:\.\d{1,2})?)(?:hh?|ll?)?(.?)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Formatted:
+    """An f-string that holds run-time numbers. It is good only for printing."""
+
+    template: str
+    operands: tuple[ir.Operand, ...]
+
+
+def convert(builder: Builder, target: Scalar, value: Value) -> ir.Operand:
+    """A call such as ``np.float16(value)``."""
+    return operators.held(builder, cast(builder, builder.need_scalar(value, f"The argument of {target}"), target))
+
+
+def items_of(builder: Builder, value: Value) -> tuple[Value, ...]:
+    """The items of a tuple, or of a range whose ends are constant."""
+    if isinstance(value, tuple):
+        return value
+    if not isinstance(value, Range):
+        raise builder.error(f"A tuple or a range is needed here, but this is {describe(value)}.")
+    start, stop, step = (builder.need_constant(end, "This range") for end in (value.start, value.stop, value.step))
+    builder.reserve(max(0, (stop - start) // step))
+    return tuple(map(integer, range(start, stop, step)))
+
+
+def as_formatted(builder: Builder, value: Value, specification: str = "") -> Formatted:
+    """How ``print`` or an f-string shows one value."""
+    if isinstance(value, Formatted):
+        return value
+    if isinstance(value, str | Scalar):
+        return Formatted(str(value).replace("%", "%%"), ())
+    if not re.fullmatch(r"(\+?0?\d{0,2}(\.\d{1,2})?[dfegx])?", specification):
+        raise builder.error("This format is not supported. Use one such as {x:5d} or {x:.3f}.")
+    return _checked_format(builder, f"%{specification or 's'}", [value])
+
+
+def concatenate(builder: Builder, parts: list[Formatted], separator: str = "") -> Formatted:
+    builder.reserve(sum(len(part.template) + len(separator) for part in parts) / 10)
+    operands = tuple(operand for part in parts for operand in part.operands)
+    return Formatted(separator.replace("%", "%%").join(part.template for part in parts), operands)
+
+
+def printf(builder: Builder, format: Value, *numbers: Value) -> None:
+    if not isinstance(format, str):
+        raise builder.error(f"The first argument of printf must be text, but it is {describe(format)}.")
+    checked = _checked_format(builder, format, list(numbers))
+    builder.perform("print", checked.operands, checked.template)
+
+
+def _checked_format(builder: Builder, template: str, numbers: list[Value]) -> Formatted:
+    """A C format as a Python one whose fields all suit their numbers and are at most 99 wide."""
+    operands: list[ir.Operand] = []
+    builder.reserve(len(template) / 10)
+
+    def field(match: re.Match[str]) -> str:
+        if match[0] == "%%":
+            return "%%"
+        if not match[2] or match[2] not in "diuxXfeEgGs":
+            raise builder.error(f"{match[0]!r} is not a format that can be printed. Use %d, %x, %f, %e or %g.")
+        if len(operands) == len(numbers):
+            raise builder.error(f"The format has more fields than the {len(numbers)} values that follow it.")
+        need = builder.need_integer if match[2] in "diuxX" else builder.need_scalar
+        operands.append(need(numbers[len(operands)], "A printed value"))
+        return f"%{match[1]}{match[2]}"
+
+    checked = _FORMAT_FIELD.sub(field, template)
+    if len(operands) < len(numbers):
+        raise builder.error(f"The format has {len(operands)} fields, but {len(numbers)} values follow it.")
+    return Formatted(checked, tuple(operands))
+
+
+def _print(builder: Builder, *items: Value, sep: Value = " ", end: Value = "\n") -> None:
+    if not isinstance(sep, str) or not isinstance(end, str):
+        raise builder.error("sep and end must be text.")
+    line = concatenate(builder, [as_formatted(builder, each) for each in items], sep)
+    builder.perform("print", line.operands, line.template + end.replace("%", "%%"))
+
+
+def _range(builder: Builder, *ends: Value) -> Range:
+    if not 1 <= len(ends) <= 3:
+        raise builder.error("range takes one to three integers.")
+    given = [cast(builder, builder.need_integer(end, "An argument of range"), Scalar.INT64) for end in ends]
+    start, stop, step = (integer(0), given[0], integer(1)) if len(given) == 1 else (*given, integer(1))[:3]
+    if step == integer(0):
+        raise builder.error("The step of a range cannot be 0.")
+    return Range(start, stop, step)
+
+
+def _length(builder: Builder, sequence: Value) -> Value:
+    if values.is_array(sequence) and sequence.type.ndim:
+        return builder.dialect.attribute(builder, sequence, "shape")[0]
+    if not isinstance(sequence, tuple | str | dict):
+        raise builder.error(f"len needs a tuple or an array, but this is {describe(sequence)}.")
+    return integer(len(sequence))
+
+
+def _reduction(name: str, start: int | None = None) -> Callable[..., Value]:
+    def lower(builder: Builder, *items: Value) -> Value:
+        if len(items) == 1 and values.is_array(items[0]):
+            raise builder.error("This function works on single numbers. For a whole array, loop or use an intrinsic.")
+        numbers = items_of(builder, items[0]) if len(items) == 1 else items
+        builder.spend(len(numbers))
+        operands = [builder.need_scalar(each, "Each item") for each in numbers]
+        if not operands and start is None:
+            raise builder.error(f"{name} needs at least one number.")
+        return reduce(partial(apply, builder, name), operands or [integer(start or 0)])
+
+    return lower
+
+
+def _elementary(name: str, to_integer: bool = False) -> Callable[..., Value]:
+    def lower(builder: Builder, x: Value) -> Value:
+        operand = builder.need_scalar(x, "The argument")
+        if to_integer:
+            return cast(builder, operand if values.is_integer(x) else apply(builder, name, operand), Scalar.INT64)
+        return apply(builder, name, operand)
+
+    return lower
+
+
+def _whole_numbers(function: Callable[..., int]) -> Callable[..., Value]:
+    def lower(builder: Builder, *numbers: Value) -> Value:
+        result = function()
+        for number in numbers:
+            result = function(result, builder.need_constant(number, f"An argument of {function.__name__}"))
+            if result >= 2**63:
+                raise builder.error(operators.TOO_LARGE)
+        return integer(result)
+
+    return lower
+
+
+def _array(builder: Builder, object: Value, dtype: Value = None) -> Table:
+    numbers = [builder.need_scalar(each, "Each item") for each in items_of(builder, object)]
+    if not numbers or not all(isinstance(each, ir.Constant) for each in numbers):
+        raise builder.error("np.array can only make a table of constants. Declare a buffer to hold other data.")
+    builder.spend(len(numbers))
+    kind = operators.common_type(builder, numbers) if dtype is None else builder.need_dtype(dtype)
+    return Table(convert(builder, kind, each) for each in numbers)
+
+
+def _enumerate(builder: Builder, iterable: Value) -> Value:
+    return builder.bounded(tuple((integer(index), each) for index, each in enumerate(items_of(builder, iterable))))
+
+
+def _dict(builder: Builder, /, **items: Value) -> Value:
+    return builder.bounded(items)
+
+
+def _is_infinite(builder: Builder, x: Value) -> Value:
+    return apply(builder, "eq", _elementary("abs")(builder, x), ir.Constant(Scalar.FLOAT64, math.inf))
+
+
+def _float(builder: Builder, x: Value) -> Value:
+    if isinstance(x, str) and x in ("inf", "-inf", "nan"):
+        return ir.Constant(Scalar.FLOAT64, float(x))
+    return convert(builder, Scalar.FLOAT64, x)
+
+
+def _table(prefix: str, functions: dict[str, Callable[..., Any]]) -> dict[str, Value]:
+    return {name: Builtin(prefix + name, lower) for name, lower in functions.items()}
+
+
+BUILTINS = _table(
+    "",
+    {
+        "abs": _elementary("abs"),
+        "bool": lambda builder, x: operators.truth(builder, x),
+        "dict": _dict,
+        "divmod": lambda builder, x, y: tuple(operators.binary(builder, name, x, y) for name in ("floordiv", "mod")),
+        "enumerate": _enumerate,
+        "float": _float,
+        "int": lambda builder, x: convert(builder, Scalar.INT64, x),
+        "len": _length,
+        "list": lambda builder, iterable: builder.bounded(List(items_of(builder, iterable))),
+        "max": _reduction("max"),
+        "min": _reduction("min"),
+        "print": _print,
+        "range": _range,
+        "round": _elementary("rint", to_integer=True),
+        "sum": _reduction("add", start=0),
+        "tuple": lambda builder, iterable: builder.bounded(tuple(items_of(builder, iterable))),
+    },
+)
+
+_CONSTANTS = {name: ir.Constant(Scalar.FLOAT64, getattr(math, name)) for name in ("pi", "e", "inf", "nan")}
+_COMMON: dict[str, Callable[..., Any]] = {
+    **{name: _elementary(name) for name in MATHS_FUNCTIONS},
+    "fabs": lambda builder, x: apply(builder, "mul", _elementary("abs")(builder, x), ir.Constant(Scalar.FLOAT64, 1.0)),
+    "gcd": _whole_numbers(math.gcd),
+    "isinf": _is_infinite,
+    "isnan": lambda builder, x: operators.binary(builder, "ne", x, x),
+    "lcm": _whole_numbers(math.lcm),
+    "prod": _reduction("mul", start=1),
+}
+_MATH: dict[str, Callable[..., Any]] = {
+    **{name: lower for name, lower in _COMMON.items() if hasattr(math, name)},
+    **{name: _elementary(name, to_integer=True) for name in ("floor", "ceil", "trunc")},
+    "pow": lambda builder, x, y: apply(builder, "pow", _float(builder, x), _float(builder, y)),
+}
+_NUMPY: dict[str, Callable[..., Any]] = {
+    **_COMMON,
+    "abs": _elementary("abs"),
+    "array": _array,
+    "dtype": lambda builder, dtype: builder.need_dtype(dtype),
+}
+_TYPES = {scalar.value: scalar for scalar in Scalar} | {"half": Scalar.FLOAT16, "bool_": Scalar.BOOL}
+
+values.namespace("math", _CONSTANTS | _table("math.", _MATH))
+values.namespace("numpy", {**_CONSTANTS, **_table("np.", _NUMPY), **_TYPES})

@@ -1,0 +1,167 @@
+"""Functions decorated in a running program: finding their text, and reading the globals that they use."""
+
+from __future__ import annotations
+
+import ast
+import linecache
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from labkit.compiler import ir, limits, syntax, values
+from labkit.compiler.cells import Cell, running_shell, session_cells
+from labkit.compiler.module import Module
+from labkit.compiler.types import Scalar
+from labkit.compiler.values import NAMESPACES, Builtin, Compiled, Definition, Special, Unusable, Value
+from labkit.errors import CompileError, KernelWarning
+
+
+def lift(thing: object, depth: int = 0) -> Value:
+    """A Python object as the compiler sees it."""
+    if thing is None or isinstance(thing, str | Compiled | Builtin | Special):
+        return thing
+    if isinstance(thing, bool | np.bool_):
+        return ir.Constant(Scalar.BOOL, bool(thing))
+    if isinstance(thing, int | np.integer):
+        return values.integer(int(thing)) if -(2**63) <= thing < 2**63 else Unusable("does not fit in 64 bits.")
+    if isinstance(thing, float | np.floating):
+        return ir.Constant(Scalar.of(np.dtype(type(thing))) or Scalar.FLOAT64, float(thing))
+    if isinstance(thing, np.dtype) and (scalar := Scalar.of(thing)):
+        return scalar
+    if isinstance(thing, tuple | list | dict | np.ndarray):
+        return _lift_container(thing, depth)
+    if isinstance(thing, ModuleType):
+        return NAMESPACES.get(thing.__name__) or Unusable(f"is {thing.__name__}, which compiled code cannot use.")
+    home = NAMESPACES.get(getattr(thing, "__module__", None) or "")
+    if home and (member := home.members.get(getattr(thing, "__name__", ""))):
+        return member
+    if isinstance(thing, FunctionType):
+        return Unusable("is an ordinary Python function. To use it in a kernel, decorate it with @bang.func.")
+    return Unusable(f"is a {type(thing).__name__}, which compiled code cannot use.")
+
+
+def _lift_container(thing: Any, depth: int) -> Value:
+    if isinstance(thing, np.ndarray) and (thing.ndim != 1 or thing.size > limits.VALUE_ITEMS):
+        return Unusable("is a NumPy array on the host. Pass it to the kernel as an argument.")
+    if depth >= limits.VALUE_DEPTH or len(thing) > limits.VALUE_ITEMS:
+        return Unusable("is too large to be a constant. Pass it to the kernel as an array.")
+    lifted: Value
+    if isinstance(thing, dict):
+        lifted = {lift(key, depth + 1): lift(item, depth + 1) for key, item in thing.items()}
+    else:
+        kind = tuple if isinstance(thing, tuple) else values.List if isinstance(thing, list) else values.Table
+        lifted = kind(lift(item, depth + 1) for item in thing)
+    return next((leaf for leaf in values.leaves(lifted) if isinstance(leaf, Unusable)), lifted)
+
+
+class LiveScope:
+    """The closure and globals of a Python function, as they are at the moment of asking."""
+
+    def __init__(self, function: FunctionType, cell: Cell) -> None:
+        self._globals = function.__globals__
+        self._closure = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        self._cell = cell
+        self._top_level = function.__qualname__ == function.__name__
+        self._warned: set[tuple[str, str]] = set()
+
+    def lookup(self, name: str) -> Value:
+        if name not in self._closure:
+            return lift(self._globals[name])
+        try:
+            return lift(self._closure[name].cell_contents)
+        except ValueError:
+            raise KeyError(name) from None
+
+    def names(self) -> list[str]:
+        return [*self._closure, *self._globals]
+
+    @property
+    def cells(self) -> Sequence[Cell]:
+        """The text that a grader would read in place of running this program."""
+        return session_cells() if _in_session(self._globals) else [self._cell]
+
+    def warn_if_unfoldable(self, definition: Definition) -> None:
+        """Warn of each global of the function that a grader, who only reads the text, would see differently."""
+        if not self._top_level or self._globals.get("__name__") != "__main__":
+            return
+        try:
+            module = _read(tuple(self.cells))
+        except CompileError:
+            return
+        own = {*syntax.assigned_names(definition.node), *(each.arg for each in definition.node.args.args)}
+        for node in (each for statement in definition.node.body for each in ast.walk(statement)):
+            if not isinstance(node, ast.Name) or node.id in own or node.id not in self._globals:
+                continue
+            problem = _disagreement(module, node.id, self.lookup(node.id))
+            if problem and (node.id, problem) not in self._warned:
+                self._warned.add((node.id, problem))
+                location = definition.locate(node.lineno)
+                message = f"{location} works here, but it would not when marked.\n{location.quoted}\n{problem}"
+                warnings.warn_explicit(message, KernelWarning, location.source, location.line)
+
+
+@lru_cache(maxsize=1)
+def _read(cells: tuple[Cell, ...]) -> Module:
+    return Module(cells)
+
+
+def _disagreement(module: Module, name: str, live: Value) -> str:
+    if isinstance(live, Unusable | values.Namespace):
+        return ""
+    try:
+        folded = module.value(name)
+    except CompileError as error:
+        return error.detail.partition("\n\n")[0]
+    if any(isinstance(leaf, Compiled) for leaf in values.leaves(live)) or values.same(folded, live):
+        return ""
+    return f"{name} has been changed since {module.location(name)} set it, and only that value counts."
+
+
+def _in_session(namespace: dict[str, Any]) -> bool:
+    shell = running_shell()
+    return shell is not None and namespace is shell.user_global_ns
+
+
+def define(function: Callable[..., Any]) -> Definition:
+    """The text of a function that is being decorated, checked as far as it can be without argument types."""
+    if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
+        raise CompileError("This decorator goes directly above a function written with def, and takes no arguments.")
+    cell, node = _find(function)
+    scope = LiveScope(function, cell)
+    definition = Definition(node, cell, scope)
+    syntax.check(definition)
+    scope.warn_if_unfoldable(definition)
+    return definition
+
+
+def _find(function: FunctionType) -> tuple[Cell, ast.FunctionDef]:
+    code = function.__code__
+    linecache.checkcache(code.co_filename)
+    stored = Cell("".join(linecache.getlines(code.co_filename, function.__globals__)), Path(code.co_filename).name)
+    found = [node for node in _functions_named(stored, code.co_name) if _first_line(node) == code.co_firstlineno]
+    if _in_session(function.__globals__):
+        # IPython compiles a rewritten cell, and keeps no text at all under %%time. Line numbers come from the typed one.
+        for cell in reversed(session_cells()):
+            with suppress(CompileError):
+                typed = _functions_named(cell, code.co_name)
+                typed.sort(key=lambda node: abs(_first_line(node) - code.co_firstlineno))
+                for node in typed:
+                    if not found or ast.dump(node) == ast.dump(found[0]):
+                        return cell, node
+    if not found:
+        raise CompileError(f"The source of {code.co_name} cannot be found. Define it in a file or a notebook cell.")
+    return stored, found[0]
+
+
+def _functions_named(cell: Cell, name: str) -> list[ast.FunctionDef]:
+    return [node for node in ast.walk(syntax.parse(cell)) if isinstance(node, ast.FunctionDef) and node.name == name]
+
+
+def _first_line(node: ast.FunctionDef) -> int:
+    return min(each.lineno for each in (node, *node.decorator_list))

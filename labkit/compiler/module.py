@@ -1,0 +1,201 @@
+"""The top level of an answer, read without running it: imports, foldable constants and decorated functions."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from labkit.compiler import ir, limits, syntax, values
+from labkit.compiler.builder import Budget, Builder
+from labkit.compiler.cells import Cell
+from labkit.compiler.dialect import Dialect
+from labkit.compiler.expressions import Expressions, suggestion
+from labkit.compiler.statements import Caller, Lowering
+from labkit.compiler.values import NAMESPACES, Compiled, Definition, Unusable, Value
+from labkit.errors import CompileError, Location
+
+_USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang"}
+_MUTATORS = frozenset("append clear extend fill insert pop popitem remove reverse setdefault sort update".split())  # noqa: SIM905
+_ADVICE = "Answers are read, not run, so set it once at the top level, from literals and other such constants."
+
+
+@dataclass(frozen=True)
+class Decorator:
+    """A name such as ``bang.kernel``, as an answer's text sees it."""
+
+    make: type[Compiled]
+
+
+class Globals:
+    """The names that an answer has bound so far. This is the `Scope` of its functions."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self.cells = tuple(cells)
+        self.values: dict[str, Value] = {}
+        self.locations: dict[str, Location] = {}
+        self.broken: list[tuple[Cell, CompileError]] = []
+
+    def lookup(self, name: str) -> Value:
+        if name in self.values:
+            return self.values[name]
+        if problem := self.syntax_error_hiding(name):
+            return Unusable("is defined in a cell that cannot be read.", problem)
+        return NAMESPACES[_USUAL_IMPORTS[name]]
+
+    def names(self) -> list[str]:
+        return list(self.values)
+
+    def syntax_error_hiding(self, name: str) -> CompileError | None:
+        """The error of the last broken cell that seems to define the name."""
+        definition = re.compile(rf"^(def +{re.escape(name)}\b|{re.escape(name)} *[=:])", re.MULTILINE)
+        return next((error for cell, error in reversed(self.broken) if definition.search(cell.text)), None)
+
+
+class Module:
+    """What a file or notebook defines. The last definition of a name wins, as it would if the cells ran in order."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        if len(cells) > limits.CELLS or sum(len(cell.text) for cell in cells) > limits.TOTAL_CHARACTERS:
+            bounds = f"{limits.CELLS:,} code cells and {limits.TOTAL_CHARACTERS:,} characters"
+            raise CompileError(f"There is too much code: the limits are {bounds}.")
+        self._globals = Globals(cells)
+        budget = Budget()
+        for cell in cells:
+            try:
+                tree = syntax.parse(cell)
+            except CompileError as error:
+                self._globals.broken.append((cell, error))
+                continue
+            for statement in tree.body:
+                _TopLevel(self._globals, cell, statement, budget).read()
+
+    @property
+    def problems(self) -> list[CompileError]:
+        """The syntax errors of the cells that were skipped."""
+        return [error for _, error in self._globals.broken]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._globals.values
+
+    def __getitem__(self, name: str) -> Any:
+        """A compiled function, or a constant as a plain Python object."""
+        return values.plain(self.value(name))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._globals.names()]
+
+    def value(self, name: str) -> Value:
+        """The name's meaning to the compiler."""
+        if name not in self:
+            hint = suggestion(name, self._globals.names())
+            raise self._globals.syntax_error_hiding(name) or CompileError(f"{name} is not defined.{hint}")
+        value = self._globals.values[name]
+        if isinstance(value, Unusable):
+            cause = f"\n\n{value.cause}" if value.cause else ""
+            raise CompileError(f"{name} {value.reason}{cause}", self.location(name))
+        return value
+
+    def location(self, name: str) -> Location | None:
+        """Where the name was last set."""
+        return self._globals.locations.get(name)
+
+
+class _TopLevel:
+    """Reads one top-level statement."""
+
+    def __init__(self, scope: Globals, cell: Cell, node: ast.stmt, budget: Budget) -> None:
+        self._scope, self._cell, self._node, self._budget = scope, cell, node, budget
+        self._location = cell.locate(node.lineno)
+
+    def read(self) -> None:
+        node = self._node
+        try:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                bound = dict(_imported(node))
+            elif isinstance(node, ast.FunctionDef):
+                bound = {node.name: self._function(node)}
+            elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+                bound = self._assignment(node)
+            else:
+                bound = self._spoiled(None)
+        except CompileError as error:
+            bound = self._spoiled(error)
+        except RecursionError:
+            bound = self._spoiled(CompileError("The code is nested too deeply.", self._location))
+        self._scope.values.update(bound)
+        self._scope.locations.update(dict.fromkeys(bound, self._location))
+
+    def _expressions(self) -> Expressions:
+        builder = Builder(Dialect(), self._location, self._budget)
+        return Expressions(builder, self._scope, self._cell.locate, Caller(builder, Lowering()).inline)
+
+    def _function(self, node: ast.FunctionDef) -> Value:
+        decorators = [self._expressions().evaluate(each) for each in node.decorator_list]
+        if len(decorators) != 1 or not isinstance(decorators[0], Decorator):
+            return Unusable("is an ordinary Python function. To use it in a kernel, decorate it with @bang.func.")
+        return decorators[0].make(Definition(node, self._cell, self._scope))
+
+    def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> dict[str, Value]:
+        if node.value is None:
+            return {}
+        expressions = self._expressions()
+        value = expressions.evaluate(node.value)
+        if isinstance(node, ast.AugAssign):
+            value = expressions.operation(node.op, expressions.evaluate(node.target), value)
+        builder = expressions.builder
+        if any(block.instructions for block in builder.blocks) or any(
+            isinstance(leaf, ir.Register | ir.Unset) for leaf in values.leaves(builder.bounded(value))
+        ):
+            raise builder.error("This does not work out to a constant.")
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            expressions.bind(target, value)
+        return expressions.variables
+
+    def _spoiled(self, cause: CompileError | None) -> dict[str, Value]:
+        """Whatever a statement that cannot be followed might change."""
+        if cause and self._budget.left < 0:
+            cause = CompileError("Working out the answer's constants takes too many steps.", cause.location)
+        # A cause quotes the causes before it, so a long chain of constants would grow without this cut.
+        cause = cause and CompileError(cause.detail[:1500], cause.location)
+        unusable = Unusable(f"has no value that the compiler can work out ({self._location}). {_ADVICE}", cause)
+        return dict.fromkeys(_changed_names(self._node), unusable)
+
+
+def _imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Value]]:
+    def unknown(module: str) -> Unusable:
+        return Unusable(f"comes from {module}, which compiled code cannot use. Imports are not followed.")
+
+    for alias in node.names:
+        if isinstance(node, ast.Import):
+            module = alias.name if alias.asname else alias.name.partition(".")[0]
+            yield alias.asname or module, NAMESPACES.get(module) or unknown(module)
+            continue
+        source = NAMESPACES.get(node.module or "") if not node.level else None
+        members = source.members if source else {}
+        if alias.name == "*":
+            yield from members.items()
+        else:
+            yield alias.asname or alias.name, members.get(alias.name) or unknown(node.module or "this folder")
+
+
+def _changed_names(statement: ast.stmt) -> Iterator[str]:
+    for node in syntax.walk_own([statement]):
+        changed: ast.AST | None = None
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.Name | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            changed = node
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _MUTATORS:
+            changed = node.func.value
+        while isinstance(changed, ast.Subscript):
+            changed = changed.value
+        if isinstance(changed, ast.Name) and changed.id not in _USUAL_IMPORTS:
+            yield changed.id

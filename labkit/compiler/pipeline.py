@@ -1,0 +1,71 @@
+"""The compiler's entry point: a decorated function and its argument types in, IR out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from labkit.compiler import ir, joins, limits, operators, passes, values
+from labkit.compiler.builder import Budget, Builder
+from labkit.compiler.dialect import Dialect
+from labkit.compiler.statements import Caller, Lowering
+from labkit.compiler.types import Scalar, Type
+from labkit.compiler.values import Compiled, Scope, Value
+from labkit.errors import CompileError
+
+
+@dataclass(frozen=True)
+class Compilation:
+    function: ir.Function
+    globals_read: Mapping[tuple[Scope, str], Value]
+    """The constants and helpers that were built into the code."""
+
+    def is_current(self) -> bool:
+        """Whether those still have the same values. In a notebook they change under a kernel's feet."""
+        try:
+            return all(values.same(scope.lookup(name), value) for (scope, name), value in self.globals_read.items())
+        except KeyError:
+            return False
+
+
+def compile_function(
+    function: Compiled, types: Sequence[Type], dialect: Dialect, fixed: Mapping[str, Value] | None = None
+) -> Compilation:
+    """Compile for arguments of these types. ``fixed`` gives later parameters compile-time values, by name."""
+    location = function.definition.location
+    lowering, budget = Lowering(), Budget()
+    try:
+        for _ in range(limits.TYPING_PASSES):
+            lowering.settled = True
+            lowered = _lower(function, types, dict(fixed or {}), Builder(dialect, location, budget), lowering)
+            if lowering.settled:
+                passes.remove_unreachable_blocks(lowered)
+                passes.remove_dead_code(lowered)
+                return Compilation(lowered, lowering.globals_read)
+    except RecursionError:
+        raise CompileError("The code is nested too deeply. Break it into steps.", location) from None
+    raise CompileError("The types of the variables in its loops do not settle. Give each a typed first value.", location)
+
+
+def _lower(
+    function: Compiled, types: Sequence[Type], fixed: dict[str, Value], builder: Builder, lowering: Lowering
+) -> ir.Function:
+    registers = [builder.new_register(kind) for kind in types]
+    arguments = [operators.held(builder, each) if isinstance(each.type, Scalar) else each for each in registers]
+    result = Caller(builder, lowering).run(function, list(arguments), fixed, path=())
+    if isinstance(result, values.Unusable):
+        raise builder.error(f"The result {result.reason}")
+    leaves = [] if result is None else list(values.leaves(result))
+    if isinstance(result, dict) or not all(map(values.is_scalar, leaves)):
+        raise builder.error("Only numbers and tuples of numbers can be returned from here.")
+    if builder.block:
+        last_line = function.definition.locate(function.definition.node.end_lineno or 0)
+        builder.finish(ir.Return(tuple(leaves), last_line))
+    return ir.Function(
+        name=function.__name__,
+        parameters=dict(zip(function.parameters, registers, strict=False)),
+        blocks=builder.blocks,
+        source=tuple(line for definition in lowering.definitions for line in definition.lines()),
+        location=function.definition.location,
+        result=None if result is None else joins.shape_of(result),
+    )

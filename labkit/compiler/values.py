@@ -1,0 +1,229 @@
+"""What an expression can stand for while it is compiled.
+
+A value is an IR operand, a string, None, a `Scalar` used as a dtype, a tuple or dict of values, or one of
+the classes below. Only operands exist at run time.
+"""
+
+from __future__ import annotations
+
+import ast
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from labkit.compiler import ir, limits
+from labkit.compiler.cells import Cell
+from labkit.compiler.types import Array, Scalar
+from labkit.errors import CompileError, LabkitError, Location
+
+Value = Any
+
+
+class List(tuple):
+    """Written with square brackets. It cannot be changed, so it differs from a tuple only when read back."""
+
+
+class Table(tuple):
+    """A one-dimensional NumPy array of constants. It can be indexed, but takes no arithmetic."""
+
+
+@dataclass(frozen=True)
+class Range:
+    start: ir.Operand
+    stop: ir.Operand
+    step: ir.Operand
+
+
+@dataclass(frozen=True, eq=False)
+class Namespace:
+    """A module that kernels may use. It lists its members, so nothing else in the real module can be reached."""
+
+    name: str
+    members: dict[str, Value] = field(repr=False)
+
+
+NAMESPACES: dict[str, Namespace] = {}
+"""By the name under which each is imported."""
+
+
+def namespace(name: str, members: dict[str, Value]) -> Namespace:
+    """Register a module, as a member of its package too."""
+    module = NAMESPACES[name] = Namespace(name, members)
+    package, _, member = name.rpartition(".")
+    if package:
+        NAMESPACES.setdefault(package, Namespace(package, {})).members[member] = module
+    return module
+
+
+class Builtin:
+    """A function that the compiler knows. ``lower`` takes the builder and then the call's arguments."""
+
+    def __init__(self, name: str, lower: Callable[..., Value], doc: str = "") -> None:
+        self.name = name
+        self.lower = lower
+        self.__doc__ = doc
+
+    def __call__(self, *arguments: object, **keywords: object) -> None:
+        raise LabkitError(f"{self.name} works only inside a compiled function, such as a @bang.kernel.")
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+@dataclass(frozen=True)
+class Special:
+    """A name whose value only the machine knows, such as the number of the running task."""
+
+    name: str
+    lower: Callable[..., Value] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """What a name is bound to when reading it would be an error."""
+
+    reason: str
+    """Completes a sentence that starts with the name."""
+    cause: CompileError | None = None
+
+
+class Scope(Protocol):
+    """The global names that a function sees."""
+
+    def lookup(self, name: str) -> Value:
+        """The name's value, or raise KeyError."""
+
+    def names(self) -> list[str]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A decorated function, as text."""
+
+    node: ast.FunctionDef = field(repr=False)
+    cell: Cell = field(repr=False)
+    scope: Scope = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def location(self) -> Location:
+        return self.locate(self.node.lineno)
+
+    def locate(self, line: int) -> Location:
+        return self.cell.locate(line, self.name)
+
+    def lines(self) -> Iterator[Location]:
+        return map(self.locate, range(self.node.lineno, (self.node.end_lineno or self.node.lineno) + 1))
+
+
+class Compiled:
+    """A function that is compiled and never run as Python. Each decorator has a subclass."""
+
+    decorator = ""
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition = definition
+        self.__name__ = definition.name
+        self.__doc__ = ast.get_docstring(definition.node)
+
+    @property
+    def parameters(self) -> list[str]:
+        arguments = self.definition.node.args
+        return [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+
+    def __repr__(self) -> str:
+        return f"<@{self.decorator} {self.__name__}({', '.join(self.parameters)})>"
+
+
+def integer(value: int) -> ir.Constant:
+    return ir.Constant(Scalar.INT64, value)
+
+
+def is_operand(value: Value) -> bool:
+    return isinstance(value, ir.Register | ir.Constant | ir.Unset)
+
+
+def is_scalar(value: Value) -> bool:
+    return is_operand(value) and isinstance(value.type, Scalar)
+
+
+def is_array(value: Value) -> bool:
+    return is_operand(value) and isinstance(value.type, Array)
+
+
+def is_integer(value: Value) -> bool:
+    return is_scalar(value) and not value.type.is_float
+
+
+def same(left: Value, right: Value) -> bool:
+    """Equality that tells 0.0 from -0.0 and a list from a tuple, and lets NaN equal itself."""
+    if left is right:
+        return True
+    if type(left) is not type(right):
+        return False
+    if isinstance(left, dict):
+        return same(tuple(left.items()), tuple(right.items()))
+    if isinstance(left, tuple):
+        return len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, ir.Constant):
+        return left.type is right.type and repr(left.value) == repr(right.value)
+    return bool(left == right)
+
+
+def weight(value: Value, depth: int = 0) -> float:
+    """How many items a value holds, or infinity as soon as it is seen to be past the limits."""
+    if isinstance(value, str):
+        return 1 + len(value) // 10
+    if not isinstance(value, tuple | dict):
+        return 1
+    total = 1.0 if depth < limits.VALUE_DEPTH else math.inf
+    for item in (*value, *value.values()) if isinstance(value, dict) else value:
+        if total > limits.VALUE_ITEMS:
+            return math.inf
+        total += weight(item, depth + 1)
+    return total
+
+
+def leaves(value: Value) -> Iterator[Value]:
+    """Everything in a value that is not itself a tuple or dict."""
+    if isinstance(value, tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def plain(value: Value) -> Any:
+    """A constant value as the Python object that its source text would have made."""
+    if isinstance(value, ir.Constant):
+        return value.value
+    if isinstance(value, Scalar):
+        return value.dtype
+    if isinstance(value, dict):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return (list if isinstance(value, List | Table) else tuple)(map(plain, value))
+    return value
+
+
+def describe(value: Value) -> str:
+    """A few words for a value, to follow "it is"."""
+    if is_array(value):
+        return f"a pointer to {value.type.element}"
+    if is_operand(value):
+        return {Scalar.INT64: "an integer", Scalar.FLOAT64: "a float"}.get(value.type, f"a {value.type} number")
+    if isinstance(value, Compiled):
+        return f"the @{value.decorator} function {value.__name__}"
+    if isinstance(value, Builtin):
+        return f"the function {value.name}"
+    if isinstance(value, Namespace):
+        return f"the module {value.name}"
+    if isinstance(value, Scalar):
+        return f"the type {value}"
+    if isinstance(value, tuple):
+        return f"a {type(value).__name__.lower()} of {len(value)}"
+    return {str: "text", dict: "a dict", Range: "a range", type(None): "None"}.get(type(value), "not a number")
