@@ -1,0 +1,42 @@
+"""Fits labkit's steps into nbgrader's commands. Each step leaves an ordinary assignment as nbgrader would."""
+
+from __future__ import annotations
+
+from nbgrader import preprocessors
+from nbgrader.converters import Autograde, GenerateAssignment
+from traitlets import import_item
+from traitlets.config import Config
+
+from labkit.course.execute import ExecuteTests
+from labkit.course.feedback import FeedbackExporter
+from labkit.course.gradebook import RecordCells
+from labkit.course.lessons import StubSolutions
+from labkit.course.submission import RebuildSubmission, SubmissionExporter
+
+_REPLACEMENTS = {
+    preprocessors.ClearSolutions: StubSolutions,
+    preprocessors.SaveCells: RecordCells,
+    preprocessors.Execute: ExecuteTests,
+}
+
+
+def configure(config: Config) -> None:
+    """Call this last in a course's nbgrader_config.py."""
+    config.GenerateAssignment.preprocessors = _steps(config, GenerateAssignment, "preprocessors")
+    config.Autograde.exporter_class = SubmissionExporter
+    sanitising = _steps(config, Autograde, "sanitize_preprocessors")
+    config.Autograde.sanitize_preprocessors = list(dict.fromkeys([RebuildSubmission, *sanitising]))
+    config.Autograde.autograde_preprocessors = _steps(config, Autograde, "autograde_preprocessors")
+    config.GenerateFeedback.exporter_class = FeedbackExporter
+
+
+def _steps(config: Config, converter: type, option: str) -> list[type]:
+    """The instructor's own list of steps, or else nbgrader's, with ours in place of those that they extend."""
+    steps = getattr(converter, option).default()
+    given = config[converter.__name__].get(option)
+    if isinstance(given, list | tuple):
+        steps = given
+    elif given is not None:
+        steps = given.get_value(steps)  # The instructor called .append() or the like on the option.
+    classes = [import_item(step) if isinstance(step, str) else step for step in steps]
+    return [_REPLACEMENTS.get(step, step) for step in classes]

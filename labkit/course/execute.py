@@ -1,0 +1,114 @@
+"""The second half of ``nbgrader autograde``: the instructor's test cells run, and nothing else does.
+
+They run as a notebook of their own, in an empty folder, so no file of the student's can shadow an import. The
+student's code reaches them as JSON.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode, v4
+from nbgrader import preprocessors
+
+from labkit import paths
+from labkit.course.cells import MARK_CELL, grade_id, is_test
+from labkit.course.examiner import REPORT_TYPE, SUBMISSION_VARIABLE, Submission
+from labkit.course.gradebook import course_directory, instructor_cells, notebook_path
+from labkit.course.settings import SETTINGS_FILE, CourseError, read_seed, read_settings
+from labkit.course.submission import submitted_code
+
+KERNEL_START_SECONDS = 300
+_NO_MARK = "No mark was recorded"
+
+
+class ExecuteTests(preprocessors.Execute):
+    """nbgrader's Execute for an ordinary notebook. For a lab, it runs only the tests that the gradebook holds."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any = None, km: Any = None) -> tuple[NotebookNode, Any]:
+        tests = {grade_id(cell): cell for cell in instructor_cells(resources) if is_test(cell)}
+        if not tests:
+            return super().preprocess(nb, resources, km)
+
+        course = Path(course_directory(self).root)
+        settings = read_settings(course, resources["nbgrader"]["assignment"])
+        submission = Submission(
+            cells=tuple(submitted_code(notebook_path(self, "submitted", resources))),
+            seed=read_seed(course),
+            rubric=settings.rubric,
+            edition=settings.edition,
+            points=tests[MARK_CELL].metadata.nbgrader.points,
+        )
+        _run(list(tests.values()), submission, settings.time_limit_seconds)
+        _require_mark(tests[MARK_CELL], submission.points)
+        for cell in nb.cells:
+            if test := tests.get(grade_id(cell)):
+                cell.outputs, cell.execution_count = test.outputs, test.execution_count
+        return nb, resources
+
+
+class _ThisPython(KernelSpecManager):
+    """Whichever kernels this computer has registered, the marking one is the Python that holds labkit."""
+
+    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+        argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        return KernelSpec(argv=argv, display_name="labkit", language="python")
+
+
+def _run(tests: list[NotebookNode], submission: Submission, time_limit_seconds: int) -> None:
+    """Run the cells in a new kernel, and leave their outputs in them."""
+    notebook = v4.new_notebook()
+    notebook.cells = tests
+    with tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch)
+        submission.write(folder / "submission.json")
+        environment = {
+            **os.environ,
+            SUBMISSION_VARIABLE: str(folder / "submission.json"),
+            "IPYTHONDIR": str(folder / "ipython"),  # The instructor's own start-up files stay out of the marks.
+            "LABKIT_CACHE": str(paths.cache_dir()),
+            "LABKIT_DATA": str(paths.data_dir()),
+        }
+        client = NotebookClient(
+            notebook,
+            km=AsyncKernelManager(kernel_spec_manager=_ThisPython()),
+            timeout=time_limit_seconds,
+            startup_timeout=KERNEL_START_SECONDS,
+            allow_errors=True,
+            record_timing=False,
+            shutdown_kernel="immediate",
+        )
+        with (folder / "kernel.log").open("w+", errors="replace") as log:
+            try:
+                client.execute(cwd=scratch, env=environment, stdout=log, stderr=log, cleanup_kc=True)
+            except CellTimeoutError:
+                raise CourseError(
+                    f"{_NO_MARK}: marking took over {time_limit_seconds} s. See time_limit_seconds in {SETTINGS_FILE}."
+                ) from None
+            except (DeadKernelError, RuntimeError) as error:
+                log.seek(0)
+                raise CourseError(f"{_NO_MARK}: {error}. Was memory short?\n{log.read()[-2000:]}") from None
+    for test in tests:
+        # nbgrader gives 0 for anything on stderr, such as TensorFlow's greeting.
+        test.outputs = [output for output in test.outputs if output.get("name") != "stderr"]
+
+
+def _require_mark(cell: NotebookNode, points: float) -> None:
+    """nbgrader reads an error as 0 and a strange value as full marks. Neither would be the student's doing."""
+    for output in cell.outputs:
+        if output.output_type == "error":
+            details = re.sub(r"\x1b\[[0-9;]*m", "", "\n".join(output.traceback))
+            raise CourseError(f"{_NO_MARK}, because the test cell failed:\n{details}\n{output.evalue}")
+    values = [output.data.get("text/plain", "") for output in cell.outputs if output.output_type == "execute_result"]
+    in_range = len(values) == 1 and re.fullmatch(r"\d+(\.\d+)?", values[0]) and float(values[0]) <= points
+    if not in_range or not any(REPORT_TYPE in output.get("data", {}) for output in cell.outputs):
+        raise CourseError(f"{_NO_MARK}: the test cell {MARK_CELL!r} must end with examiner.mark().")

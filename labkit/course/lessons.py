@@ -1,0 +1,151 @@
+"""From a master notebook to the instructor's source notebook, and from that to the one that students get.
+
+``python -m labkit.course.lessons`` writes labs/ again from solutions/.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+import io
+import re
+import tokenize
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+from nbformat import NotebookNode
+from nbgrader import preprocessors, utils
+
+from labkit.course.cells import KERNELSPEC, QUESTION_SUFFIX, grade_id, is_prose_answer
+from labkit.errors import LabkitError
+from labkit.paths import course_files
+from labkit.text import read_text
+
+LARGEST_MASTER_BYTES = 5_000_000
+STUB = "# YOUR CODE HERE"
+_UNSET_FLAGS = {"grade": False, "locked": False, "solution": False, "task": False, "schema_version": 3}
+
+
+class LessonError(LabkitError):
+    """A master notebook breaks the cell conventions."""
+
+
+class StubSolutions(preprocessors.ClearSolutions):
+    """nbgrader's ClearSolutions, but in a lesson each stub is valid code that does nothing.
+
+    nbgrader's own stub raises an exception, which is not kernel code and would stop the untouched notebook.
+    """
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        self._in_lesson = "labkit" in nb.metadata
+        return super().preprocess(nb, resources)
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
+        if not (self._in_lesson and cell.cell_type == "code"):
+            return super().preprocess_cell(cell, resources, cell_index)
+        configured, self.code_stub = self.code_stub, {"python": STUB}
+        try:
+            cell, resources = super().preprocess_cell(cell, resources, cell_index)
+        finally:
+            self.code_stub = configured
+        if utils.is_solution(cell):
+            cell.source = _complete_stubs(cell.source)
+        return cell, resources
+
+
+def _complete_stubs(source: str) -> str:
+    """Add ``pass`` under each stub that stands for statements. In brackets or a string, the comment is enough."""
+    python = re.sub(r"(?m)^([ \t]*)(%%?[a-z]|![a-z]).*", r"\1pass", source)  # IPython's magics are not Python.
+    lines, plain_lines = source.split("\n"), python.split("\n")
+    try:
+        depth = 0
+        for token in tokenize.generate_tokens(io.StringIO(python).readline):
+            if token.type == tokenize.OP:
+                depth += (token.string in ("(", "[", "{")) - (token.string in (")", "]", "}"))
+            elif token.type == tokenize.COMMENT and token.line.strip() == STUB and depth == 0:
+                row, indent = token.start
+                for text in (lines, plain_lines):
+                    text[row - 1] += "\n" + " " * indent + "pass"
+        ast.parse("\n".join(plain_lines))
+    except (SyntaxError, tokenize.TokenError) as error:
+        raise LessonError(f"Without its solution, this cell is not valid Python ({error}):\n{source}") from None
+    return "\n".join(lines)
+
+
+def lesson_names() -> list[str]:
+    """Every lesson that has a master, graded or not."""
+    return sorted(folder.name for folder in course_files("solutions").iterdir() if master_path(folder.name).is_file())
+
+
+def master_path(name: str) -> Path:
+    return course_files("solutions") / name / f"{name}.py"
+
+
+def released_path(name: str) -> Path:
+    return course_files("labs") / name / f"{name}.ipynb"
+
+
+def source_notebook(master: Path) -> NotebookNode:
+    """The master as an nbgrader source notebook, with its solutions and hidden tests."""
+    cells = jupytext.reads(read_text(master, LARGEST_MASTER_BYTES), fmt="py:percent").cells
+    for question, answer in pairwise(cells):
+        # The gradebook keeps only cells with an id, and a written answer is marked beside its question.
+        if is_prose_answer(answer) and question.cell_type == "markdown" and "nbgrader" not in question.metadata:
+            question.metadata.nbgrader = {"grade_id": f"{grade_id(answer)}{QUESTION_SUFFIX}", "locked": True}
+    for number, cell in enumerate(cells, start=1):
+        for key in ("lines_to_next_cell", "lines_to_end_of_cell_marker", "cell_marker"):
+            cell.metadata.pop(key, None)
+        if "incorrectly_encoded_metadata" in cell.metadata or "nbgrader" in cell.metadata.get("title", ""):
+            raise LessonError(f"The metadata of cell {number} of {master} is not valid JSON.")
+        if "nbgrader" in cell.metadata:
+            cell.metadata.nbgrader = {**_UNSET_FLAGS, **cell.metadata.nbgrader}
+        cell.id = grade_id(cell) or f"cell-{number}"
+    # No jupytext metadata is kept: a paired .py file would put the solutions beside the notebook, and be released.
+    metadata = {"kernelspec": KERNELSPEC, "language_info": {"name": "python"}, "labkit": {"lesson": master.stem}}
+    return nbformat.from_dict({"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells})
+
+
+def released_notebook(source: NotebookNode) -> NotebookNode:
+    """What ``nbgrader generate_assignment`` makes of a source notebook: the same steps, less the gradebook's."""
+    notebook = copy.deepcopy(source)
+    resources: dict[str, Any] = {}
+    for step in (
+        preprocessors.LockCells,
+        StubSolutions,
+        preprocessors.ClearOutput,
+        preprocessors.CheckCellMetadata,
+        preprocessors.ClearHiddenTests,
+        preprocessors.ClearMarkScheme,
+        preprocessors.ComputeChecksums,
+        preprocessors.CheckCellMetadata,
+    ):
+        notebook, resources = step().preprocess(notebook, resources)
+    return notebook
+
+
+def notebook_text(notebook: NotebookNode) -> str:
+    nbformat.validate(notebook)
+    return nbformat.writes(notebook) + "\n"
+
+
+def released_text(name: str) -> str:
+    """What labs/NAME/NAME.ipynb must hold."""
+    return notebook_text(released_notebook(source_notebook(master_path(name))))
+
+
+def write_labs() -> None:
+    for name in lesson_names():
+        text, path = released_text(name), released_path(name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8", newline="\n")
+        print(f"Wrote {path}")
+
+
+if __name__ == "__main__":
+    try:
+        write_labs()
+    except LabkitError as error:
+        raise SystemExit(str(error)) from None

@@ -1,0 +1,179 @@
+"""The first half of ``nbgrader autograde``: a new notebook, built from the gradebook, takes the submission's place.
+
+Only text crosses over from the student's file. Its test cells, metadata, outputs and kernel are left behind, so it
+makes no difference whether they were deleted, copied or forged.
+"""
+
+from __future__ import annotations
+
+import html
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbconvert.exporters import NotebookExporter
+from nbformat import NotebookNode, v4
+from nbgrader import utils
+from nbgrader.preprocessors import NbGraderPreprocessor
+
+from labkit.compiler.cells import Cell, read_cells
+from labkit.course.cells import KERNELSPEC, QUESTION_SUFFIX, grade_id, is_answer, is_prose_answer, is_test
+from labkit.course.gradebook import holds_only_labs, instructor_cells, notebook_path
+from labkit.course.settings import CourseError
+from labkit.text import read_text, unix_line_ends
+
+LARGEST_NOTEBOOK_BYTES = 100_000_000
+LONGEST_SHOWN_TEXT = 100_000
+MOST_SHOWN_NOTES = 100
+
+_TEXT_OPENING, _TEXT_CLOSING = '<pre style="white-space: pre-wrap">', "</pre>"
+
+
+@dataclass(frozen=True)
+class SavedCell:
+    """The little that is taken from a cell of a student's file."""
+
+    kind: str
+    """The cell type that the file gives."""
+    text: str
+    claims: tuple[str, ...]
+    """Its grade id and its cell id. They only decide where its text is shown."""
+
+
+class SubmissionExporter(NotebookExporter):
+    """Keeps a submitted lab from nbformat's reader, which refuses a byte-order mark or a stray key."""
+
+    def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
+        if any(isinstance(step, RebuildSubmission) for step in self._preprocessors) and instructor_cells(resources):
+            return self.from_notebook_node(v4.new_notebook(), resources, **options)
+        return super().from_filename(filename, resources, **options)
+
+
+class RebuildSubmission(NbGraderPreprocessor):
+    """Lays a lab out for marking by hand: the tests, the written answers, then the student's code, never to be run."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        ours = instructor_cells(resources)
+        if not ours:
+            return nb, resources
+        submitted = notebook_path(self, "submitted", resources)
+        code = submitted_code(submitted)
+        saved = _saved_cells(submitted)
+        released = notebook_path(self, "release", resources)
+        lesson = {cell.text for cell in _saved_cells(released)} if released.is_file() else set()
+
+        cells = [cell for cell in ours if is_test(cell) or cell.metadata.nbgrader.task]
+        cells += _written_answers(ours, saved, lesson)
+        cells += _code(ours, saved, code, lesson)
+        for number, cell in enumerate(cells, start=1):
+            cell.id = f"cell-{number}"
+        if holds_only_labs(resources):
+            _remove_copied_files(notebook_path(self, "autograded", resources).parent)
+        return v4.new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC}), resources
+
+
+def submitted_code(path: Path) -> list[Cell]:
+    """The cells that are marked. ``labkit check`` reads a file in the same way."""
+    if path.is_symlink():
+        raise CourseError(f"{path} is a link to another file, so it was not marked.")
+    return read_cells(path)
+
+
+def as_inert_markdown(text: str) -> str:
+    """Markdown that shows `text` as it is. Formgrader would otherwise run a student's script as the instructor."""
+    return _TEXT_OPENING + html.escape(_shown(text)).replace("\n", "&#10;") + _TEXT_CLOSING
+
+
+def from_inert_markdown(source: str) -> str:
+    return html.unescape(source.removeprefix(_TEXT_OPENING).removesuffix(_TEXT_CLOSING))
+
+
+def _shown(text: str) -> str:
+    if len(text) > LONGEST_SHOWN_TEXT:
+        text = f"{text[:LONGEST_SHOWN_TEXT]}\n[cut after {LONGEST_SHOWN_TEXT:,} characters]"
+    return text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair, and UTF-8 cannot.
+
+
+def _saved_cells(path: Path) -> list[SavedCell]:
+    try:
+        cells = json.loads(read_text(path, LARGEST_NOTEBOOK_BYTES))["cells"]
+        return [_saved_cell(cell) for cell in cells if isinstance(cell, dict)]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise CourseError(f"{path} is not a Jupyter notebook ({error}).") from None
+
+
+def _saved_cell(cell: dict[str, Any]) -> SavedCell:
+    source = cell.get("source")
+    lines = source if isinstance(source, list) else [source]
+    text = unix_line_ends("".join(line for line in lines if isinstance(line, str)))
+    return SavedCell(str(cell.get("cell_type")), text, (grade_id(cell), str(cell.get("id"))))
+
+
+def _written_answers(ours: list[NotebookNode], saved: list[SavedCell], lesson: set[str]) -> list[NotebookNode]:
+    """Each question with its answer, and then any other prose that the student added."""
+    questions = {grade_id(cell): cell for cell in ours}
+    known = lesson | {cell.source for cell in ours} | {""}
+    written = [cell for cell in saved if cell.text not in known and cell.text.strip()]
+    cells = []
+    for answer in filter(is_prose_answer, ours):
+        question = questions.get(grade_id(answer) + QUESTION_SUFFIX)
+        found = [cell for cell in written if grade_id(answer) in cell.claims]
+        if question is not None:
+            cells.append(question)
+            # With its ids stripped, or typed into a new cell, an answer is still the prose under its question.
+            found = found or [cell for cell in _prose_under(question.source, saved, known) if cell in written]
+        if found:
+            answer.source = as_inert_markdown("\n\n".join(dict.fromkeys(cell.text for cell in found)))
+            written = _without(written, found)
+        cells.append(answer)
+    notes = [cell for cell in written if cell.kind != "code"][:MOST_SHOWN_NOTES]
+    if notes:
+        cells.append(v4.new_markdown_cell("## Other notes"))
+    return cells + [v4.new_markdown_cell(as_inert_markdown(note.text), metadata={"labkit": {}}) for note in notes]
+
+
+def _prose_under(question: str, saved: list[SavedCell], known: set[str]) -> list[SavedCell]:
+    texts = [cell.text for cell in saved]
+    start = texts.index(question) + 1 if question in texts else len(saved)
+    return [cell for cell in saved[start : start + 2] if cell.kind != "code" and cell.text not in known][:1]
+
+
+def _without(cells: list[SavedCell], taken: list[SavedCell]) -> list[SavedCell]:
+    gone = set(taken)
+    return [cell for cell in cells if cell not in gone]
+
+
+def _code(ours: list[NotebookNode], saved: list[SavedCell], code: list[Cell], lesson: set[str]) -> list[NotebookNode]:
+    """The student's own code, then the lesson's cells that were left as they came."""
+    unclaimed = {grade_id(cell): cell for cell in ours if is_answer(cell) and cell.cell_type == "code"}
+    claims = {cell.text: cell.claims for cell in saved if cell.kind == "code"}
+    own, unchanged = [], []
+    for cell in code:
+        if not cell.text.strip():
+            continue
+        name = next((claim for claim in claims.get(cell.text, ()) if claim in unclaimed), None)
+        shown = unclaimed.pop(name) if name else v4.new_code_cell()
+        shown.source = _shown(cell.text)
+        from_lesson = name is None and cell.text in lesson
+        shown.metadata.update(tags=["skip-execution"], labkit={"name": cell.name, "unchanged": from_lesson})
+        (unchanged if from_lesson else own).append(shown)
+    # A code answer that is marked by hand needs a cell to hold its mark, even if it was not found.
+    missing = [cell for cell in unclaimed.values() if cell.metadata.nbgrader.grade]
+    cells = [v4.new_markdown_cell("## The student's code\nIt was compiled for the simulator, and not run as Python.")]
+    cells += own + missing
+    if unchanged:
+        cells += [v4.new_markdown_cell("## The lesson's cells, unchanged"), *unchanged]
+    return cells
+
+
+def _remove_copied_files(autograded: Path) -> None:
+    """nbgrader has copied whatever came with the notebook, and would copy it on into feedback/.
+
+    A link among those files could bring the secret seed along. The originals stay in submitted/.
+    """
+    for entry in autograded.iterdir() if autograded.is_dir() else ():
+        if entry.is_dir() and not entry.is_symlink():
+            utils.rmtree(str(entry))
+        elif entry.name != "timestamp.txt" and entry.suffix != ".ipynb":
+            utils.remove(str(entry))

@@ -1,0 +1,220 @@
+"""What ./run and run.cmd do: bring .venv up to date, then start labkit or the project's checks.
+
+This runs before anything is installed, so it uses the standard library alone. It installs with plain pip, so the
+user's own pip.conf, PIP_INDEX_URL and proxies apply.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import platform
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV = ROOT / ".venv"
+PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
+STAMP = VENV / "labkit-setup.json"
+
+USAGE = """\
+./run demo           mark a sample class through nbgrader
+./run lab [DIR]      copy the labs to DIR and open JupyterLab
+./run test [--slow]  run every check; further words go to pytest
+./run WORDS          run `labkit WORDS`, such as ./run doctor or ./run --help
+
+The first use installs about 2.5 GB into .venv."""
+
+PIP_ADVICE = """\
+pip could not install labkit; its reason is above. Run the same command again to retry.
+On a slow or filtered network, give pip a mirror with `pip config set global.index-url ADDRESS` or PIP_INDEX_URL.
+If no package fits this Python, name another: PYTHON=python3.11 ./run. See docs/install.md."""
+
+CHECKS = (
+    ("ruff check", ["-m", "ruff", "check"]),
+    ("ruff format", ["-m", "ruff", "format", "--check"]),
+    ("mypy", ["-m", "mypy"]),
+    ("import-linter", ["-c", "from importlinter.cli import lint_imports_command; lint_imports_command()"]),
+)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What is known about .venv."""
+
+    ours: bool = False
+    """Whether this script made the folder. One that the user made is added to, and never deleted."""
+    installing: bool = False
+    """True while pip runs. Found true at the start, it means that an install was cut short."""
+    pins: str = ""
+    """The digest of what was installed."""
+    dev: bool = False
+    """Whether the packages for ./run test are there too."""
+    place: str = ""
+    """Where the checkout stood. A virtual environment does not survive a move."""
+
+    @classmethod
+    def read(cls) -> Stamp:
+        try:
+            return cls(**json.loads(STAMP.read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError):
+            return cls()
+
+    def write(self) -> None:
+        draft = STAMP.with_suffix(".new")
+        draft.write_text(json.dumps(asdict(self)), encoding="utf-8")
+        draft.replace(STAMP)
+
+
+def say(message: str) -> None:
+    """Progress goes to stderr, which leaves stdout to `./run check --json`."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def digest_of_pins() -> str:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    installed = [project.get(key) for key in ("version", "dependencies", "optional-dependencies", "scripts")]
+    return hashlib.sha256(json.dumps(installed).encode()).hexdigest()
+
+
+@contextlib.contextmanager
+def one_at_a_time() -> Iterator[None]:
+    """Keep a second ./run from taking an install in progress for an interrupted one."""
+    with (ROOT / ".venv.lock").open("a") as lock:
+        waiting = False
+        while True:
+            try:
+                if sys.platform == "win32":
+                    import msvcrt
+
+                    msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+                else:
+                    import fcntl
+
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except (BlockingIOError, PermissionError):
+                if not waiting:
+                    say("Waiting for another ./run to finish setting up.")
+                waiting = True
+                time.sleep(1)
+            except OSError:
+                break  # Some network disks have no locks.
+        yield
+
+
+def python_works() -> bool:
+    try:
+        probe = "import sys; sys.exit(sys.version_info < (3, 11))"
+        return subprocess.run([PYTHON, "-c", probe], capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+def make_venv() -> Stamp:
+    if VENV.exists():
+        shutil.rmtree(VENV)
+    VENV.mkdir()
+    stamp = Stamp(ours=True, installing=True, place=str(ROOT))
+    stamp.write()
+    if subprocess.run([sys.executable, "-m", "venv", VENV], stdout=sys.stderr).returncode:
+        sys.exit("Python could not make a virtual environment. On Debian or Ubuntu: sudo apt install python3-venv")
+    return stamp
+
+
+def escape_checkout_path() -> None:
+    """Python 3.11 reads .pth files in the locale's encoding, and cannot start if that differs from the file's."""
+    if not str(ROOT).isascii():
+        for pattern in ("lib/*/site-packages/*labkit*.pth", "Lib/site-packages/*labkit*.pth"):
+            for file in VENV.glob(pattern):
+                file.write_text(f"import sys; sys.path.append({str(ROOT)!a})\n", encoding="ascii")
+
+
+def set_up(dev: bool) -> None:
+    stamp, pins = Stamp.read(), digest_of_pins()
+    usable = python_works()
+    fresh = not VENV.exists() or not any(VENV.iterdir())
+    stale = stamp.installing or stamp.place != str(ROOT) or not usable
+    if not stale and stamp.pins == pins and (stamp.dev or not dev):
+        return
+    if sys.platform == "darwin" and platform.machine() == "x86_64":
+        sys.exit("TensorFlow and Numba are no longer built for Intel Macs. On Apple silicon, use an arm64 Python.")
+    dev = dev or stamp.dev
+
+    if fresh or (stamp.ours and stale):
+        say("[1/3] Making .venv" + ("" if fresh else " again: it was moved, broken or left unfinished"))
+        stamp = make_venv()
+    elif usable:
+        say("[1/3] Updating .venv")
+    else:
+        sys.exit(f"{VENV} holds no working Python 3.11+, and ./run did not make it. Move it away and try again.")
+
+    say("[2/3] Installing the pinned packages (a few minutes the first time)")
+    replace(stamp, installing=True).write()
+    install = [str(PYTHON), "-m", "pip", "install", "--no-user", "--compile", "--editable", ".[dev]" if dev else "."]
+    if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode:
+        if not stamp.installing:
+            # pip stopped by itself, most often for want of a network, so what was there before is still whole.
+            replace(stamp, pins="").write()
+        sys.exit(PIP_ADVICE)
+    escape_checkout_path()
+    Stamp(ours=stamp.ours, pins=pins, dev=dev, place=str(ROOT)).write()
+
+    say("[3/3] Compiling the simulator (about half a minute, once)")
+    if subprocess.run([PYTHON, "-c", "from labkit.mlu.engine import warm_up; warm_up()"], cwd=ROOT).returncode:
+        say("The simulator did not compile. ./run doctor says what to mend.")
+
+
+def environment() -> dict[str, str]:
+    """As if .venv were activated, so that JupyterLab's terminals find labkit and nbgrader."""
+    return {**os.environ, "VIRTUAL_ENV": str(VENV), "PATH": f"{PROGRAMS}{os.pathsep}{os.environ.get('PATH', '')}"}
+
+
+def run_checks(pytest_words: list[str]) -> int:
+    failed = []
+    for name, words in (*CHECKS, ("pytest", ["-m", "pytest", *pytest_words])):
+        say(f"\n== {name}")
+        if subprocess.run([str(PYTHON), *words], cwd=ROOT, env=environment()).returncode:
+            failed.append(name)
+    say(f"\nFailed: {', '.join(failed)}" if failed else "\nAll checks passed.")
+    return 1 if failed else 0
+
+
+def run_labkit(words: list[str]) -> int:
+    # -P keeps a numpy.py or labkit.py in the current folder from being imported.
+    command = [str(PYTHON), "-P", "-m", "labkit", *words]
+    if os.name != "nt":
+        os.execve(PYTHON, command, environment())
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for labkit to handle.
+    return subprocess.run(command, env=environment()).returncode
+
+
+def main(words: list[str]) -> int:
+    if not words:
+        print(USAGE)
+        return 0
+    testing = words[0] == "test"
+    try:
+        with one_at_a_time():
+            set_up(dev=testing)
+        return run_checks(words[1:]) if testing else run_labkit(words)
+    except KeyboardInterrupt:
+        say("\nInterrupted. Run the same command to start again.")
+        return 130
+    except OSError as error:
+        say(f"Cannot set up {VENV}: {error}")
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
