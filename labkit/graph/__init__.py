@@ -45,3 +45,40 @@ a `KernelError`. TensorFlow is imported on first use.
 `DiskCache(name, limit_bytes)` has `get(key) -> dict[str, ndarray] | None` and `put(key, arrays)`;
 `content_key(*parts)` makes a key from text, bytes and arrays, and `graph_digest(graph)` one from a graph.
 """
+
+from labkit.graph.cache import DiskCache, content_key, graph_digest
+from labkit.graph.config import QuantisationConfig
+from labkit.graph.edit import Slot, apply_edit
+from labkit.graph.errors import EditError, GraphError, QuantisationError, SessionError
+from labkit.graph.files import convert_graph, load_graph, save_graph, show_nodes, without_weights
+from labkit.graph.options import SessionOptions
+from labkit.graph.pricing import Latency, NodeCost, price
+from labkit.graph.quantiser import Quantised, quantise, quantise_file
+from labkit.graph.session import Session, load_offline_model
+
+__all__ = [
+    "DiskCache",
+    "EditError",
+    "GraphError",
+    "Latency",
+    "NodeCost",
+    "QuantisationConfig",
+    "QuantisationError",
+    "Quantised",
+    "Session",
+    "SessionError",
+    "SessionOptions",
+    "Slot",
+    "apply_edit",
+    "content_key",
+    "convert_graph",
+    "graph_digest",
+    "load_graph",
+    "load_offline_model",
+    "price",
+    "quantise",
+    "quantise_file",
+    "save_graph",
+    "show_nodes",
+    "without_weights",
+]
