@@ -1,0 +1,32 @@
+"""``labkit check``: mark one answer."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+
+def check(
+    assignment: Annotated[str, typer.Argument(help="Such as sbc-mlu.")],
+    file: Annotated[Path, typer.Argument(help="A .ipynb notebook or a .py file. It is read, never run.")],
+    edition: Annotated[str, typer.Option(help="builtin, or full for the published model on real data.")] = "builtin",
+    rubric: Annotated[str, typer.Option(help="textbook, strict, or the path of a .toml file.")] = "textbook",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as one JSON object.")] = False,
+) -> None:
+    """Mark one answer, and say what the next tier needs. Exits with 0 whenever it can give a mark, even a mark of 0."""
+    from labkit import marking
+    from labkit.compiler.cells import read_cells
+
+    cells = read_cells(file)
+    # Standard output carries the report and nothing else, whatever a library may print on the way.
+    with redirect_stdout(sys.stderr), Console(stderr=True).status(Text("Starting")) as status:
+        report = marking.mark(
+            assignment, cells, edition=edition, rubric=rubric, progress=lambda stage: status.update(Text(stage))
+        )
+    print(report.to_json() if as_json else report.to_text())
