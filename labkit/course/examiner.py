@@ -6,13 +6,11 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from labkit import marking
+from labkit.compiler.cells import Cell
+from labkit.course.saved_copy import warning_about_saved_copy
 from labkit.errors import LabkitError
-
-if TYPE_CHECKING:
-    from labkit.compiler.cells import Cell
 
 SUBMISSION_VARIABLE = "LABKIT_SUBMISSION"
 """Names the file in which the grader hands a Submission to the test cell."""
@@ -39,8 +37,6 @@ class Submission:
 
     @classmethod
     def read(cls, path: Path) -> Submission:
-        from labkit.compiler.cells import Cell
-
         fields = json.loads(path.read_text(encoding="ascii"))
         return cls(**{**fields, "cells": tuple(Cell(**cell) for cell in fields["cells"])})
 
@@ -80,5 +76,7 @@ class Examiner:
         self.report = report
         shown = {"text/plain": report.to_text(), "text/html": report.to_html(), REPORT_TYPE: report.to_dict()}
         display(shown, raw=True)
+        if not given and (warning := warning_about_saved_copy()):
+            print(warning)
         points = given.points if given else FULL_MARKS
         return float(min(max(report.score * points / FULL_MARKS, 0), points))

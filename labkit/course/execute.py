@@ -6,7 +6,6 @@ student's code reaches them as JSON.
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 import tempfile
@@ -20,8 +19,8 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode, v4
 from nbgrader import preprocessors
 
-from labkit import paths
 from labkit.course.cells import MARK_CELL, grade_id, is_test
+from labkit.course.environment import child_environment
 from labkit.course.examiner import REPORT_TYPE, SUBMISSION_VARIABLE, Submission
 from labkit.course.gradebook import course_directory, instructor_cells, notebook_path
 from labkit.course.settings import SETTINGS_FILE, CourseError, read_seed, read_settings
@@ -72,11 +71,9 @@ def _run(tests: list[NotebookNode], submission: Submission, time_limit_seconds: 
         folder = Path(scratch)
         submission.write(folder / "submission.json")
         environment = {
-            **os.environ,
+            **child_environment(),
             SUBMISSION_VARIABLE: str(folder / "submission.json"),
             "IPYTHONDIR": str(folder / "ipython"),  # The instructor's own start-up files stay out of the marks.
-            "LABKIT_CACHE": str(paths.cache_dir()),
-            "LABKIT_DATA": str(paths.data_dir()),
         }
         client = NotebookClient(
             notebook,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
-import sysconfig
 from pathlib import Path
 
 from nbgrader import utils
@@ -13,6 +12,7 @@ from nbgrader.api import Gradebook
 
 from labkit import marking
 from labkit.course import lessons
+from labkit.course.environment import child_environment
 from labkit.course.settings import SEED_FILE, SETTINGS_FILE, CourseError
 from labkit.paths import course_files
 
@@ -56,13 +56,9 @@ def fill_course(course: Path) -> None:
     (course / ".gitignore").write_text(f"{SEED_FILE}\n", encoding="ascii")
 
     # A new gradebook runs the `alembic` program, which is on PATH only in an activated environment.
-    with utils.setenv(PATH=path_with_our_programs()), open_gradebook(course) as gradebook:
+    with utils.setenv(PATH=child_environment()["PATH"]), open_gradebook(course) as gradebook:
         gradebook.check_course(COURSE_ID)
 
 
 def open_gradebook(course: Path) -> Gradebook:
     return Gradebook(f"sqlite:///{course / 'gradebook.db'}")
-
-
-def path_with_our_programs() -> str:
-    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])

@@ -58,7 +58,7 @@ class StubSolutions(preprocessors.ClearSolutions):
 
 def _complete_stubs(source: str) -> str:
     """Add ``pass`` under each stub that stands for statements. In brackets or a string, the comment is enough."""
-    python = re.sub(r"(?m)^([ \t]*)(%%?[a-z]|![a-z]).*", r"\1pass", source)  # IPython's magics are not Python.
+    python = without_magics(source)
     lines, plain_lines = source.split("\n"), python.split("\n")
     try:
         depth = 0
@@ -73,6 +73,11 @@ def _complete_stubs(source: str) -> str:
     except (SyntaxError, tokenize.TokenError) as error:
         raise LessonError(f"Without its solution, this cell is not valid Python ({error}):\n{source}") from None
     return "\n".join(lines)
+
+
+def without_magics(source: str) -> str:
+    """A lesson's cell as plain Python, line for line."""
+    return re.sub(r"(?m)^([ \t]*)(%%?[a-z]|![a-z]).*", r"\1pass", source)
 
 
 def lesson_names() -> list[str]:

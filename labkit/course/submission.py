@@ -17,13 +17,13 @@ from nbformat import NotebookNode, v4
 from nbgrader import utils
 from nbgrader.preprocessors import NbGraderPreprocessor
 
+from labkit.compiler import limits
 from labkit.compiler.cells import Cell, read_cells
 from labkit.course.cells import KERNELSPEC, QUESTION_SUFFIX, grade_id, is_answer, is_prose_answer, is_test
 from labkit.course.gradebook import holds_only_labs, instructor_cells, notebook_path
 from labkit.course.settings import CourseError
 from labkit.text import read_text, unix_line_ends
 
-LARGEST_NOTEBOOK_BYTES = 100_000_000
 LONGEST_SHOWN_TEXT = 100_000
 MOST_SHOWN_NOTES = 100
 
@@ -97,7 +97,7 @@ def _shown(text: str) -> str:
 
 def _saved_cells(path: Path) -> list[SavedCell]:
     try:
-        cells = json.loads(read_text(path, LARGEST_NOTEBOOK_BYTES))["cells"]
+        cells = json.loads(read_text(path, limits.NOTEBOOK_BYTES))["cells"]
         return [_saved_cell(cell) for cell in cells if isinstance(cell, dict)]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise CourseError(f"{path} is not a Jupyter notebook ({error}).") from None
@@ -149,13 +149,14 @@ def _code(ours: list[NotebookNode], saved: list[SavedCell], code: list[Cell], le
     unclaimed = {grade_id(cell): cell for cell in ours if is_answer(cell) and cell.cell_type == "code"}
     claims = {cell.text: cell.claims for cell in saved if cell.kind == "code"}
     own, unchanged = [], []
-    for cell in code:
-        if not cell.text.strip():
+    for cell in code[: limits.CELLS]:
+        text = unix_line_ends(cell.text)
+        if not text.strip():
             continue
-        name = next((claim for claim in claims.get(cell.text, ()) if claim in unclaimed), None)
+        name = next((claim for claim in claims.get(text, ()) if claim in unclaimed), None)
         shown = unclaimed.pop(name) if name else v4.new_code_cell()
-        shown.source = _shown(cell.text)
-        from_lesson = name is None and cell.text in lesson
+        shown.source = _shown(text)
+        from_lesson = name is None and text in lesson
         shown.metadata.update(tags=["skip-execution"], labkit={"name": cell.name, "unchanged": from_lesson})
         (unchanged if from_lesson else own).append(shown)
     # A code answer that is marked by hand needs a cell to hold its mark, even if it was not found.

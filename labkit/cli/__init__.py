@@ -1,0 +1,51 @@
+"""The ``labkit`` command. Each command imports the heavy libraries only when it runs, so that help comes at once."""
+
+from __future__ import annotations
+
+import io
+import sys
+from importlib import import_module, metadata, util
+from typing import Annotated
+
+import typer
+
+from labkit.cli import demo, doctor, lab
+from labkit.errors import LabkitError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("lab", context_settings={"allow_extra_args": True})(lab.lab)
+if util.find_spec("labkit.cli.check"):
+    app.command("check")(import_module("labkit.cli.check").check)
+app.command("demo")(demo.demo)
+app.command("doctor")(doctor.doctor)
+if util.find_spec("labkit.cli.data"):
+    app.add_typer(import_module("labkit.cli.data").app, name="data")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"labkit {metadata.version('labkit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A JupyterLab course in accelerator programming that needs no accelerator."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A path may hold characters that the terminal lacks.
+    try:
+        app(prog_name="labkit")
+    except LabkitError as error:
+        sys.exit(f"labkit: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"labkit: {error.filename}: {error.strerror}.")
