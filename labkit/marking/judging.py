@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from labkit.marking.report import Tier
 from labkit.marking.rubric import Condition, Rubric, TierRule
-from labkit.tasks.task import NOT_STARTED, AnswerError, Attempt, CaseResult, Measure, Task
+from labkit.tasks.common.task import NOT_STARTED, AnswerError, Attempt, CaseResult, Measure, Task
 
 
 @dataclass(frozen=True)

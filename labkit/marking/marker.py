@@ -15,7 +15,7 @@ from labkit.errors import CompileError, LabkitError
 from labkit.marking.judging import judge, judge_step
 from labkit.marking.report import Figure, Report, StepReport
 from labkit.marking.rubric import Rubric, load_rubric, standard_rubrics
-from labkit.tasks.task import PUBLIC_SEED, AnswerError, Attempt, Conditions, Findings, Task
+from labkit.tasks.common.task import PUBLIC_SEED, AnswerError, Attempt, Conditions, Findings, Task
 
 if TYPE_CHECKING:
     from labkit.compiler.cells import Cell
@@ -40,7 +40,7 @@ def mark(
     task = tasks.find(assignment)
     chosen = load_rubric(task, rubric)
     rubrics = {chosen.name: chosen} | {name: load_rubric(task, name) for name in standard_rubrics(task)}
-    model, sample_size = task.describe_model(edition)
+    bench = task.workbench(edition)  # first, so that missing data is an error even for an answer that earns nothing
 
     attempts: dict[Conditions, Attempt] = {}
 
@@ -60,8 +60,8 @@ def mark(
         summary=judgement.summary,
         tiers=judgement.tiers,
         edition=edition,
-        model=model,
-        sample_size=sample_size,
+        model=bench.description,
+        sample_size=len(bench.samples),
         device=chosen.device,
         labkit_version=metadata.version("labkit"),
         answer_hash=_digest([cell.text for cell in cells]),

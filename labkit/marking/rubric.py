@@ -16,7 +16,7 @@ from typing import Any
 from labkit import devices
 from labkit.errors import LabkitError
 from labkit.paths import course_files
-from labkit.tasks.task import Measure, Task
+from labkit.tasks.common.task import Measure, Task
 from labkit.text import read_text
 
 RUBRIC_VERSION = 1

@@ -53,22 +53,22 @@ def as_text(sheet: Sheet) -> str:
 
 def _hanging(lead: str, text: str) -> list[str]:
     """The text wrapped in a column to the right of `lead`. Quoted code is never wrapped."""
-    lines = []
+    lead, lines = _visible(lead), []
     for line in _lines(text):
         lines += [line] if line.startswith(CODE_INDENT) else textwrap.wrap(line, TEXT_WIDTH - len(lead))
     return [(" " * len(lead) if index else lead) + line for index, line in enumerate(lines)]
 
 
 def _lines(text: str) -> list[str]:
-    """The lines, with control characters spelt out so that they cannot steer a terminal."""
-    return [
-        "".join(
-            ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Cs") else character
-            for character in line.expandtabs(4)
-        )
-        for line in text.split("\n")
-        if line.strip()
-    ]
+    return [_visible(line) for line in text.split("\n") if line.strip()]
+
+
+def _visible(text: str) -> str:
+    """With control characters spelt out, so that they cannot steer a terminal."""
+    return "".join(
+        ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Cs") else character
+        for character in text.expandtabs(4)
+    )
 
 
 # Text takes the page's own colour and tints are translucent, so one style suits light and dark pages. It is all
@@ -134,4 +134,4 @@ def _prose(text: str) -> str:
 
 def _escaped(text: str) -> str:
     # An element round each dollar sign keeps notebooks from typesetting "${split} ... ${concat}" as mathematics.
-    return html.escape(" ".join(_lines(text))).replace("$", "<span>$</span>")
+    return html.escape(_visible(text)).replace("$", "<span>$</span>")

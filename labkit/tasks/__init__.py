@@ -1,6 +1,7 @@
 """The labs: for each, its reference, its test cases and how an answer is measured.
 
 Each module of this package that has a ``TASKS`` list adds those assignments. Nothing else needs to know of them.
+The subpackages hold what the labs share.
 """
 
 from __future__ import annotations
@@ -8,11 +9,15 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
+from typing import TYPE_CHECKING
 
 from labkit.errors import LabkitError
-from labkit.tasks.task import PUBLIC_SEED, Task
+from labkit.tasks.common.task import PUBLIC_SEED, Task
 
-__all__ = ["PUBLIC_SEED", "Task", "assignments", "find"]
+if TYPE_CHECKING:
+    from labkit.tasks.common.workbench import Workbench
+
+__all__ = ["PUBLIC_SEED", "Task", "assignments", "find", "workbench"]
 
 
 def assignments() -> list[str]:
@@ -26,7 +31,13 @@ def find(assignment: str) -> Task:
     return _discover()[assignment]
 
 
+def workbench(assignment: str, edition: str = "builtin") -> Workbench:
+    """The assignment's model, to quantise, edit, run and price by hand."""
+    return find(assignment).workbench(edition)
+
+
 @functools.cache
 def _discover() -> dict[str, Task]:
-    modules = (importlib.import_module(found.name) for found in pkgutil.iter_modules(__path__, f"{__name__}."))
+    names = (found.name for found in pkgutil.iter_modules(__path__, f"{__name__}.") if not found.ispkg)
+    modules = map(importlib.import_module, names)
     return {task.name: task for module in modules for task in getattr(module, "TASKS", ())}

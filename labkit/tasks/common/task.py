@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from labkit.errors import LabkitError
+from labkit.paths import data_dir
 
 if TYPE_CHECKING:
     from labkit.loading import Module
+    from labkit.tasks.common.workbench import Workbench
 
 PUBLIC_SEED = 2015
 """Draws the hidden cases of a check at home. A course draws them from a secret seed of its own."""
@@ -115,8 +119,18 @@ class Task(ABC):
     """For each step of the notebook, the measures that say whether it is done."""
 
     @abstractmethod
-    def describe_model(self, edition: str) -> tuple[str, int]:
-        """The edition's model and its number of samples. Raises LabkitError if its files are missing."""
+    def open_workbench(self, edition: str) -> Workbench:
+        """The edition's model and samples. Raises LabkitError if their files are missing."""
 
     @abstractmethod
     def attempt(self, answer: Module, conditions: Conditions) -> Attempt: ...
+
+    def workbench(self, edition: str) -> Workbench:
+        """As `open_workbench`, but kept from one answer to the next, since building the graphs takes seconds."""
+        return _kept_workbench(self, edition, data_dir())
+
+
+@functools.lru_cache(maxsize=2)
+def _kept_workbench(task: Task, edition: str, data_folder: Path) -> Workbench:
+    """The folder is only part of the key."""
+    return task.open_workbench(edition)

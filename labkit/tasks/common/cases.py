@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.tasks.task import Measure
+from labkit.tasks.common.task import Measure
 
 ERROR_MEASURES = (
     Measure("diff1", "fraction", "the relative L1 error (diff1) is {}", per_case=True),

@@ -1,0 +1,1 @@
+"""What every lab shares, whichever machine it is for."""

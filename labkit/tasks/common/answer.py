@@ -1,0 +1,56 @@
+"""Takes the parts of an answer out of a student's cells, and says kindly when one is missing or unfinished."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from labkit.compiler.values import Compiled
+from labkit.errors import CompileError
+from labkit.tasks.common.task import NOT_STARTED, AnswerError
+
+if TYPE_CHECKING:
+    from labkit.loading import Module
+
+MOST_PROBLEMS_SHOWN = 3
+
+
+def part(answer: Module, name: str, first_step: str) -> Any:
+    """The value of a name in the answer. `first_step` is what to tell a student who has not written it."""
+    if name not in answer:
+        if answer.problems:
+            problems = "\n".join(map(str, answer.problems[:MOST_PROBLEMS_SHOWN]))
+            raise AnswerError("compile", f"{name} was not found. It may be in code that cannot be read.", problems)
+        raise AnswerError(NOT_STARTED, f"There is no {name} yet.", f"{first_step} In a notebook, run its cell too.")
+    with compiling():
+        value = answer[name]
+    if _is_blank(value):
+        raise AnswerError(NOT_STARTED, f"{name} is still empty ({answer.location(name)}).", first_step)
+    return value
+
+
+def _is_blank(value: Any) -> bool:
+    """Whether a value is as the released notebook leaves it."""
+    if isinstance(value, str):
+        return not value.strip()
+    if isinstance(value, Compiled):
+        return all(
+            isinstance(line, ast.Pass) or (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))
+            for line in value.definition.node.body
+        )
+    return isinstance(value, dict) and not value
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Blames the answer for a CompileError inside the block."""
+    try:
+        yield
+    except CompileError as error:
+        raise AnswerError("compile", "The answer does not compile.", str(error)) from None
+
+
+def skipped_cells(answer: Module) -> list[str]:
+    return [f"Some code was skipped. {problem}" for problem in answer.problems[:MOST_PROBLEMS_SHOWN]]

@@ -1,0 +1,193 @@
+"""A lab's model, to quantise, edit, run and price step by step. The notebooks and the marker both use this.
+
+bench = labkit.tasks.workbench("sbc-mlu")
+quantised = bench.stock.quantised(QUANTISATION)
+edited = quantised.edited(GRAPH_EDIT, OPERATOR)
+edited.predict(bench.samples[0]), edited.accuracy(), edited.latency(SESSION)
+"""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from labkit import graph as graphs
+from labkit.errors import LabkitError
+
+if TYPE_CHECKING:
+    from labkit.mlu.operator import Operator
+
+GraphDef = Any
+Settings = Mapping[str, Any]
+"""A ``SESSION`` dictionary. Without one, a model has the whole card, and each layer its own precision."""
+
+
+class Workbench(ABC):
+    """One edition of a lab's model, with its samples. Each family of models fills in the abstract parts."""
+
+    description: str
+    content_hash: str
+    """Changes with the model, the samples, or the code that scores them."""
+    roles: Mapping[str, Any]
+    """What each ``${role}`` in an answer stands for."""
+    replaceable: Sequence[str]
+    """The nodes that a graph edit may remove."""
+    cut: Sequence[str]
+    """The tensors by which those nodes hand their results to the rest of the graph."""
+    outputs: Sequence[str]
+    input_shapes: Mapping[str, tuple[int, ...]]
+    samples: Sequence[Any]
+    """What accuracy is measured on."""
+    reference_quantisation: str
+
+    @abstractmethod
+    def float_graph(self) -> GraphDef: ...
+
+    @abstractmethod
+    def pricing_graph(self) -> GraphDef:
+        """The textbook's model without weights, which is the same in every edition."""
+
+    @abstractmethod
+    def calibration(self) -> Sequence[Any]:
+        """What the quantiser calibrates on."""
+
+    @abstractmethod
+    def feeds(self, sample: Any) -> dict[str, np.ndarray]: ...
+
+    @abstractmethod
+    def decode(self, outputs: Sequence[np.ndarray], sample: Any) -> Any:
+        """What the model found in a sample."""
+
+    @abstractmethod
+    def score(self, predictions: Sequence[Any]) -> float:
+        """The accuracy, from 0 to 1, of one prediction for each of `samples`."""
+
+    @functools.cached_property
+    def stock(self) -> Model:
+        """The float model as it comes."""
+        return Model(self, self.float_graph())
+
+    @functools.cached_property
+    def reference(self) -> Model:
+        """The unedited model, quantised the course's way."""
+        return self.stock.quantised(self.reference_quantisation)
+
+    @functools.cached_property
+    def _skeleton(self) -> GraphDef:
+        return self.pricing_graph()
+
+    def __repr__(self) -> str:
+        return f"{self.description}; {len(self.samples)} samples"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    accuracy: float
+    outputs_digest: str
+    """Equal for two models just when all their outputs are, bit for bit."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """The lab's model at one stage. Each step gives a new model and leaves this one as it is."""
+
+    bench: Workbench
+    graph: GraphDef
+    """The frozen TensorFlow graph."""
+    quantisation: graphs.QuantisationConfig | None = None
+    quantisation_report: str = ""
+    """What the quantiser did to each layer."""
+    edit: Mapping[str, Any] | None = None
+    operators: tuple[Operator, ...] = ()
+
+    def quantised(self, config_text: str) -> Model:
+        """Quantise as the INI text says. The samples are the course's, and no path in the text is opened."""
+        if self.quantisation is not None or self.edit is not None:
+            raise LabkitError("Start from the stock model: quantise it once, and edit it after that.")
+        config = graphs.QuantisationConfig.parse(config_text, self.bench.roles)
+        result = graphs.quantise(self.graph, config, self.bench.calibration(), cache=graphs.DiskCache("quantised"))
+        return replace(self, graph=result.graph, quantisation=config, quantisation_report=result.report())
+
+    def edited(self, edit: Mapping[str, Any], operator: Operator | Mapping[str, Any]) -> Model:
+        """Apply a ``GRAPH_EDIT`` that puts in an operator, which may be given as its ``OPERATOR`` dictionary."""
+        from labkit.mlu.operator import Operator
+
+        if self.edit is not None:
+            raise LabkitError("This model has been edited already. Start again from the one before the edit.")
+        operators = (operator if isinstance(operator, Operator) else Operator.declare(operator),)
+        return replace(self, graph=self._apply(edit, self.graph, operators), edit=edit, operators=operators)
+
+    def show(self) -> str:
+        """The part of the graph that the lab is about, as pbtxt."""
+        custom = {operator.name for operator in self.operators}
+        names = [node.name for node in self.graph.node if node.name in self.bench.replaceable or node.op in custom]
+        return graphs.show_nodes(self.graph, names)
+
+    def run(self, sample: Any, session: Settings | None = None) -> list[np.ndarray]:
+        """The graph's outputs for one sample."""
+        with self._open(session) as running:
+            return list(running.run(list(self.bench.outputs), self.bench.feeds(sample)))
+
+    def predict(self, sample: Any, session: Settings | None = None) -> Any:
+        """What the model finds in one sample."""
+        return self.bench.decode(self.run(sample, session), sample)
+
+    def accuracy(self, session: Settings | None = None) -> float:
+        """The lab's metric over all the samples, from 0 to 1."""
+        return self.evaluate(session).accuracy
+
+    def evaluate(self, session: Settings | None = None, progress: Callable[[int], None] | None = None) -> Evaluation:
+        """Run every sample. Custom operators always run; the stock layers after them are cached by their input."""
+        bench = self.bench
+        cut = None if self.operators else list(bench.cut)
+        cache = graphs.DiskCache("outputs")
+        outputs = []
+        with self._open(session) as running:
+            for index, sample in enumerate(bench.samples):
+                if progress:
+                    progress(index)
+                outputs.append(running.run_cached(list(bench.outputs), bench.feeds(sample), cache, cut=cut))
+        digest = graphs.content_key(*(array for arrays in outputs for array in arrays))
+
+        scores, key = graphs.DiskCache("scores"), graphs.content_key(bench.content_hash, digest)
+        stored = scores.get(key)
+        if stored is None:
+            predictions = [bench.decode(*pair) for pair in zip(outputs, bench.samples, strict=True)]
+            stored = {"accuracy": np.array(bench.score(predictions))}
+            scores.put(key, stored)
+        return Evaluation(float(stored["accuracy"]), digest)
+
+    def latency(self, session: Settings | None = None, kernel_seconds: float | None = None) -> graphs.Latency:
+        """Simulated, node by node, for the textbook's model with this quantisation and edit.
+
+        The custom operator is launched once to time it, unless `kernel_seconds` gives its time.
+        """
+        skeleton = self.bench._skeleton
+        return graphs.price(
+            skeleton if self.edit is None else self._apply(self.edit, skeleton, self.operators),
+            self.bench.input_shapes,
+            self.operators,
+            self._options(session),
+            quantisation=self.quantisation,
+            operator_seconds={} if kernel_seconds is None else {each.name: kernel_seconds for each in self.operators},
+        )
+
+    def _apply(self, edit: Mapping[str, Any], graph: GraphDef, operators: Sequence[Operator]) -> GraphDef:
+        slot = graphs.Slot(nodes=list(self.bench.replaceable), roles=self.bench.roles)
+        return graphs.apply_edit(graph, edit, slot, operators, self.bench.input_shapes)
+
+    def _open(self, session: Settings | None) -> graphs.Session:
+        return graphs.Session(self.graph, self.operators, self._options(session))
+
+    def _options(self, session: Settings | None) -> graphs.SessionOptions:
+        return graphs.SessionOptions.parse({} if session is None else session)
+
+    def __repr__(self) -> str:
+        precision = "float" if self.quantisation is None else f"int{self.quantisation.bits}"
+        inside = "".join(f", with {operator.name} inside" for operator in self.operators)
+        return f"{self.bench.description}: {precision}, {len(self.graph.node)} nodes{inside}"
