@@ -73,7 +73,9 @@ def _page(notebook: NotebookNode, totals: dict[str, Any], unmarked: set[str]) ->
         score = None if grade_id(cell) in unmarked else marks.get("score")
         return Item(title, text, score, marks.get("points"), marks.get("comment") or "")
 
-    written, notes, code, unchanged, others = [], [], [], [], []
+    written, notes, others = [], [], []
+    code: list[Item] = []
+    unchanged: list[Item] = []
     for cell in notebook.cells:
         if is_prose_answer(cell):
             question = by_id.get(grade_id(cell) + QUESTION_SUFFIX)

@@ -39,6 +39,8 @@ class StubSolutions(preprocessors.ClearSolutions):
     nbgrader's own stub raises an exception, which is not kernel code and would stop the untouched notebook.
     """
 
+    code_stub: dict[str, str]
+
     def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
         self._in_lesson = "labkit" in nb.metadata
         return super().preprocess(nb, resources)

@@ -148,7 +148,8 @@ def _code(ours: list[NotebookNode], saved: list[SavedCell], code: list[Cell], le
     """The student's own code, then the lesson's cells that were left as they came."""
     unclaimed = {grade_id(cell): cell for cell in ours if is_answer(cell) and cell.cell_type == "code"}
     claims = {cell.text: cell.claims for cell in saved if cell.kind == "code"}
-    own, unchanged = [], []
+    own: list[NotebookNode] = []
+    unchanged: list[NotebookNode] = []
     for cell in code[: limits.CELLS]:
         text = unix_line_ends(cell.text)
         if not text.strip():
