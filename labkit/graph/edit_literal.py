@@ -32,7 +32,7 @@ class Edit:
 def read_edit(literal: Any, roles: Roles) -> Edit:
     fields = _fields(literal, "The graph edit", required=("remove", "add", "rewire"))
     added = _items(fields["add"], '"add"', MOST_NEW_NODES)
-    rewire = []
+    rewire: list[tuple[str, str]] = []
     for old, new in _mapping(fields["rewire"], '"rewire"').items():
         olds, news = _names(old, '"rewire"', roles), _names(new, f'"rewire" of {quoted(old)}', roles)
         if len(olds) != len(news):

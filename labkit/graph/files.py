@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from google.protobuf import message, text_format  # type: ignore[import-untyped]
+from google.protobuf import message, text_format
 
 from labkit.graph.errors import GraphError, quoted
 from labkit.graph.nodes import by_name, find, graph_of, node_of

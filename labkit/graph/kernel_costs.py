@@ -113,19 +113,24 @@ def product_cycles(device: MluDevice, cores: int, product: Product, channel_grou
     """The cores form `channel_groups` groups (default: the fastest number), and each group's cores share the rows.
 
     More groups mean that a core loads fewer weights, but that more cores read each input and write it in pieces.
+    Every core loads its own copy of its weights, so a layer with few rows may be fastest with some cores idle.
     """
-    choices = [channel_groups] if channel_groups else [count for count in range(1, cores + 1) if cores % count == 0]
-    return _start_cycles(device) + min(_grouped_cycles(device, cores, product, groups) for groups in choices)
+    divisors = [count for count in range(1, cores + 1) if cores % count == 0]
+    return _start_cycles(device) + min(
+        _grouped_cycles(device, product, groups, group_cores)
+        for groups in ([channel_groups] if channel_groups else divisors)
+        for group_cores in divisors
+        if groups * group_cores <= cores
+    )
 
 
-def _grouped_cycles(device: MluDevice, cores: int, product: Product, groups: int) -> float:
+def _grouped_cycles(device: MluDevice, product: Product, groups: int, group_cores: int) -> float:
     lane_sets = ceil(product.out_channels / WRAM_LANES)
     filter_bytes = product.window[0] * product.window[1] * product.padded_in_channels * product.operand_bytes
     group_sets = ceil(lane_sets / groups)
     blocks = ceil(group_sets / max(1, device.wram_bytes // (filter_bytes * WRAM_LANES)))
     channels = ceil(group_sets / blocks) * WRAM_LANES
 
-    group_cores = cores // groups
     problems = ceil(product.problems / group_cores)
     rows = ceil(product.rows / max(1, group_cores // product.problems))
     busy = ceil(lane_sets / group_sets) * ceil(product.problems / problems) * ceil(product.rows / rows)
