@@ -19,7 +19,7 @@ HUGGING_FACE = "https://huggingface.co/"
 
 
 def download(url: str, partial: Path, most_bytes: int, progress: Callable[[int], None]) -> None:
-    """Complete the file `partial`. An answer longer than `most_bytes` is cut off soon after, for the caller to reject."""
+    """Complete the file `partial`. One longer than `most_bytes` is cut short, for the caller to reject."""
     url = mirrored(url)
     failures, furthest = 0, _size(partial)
     while True:

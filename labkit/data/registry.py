@@ -38,6 +38,7 @@ class Dataset:
     licence: str
     folder: str  # under the data folder; it holds all of the files
     files: tuple[File, ...]
+    used: bool = True  # whether a lab needs it; a fetch that names nothing brings only these
 
     @property
     def size(self) -> int:
@@ -78,7 +79,8 @@ def _dataset(name: str, entry: dict[str, Any], beside: Path) -> Dataset:
             path, url = f"{series['path']}/{file_name}", f"{series['url']}/{file_name}"
             rows.append({"path": path, "url": url, "size": int(size), "sha256": sha256})
     files = tuple(File(**(row | {"path": _inside(f"{entry['folder']}/{row['path']}")})) for row in rows)
-    return Dataset(name, entry["description"], entry["publisher"], entry["licence"], entry["folder"], files)
+    facts = {key: entry[key] for key in ("description", "publisher", "licence", "folder")}
+    return Dataset(name, **facts, files=files, used=entry.get("used", True))
 
 
 def _inside(path: str) -> str:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from labkit.errors import LabkitError
-from labkit.models.east.network import CELL, IMAGE_SHAPE
+from labkit.models.east.network import CELL, IMAGE_SHAPE, MEANS
 from labkit.models.east.nms import locality_aware_nms
 
 # The three thresholds are those published with the ResNet-50 weights.
@@ -15,6 +15,9 @@ CELL_THRESHOLD = 0.8  # the score at which a cell proposes a box
 NMS_THRESHOLD = 0.2  # intersection over union at which two boxes are one word
 BOX_THRESHOLD = 0.1  # the mean score that the cells under a box must exceed
 SHORTEST_SIDE = 5.0  # pixels
+
+MOST_STRETCH = 1.15  # of one side against the other; a 16:9 picture needs 1.07
+MOST_ENLARGEMENT = 2.0
 
 HEIGHT, WIDTH, _ = IMAGE_SHAPE
 MAP_SHAPE = (HEIGHT // CELL, WIDTH // CELL)
@@ -32,10 +35,23 @@ class Detections:
 
 
 def preprocess(image: np.ndarray) -> np.ndarray:
-    """Stretch an RGB picture into a float16 batch of one. The means stay in: the graph's first nodes remove them."""
-    shrinks_much = image.shape[0] > 1.5 * HEIGHT and image.shape[1] > 1.5 * WIDTH
-    method = cv2.INTER_AREA if shrinks_much else cv2.INTER_LINEAR_EXACT
-    return cv2.resize(image, (WIDTH, HEIGHT), interpolation=method)[None].astype(np.float16)
+    """An RGB picture as a float16 batch of one. The means stay in: the graph's first nodes remove them."""
+    height, width = _fitted_size(image.shape)
+    method = cv2.INTER_AREA if image.shape[0] > 1.5 * height else cv2.INTER_LINEAR_EXACT
+    batch = np.empty((1, *IMAGE_SHAPE), np.float16)
+    batch[0, :height, :width] = cv2.resize(image, (width, height), interpolation=method)
+    batch[0, height:] = batch[0, :, width:] = np.round(MEANS)
+    return batch
+
+
+def _fitted_size(image_shape: Sequence[int]) -> tuple[int, int]:
+    """A picture's height and width inside the input. It fills the input only if that hardly distorts its letters."""
+    height, width = image_shape[:2]
+    smaller, larger = sorted([HEIGHT / height, WIDTH / width])
+    if larger <= min(MOST_STRETCH * smaller, MOST_ENLARGEMENT):
+        return HEIGHT, WIDTH
+    scale = min(smaller, MOST_ENLARGEMENT)
+    return max(1, round(height * scale)), max(1, round(width * scale))
 
 
 def decode(heads: Sequence[np.ndarray], image_shape: Sequence[int] = IMAGE_SHAPE) -> Detections:
@@ -50,7 +66,8 @@ def decode(heads: Sequence[np.ndarray], image_shape: Sequence[int] = IMAGE_SHAPE
     confidence = np.array([_mean_under(box, scores) for box in boxes])
     sides = np.linalg.norm(boxes - np.roll(boxes, 1, axis=1), axis=2)
     kept = (confidence > BOX_THRESHOLD) & (sides.min(axis=1) >= SHORTEST_SIDE)
-    return Detections(boxes[kept] * (image_shape[1] / WIDTH, image_shape[0] / HEIGHT), confidence[kept])
+    height, width = _fitted_size(image_shape)
+    return Detections(boxes[kept] * (image_shape[1] / width, image_shape[0] / height), confidence[kept])
 
 
 def rectangles(origins: np.ndarray, geometry: np.ndarray) -> np.ndarray:

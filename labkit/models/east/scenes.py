@@ -55,38 +55,57 @@ def sample(split: Split, index: int) -> Sample:
 def generate(split: Split, index: int) -> tuple[np.ndarray, tuple[Word, ...]]:
     """One scene: its RGB pixels and the words in it."""
     random = Random(f"{split} {index}")
+    if split == "training" and index % 4 == 0:
+        return _page(random)
     image = draw_street(random, WIDTH, HEIGHT)
     words: list[Word] = []
     taken: list[shapely.Polygon] = []
     for _ in range(random.randint(9, 14)):
         sign = _symbol_sign(random) if random.random() < 0.2 else _text_sign(random, nonsense=split == "training")
-        words += _hang(image, sign, random, taken)
+        words += _hang(image, sign, random, taken, STEEPEST_DEGREES)
     return _photograph(image, random), tuple(words)
 
 
-def _text_sign(random: Random, nonsense: bool) -> _Sign:
+def _page(random: Random) -> tuple[np.ndarray, tuple[Word, ...]]:
+    """Print on a plain ground, as on the slides and screenshots that people try the model on."""
+    light = random.choice([(255, 255, 255), colour(random, (0, 0.4), (0.75, 1))])
+    dark = random.choice([(0, 0, 0), colour(random, (0, 1), (0, 0.6))])
+    paper, ink = (light, dark) if random.random() < 0.6 else (dark, light)
+    image = Image.new("RGB", (WIDTH, HEIGHT), paper)
+    words: list[Word] = []
+    taken: list[shapely.Polygon] = []
+    steepest = random.choice([0, 10, STEEPEST_DEGREES])
+    for _ in range(random.randint(4, 16)):
+        words += _hang(image, _text_sign(random, nonsense=True, page_ink=ink), random, taken, steepest)
+    return np.array(image), tuple(words)
+
+
+def _text_sign(random: Random, nonsense: bool, page_ink: Colour | None = None) -> _Sign:
     size = random.choice([11, 18, 20, 22, 24, 26, 28, 32, 36, 40, 46, 54, 64])
     font = _font(random.choice(FONTS), size * OVERSAMPLING)
     case = random.choice([str.upper, str.upper, str.capitalize, str.capitalize, str.lower])
     words_per_line = random.choice([[1], [1], [1], [1, 1]] + ([[2], [2, 1]] if size < 40 else []))
-    lines = ["  ".join(case(_spell(random, nonsense)) for _ in range(count)) for count in words_per_line]
+    gap = "  "
+    if page_ink:
+        words_per_line, gap = random.choice([[1], [2], [3], [2, 2], [3, 2, 3]]), " "
+    lines = [gap.join(case(_spell(random, nonsense)) for _ in range(count)) for count in words_per_line]
 
     margin, line_height = round(font.size * random.uniform(0.4, 0.8)), round(font.size * 1.35)
     width = round(max(font.getlength(line) for line in lines)) + 2 * margin
-    has_board = random.random() < 0.8
+    has_board = random.random() < 0.8 and not page_ink
     picture, ink = _board(random, width, line_height * len(lines) + margin, has_board)
     draw = ImageDraw.Draw(picture)
-    outline = 0 if has_board else max(2, round(font.size / 16))
+    outline = 0 if has_board or page_ink else max(2, round(font.size / 16))
     outline_colour = "black" if sum(ink) > 384 else "white"
     words = []
     for row, line in enumerate(lines):
         x, y = (width - font.getlength(line)) // 2, margin // 2 + line_height * row + line_height // 2
         for text in line.split():
-            draw.text((x, y), text, ink, font, "lm", stroke_width=outline, stroke_fill=outline_colour)
+            draw.text((x, y), text, page_ink or ink, font, "lm", stroke_width=outline, stroke_fill=outline_colour)
             left, top, right, bottom = draw.textbbox((x, y), text, font, "lm", stroke_width=round(font.size / 10))
             label = text if size >= SMALLEST_READABLE_SIZE else UNREADABLE
             words.append(Word(_corners(left, top, right, bottom), label))
-            x += round(font.getlength(text + "  "))
+            x += round(font.getlength(text + gap))
     return _Sign(picture, tuple(words), has_board)
 
 
@@ -121,9 +140,9 @@ def _board(random: Random, width: int, height: int, visible: bool) -> tuple[Imag
     return picture, ink
 
 
-def _hang(image: Image.Image, sign: _Sign, random: Random, taken: list[shapely.Polygon]) -> list[Word]:
+def _hang(image: Image.Image, sign: _Sign, random: Random, taken: list[shapely.Polygon], steepest: int) -> list[Word]:
     """Tilt a sign and paste it clear of those already hung. It is left out if twenty tries find no room."""
-    degrees = round(random.triangular(-STEEPEST_DEGREES, STEEPEST_DEGREES))
+    degrees = round(random.triangular(-steepest, steepest))
     cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     tilted = sign.picture.convert("RGBa").rotate(degrees, Image.Resampling.BILINEAR, expand=True)
     patch = tilted.reduce(OVERSAMPLING).convert("RGBA")
