@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import io
 import sys
-from importlib import import_module, metadata, util
+from importlib import metadata
 from typing import Annotated
 
 import typer
 
-from labkit.cli import demo, doctor, lab
+from labkit.cli import check, data, demo, doctor, lab
 from labkit.errors import LabkitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("lab", context_settings={"allow_extra_args": True})(lab.lab)
-if util.find_spec("labkit.cli.check"):
-    app.command("check")(import_module("labkit.cli.check").check)
+app.command("check")(check.check)
 app.command("demo")(demo.demo)
 app.command("doctor")(doctor.doctor)
-if util.find_spec("labkit.cli.data"):
-    app.add_typer(import_module("labkit.cli.data").app, name="data")
+app.add_typer(data.app, name="data")
 
 
 def _print_version(wanted: bool) -> None:
