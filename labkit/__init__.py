@@ -1,1 +1,29 @@
-"""labkit."""
+"""A course in accelerator programming that needs no accelerator."""
+
+from __future__ import annotations
+
+from importlib import import_module, metadata
+from typing import Any
+
+from labkit import bang
+from labkit.devices import device
+from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError
+from labkit.launch import Launch
+from labkit.loading import load
+
+__all__ = ["CompileError", "KernelError", "KernelWarning", "LabkitError", "Launch", "bang", "device", "load"]
+
+_ON_FIRST_USE = {"check": "labkit.marking", "profile": "labkit.views"}
+"""Names whose modules are slow to import, and which a kernel launch does not need."""
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return metadata.version(__name__)
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_ON_FIRST_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_ON_FIRST_USE]

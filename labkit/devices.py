@@ -13,7 +13,8 @@ from labkit.errors import LabkitError
 
 Origin = Literal["published", "fitted", "assumed"]
 
-DEFAULT_STEP_LIMIT = 600_000_000
+DEFAULT_STEP_LIMIT = 1_000_000_000
+"""Loop control and jumps are steps too, so this leaves room for 500 million operations of the kernel's own."""
 
 
 def parameter(unit: str, origin: Origin, meaning: str) -> Any:

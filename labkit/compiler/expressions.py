@@ -39,7 +39,7 @@ Inliner = Callable[[Compiled, ast.Call, list[Value], dict[str, Value]], Value]
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name[:100], [each for each in known if len(each) < 100][:2000], n=1, cutoff=0.7)
+    close = difflib.get_close_matches(name[:40], [each for each in known if len(each) < 40][:2000], n=1, cutoff=0.7)
     return f" Did you mean {close[0]}?" if close else ""
 
 
@@ -155,9 +155,15 @@ class Expressions:
                 return library.BUILTINS[name]
         if name in vars(builtins):
             return Unusable(f"cannot be used in compiled code. The built-ins are {', '.join(library.BUILTINS)}.")
-        members = [f"{each.name.rpartition('.')[2]}.{name}" for each in values.NAMESPACES.values() if name in each.members]
-        hint = f" Did you mean {members[-1]}?" if members else suggestion(name, [*self.variables, *self._scope.names()])
-        return Unusable(f"is not defined.{hint}")
+        return Unusable(f"is not defined.{self._guess(name)}")
+
+    def _guess(self, name: str) -> str:
+        for module in reversed(values.NAMESPACES.values()):
+            if name in module.members:
+                return f" Did you mean {module.name.rpartition('.')[2]}.{name}?"
+        known = [*self.variables, *self._scope.names()]
+        self.builder.spend(len(known) / 4)
+        return suggestion(name, known)
 
     def _attribute(self, node: ast.Attribute) -> Value:
         builder, owner, name = self.builder, self.evaluate(node.value), node.attr
@@ -296,6 +302,3 @@ class Expressions:
             raise CompileError(f"The arguments do not suit {callee.name}: {mismatch}.", builder.location) from None
         builder.argument_names = [each.id if isinstance(each, ast.Name) else None for each in node.args]
         return callee.lower(builder, *arguments, **keywords)
-
-
-

@@ -130,7 +130,7 @@ class Join:
             for candidate in candidates[1:]:
                 shapes[name] = widen(builder, shapes[name], shape_of(candidate))
             merged[name] = receive(builder, target, shapes[name])
-        for builder.block, variables in self._paths:  # noqa: B020
+        for builder.block, variables in self._paths:
             jump(builder, target, shapes, variables)
         builder.start(target)
         return merged

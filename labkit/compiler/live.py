@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import linecache
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -104,6 +104,12 @@ class LiveScope:
                 location = definition.locate(node.lineno)
                 message = f"{location} works here, but it would not when marked.\n{location.quoted}\n{problem}"
                 warnings.warn_explicit(message, KernelWarning, location.source, location.line)
+
+
+def warn_if_unfoldable(definitions: Iterable[Definition]) -> None:
+    for definition in definitions:
+        if isinstance(definition.scope, LiveScope):
+            definition.scope.warn_if_unfoldable(definition)
 
 
 @lru_cache(maxsize=1)

@@ -19,6 +19,7 @@ from labkit.errors import CompileError, Location
 
 _USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang"}
 _MUTATORS = frozenset("append clear extend fill insert pop popitem remove reverse setdefault sort update".split())  # noqa: SIM905
+_DEFINITION = re.compile(r"^(?:def +(\w+)|(\w+) *[=:])", re.MULTILINE)
 _ADVICE = "Answers are read, not run, so set it once at the top level, from literals and other such constants."
 
 
@@ -36,22 +37,18 @@ class Globals:
         self.cells = tuple(cells)
         self.values: dict[str, Value] = {}
         self.locations: dict[str, Location] = {}
-        self.broken: list[tuple[Cell, CompileError]] = []
+        self.hidden: dict[str, CompileError] = {}
+        """The names that cells with a syntax error seem to define, and that error."""
 
     def lookup(self, name: str) -> Value:
         if name in self.values:
             return self.values[name]
-        if problem := self.syntax_error_hiding(name):
-            return Unusable("is defined in a cell that cannot be read.", problem)
+        if name in self.hidden:
+            return Unusable("is defined in a cell that cannot be read.", self.hidden[name])
         return NAMESPACES[_USUAL_IMPORTS[name]]
 
     def names(self) -> list[str]:
         return list(self.values)
-
-    def syntax_error_hiding(self, name: str) -> CompileError | None:
-        """The error of the last broken cell that seems to define the name."""
-        definition = re.compile(rf"^(def +{re.escape(name)}\b|{re.escape(name)} *[=:])", re.MULTILINE)
-        return next((error for cell, error in reversed(self.broken) if definition.search(cell.text)), None)
 
 
 class Module:
@@ -62,23 +59,24 @@ class Module:
             bounds = f"{limits.CELLS:,} code cells and {limits.TOTAL_CHARACTERS:,} characters"
             raise CompileError(f"There is too much code: the limits are {bounds}.")
         self._globals = Globals(cells)
+        self.problems: list[CompileError] = []
+        """The syntax errors of the cells that were skipped."""
         budget = Budget()
         for cell in cells:
             try:
                 tree = syntax.parse(cell)
             except CompileError as error:
-                self._globals.broken.append((cell, error))
+                self.problems.append(error)
+                self._globals.hidden |= {function or name: error for function, name in _DEFINITION.findall(cell.text)}
                 continue
             for statement in tree.body:
                 _TopLevel(self._globals, cell, statement, budget).read()
 
-    @property
-    def problems(self) -> list[CompileError]:
-        """The syntax errors of the cells that were skipped."""
-        return [error for _, error in self._globals.broken]
-
     def __contains__(self, name: str) -> bool:
         return name in self._globals.values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._globals.names())
 
     def __getitem__(self, name: str) -> Any:
         """A compiled function, or a constant as a plain Python object."""
@@ -96,7 +94,7 @@ class Module:
         """The name's meaning to the compiler."""
         if name not in self:
             hint = suggestion(name, self._globals.names())
-            raise self._globals.syntax_error_hiding(name) or CompileError(f"{name} is not defined.{hint}")
+            raise self._globals.hidden.get(name) or CompileError(f"{name} is not defined.{hint}")
         value = self._globals.values[name]
         if isinstance(value, Unusable):
             cause = f"\n\n{value.cause}" if value.cause else ""

@@ -10,13 +10,15 @@ from labkit.compiler.builder import Budget, Builder
 from labkit.compiler.dialect import Dialect
 from labkit.compiler.statements import Caller, Lowering
 from labkit.compiler.types import Scalar, Type
-from labkit.compiler.values import Compiled, Scope, Value
+from labkit.compiler.values import Compiled, Definition, Scope, Value
 from labkit.errors import CompileError
 
 
 @dataclass(frozen=True)
 class Compilation:
     function: ir.Function
+    definitions: tuple[Definition, ...]
+    """The function and its helpers."""
     globals_read: Mapping[tuple[Scope, str], Value]
     """The constants and helpers that were built into the code."""
 
@@ -41,10 +43,12 @@ def compile_function(
             if lowering.settled:
                 passes.remove_unreachable_blocks(lowered)
                 passes.remove_dead_code(lowered)
-                return Compilation(lowered, lowering.globals_read)
+                return Compilation(lowered, tuple(lowering.definitions), lowering.globals_read)
     except RecursionError:
         raise CompileError("The code is nested too deeply. Break it into steps.", location) from None
-    raise CompileError("The types of the variables in its loops do not settle. Give each a typed first value.", location)
+    raise CompileError(
+        "The types of the variables in its loops do not settle. Give each a typed first value.", location
+    )
 
 
 def _lower(

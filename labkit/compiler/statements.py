@@ -158,7 +158,9 @@ class _Body(Expressions):
         target = node.target
         if isinstance(target, ast.Subscript):
             container, index = self.evaluate(target.value), self.index(target.slice)
-            self.store(container, index, self.operation(node.op, self.item(container, index), self.evaluate(node.value)))
+            self.store(
+                container, index, self.operation(node.op, self.item(container, index), self.evaluate(node.value))
+            )
         else:
             self.bind(target, self.operation(node.op, self.evaluate(target), self.evaluate(node.value)))
 
@@ -221,7 +223,9 @@ class _Body(Expressions):
             if isinstance(steps.step, ir.Constant):
                 comparison = "lt" if steps.step.value > 0 else "gt"
                 return operators.apply(builder, comparison, self.variables[counter], steps.stop)
-            return builder.compute("in_range", Scalar.BOOL, [self.variables[counter], steps.stop, steps.step], pure=False)
+            return builder.compute(
+                "in_range", Scalar.BOOL, [self.variables[counter], steps.stop, steps.step], pure=False
+            )
 
         def begin_turn() -> None:
             position = self.variables[counter]

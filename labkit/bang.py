@@ -1,0 +1,53 @@
+"""The MLU's language and runtime: ``from labkit import bang``.
+
+Inside a kernel, an intrinsic has its BANG C name without the leading ``__bang_`` or ``__``, and the same
+arguments. ``help(bang.cycle_sub)`` describes one, and docs/mlu.md lists them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from labkit.compiler import live, values
+from labkit.compiler.module import Decorator
+from labkit.mlu.dialect import NAMES
+from labkit.mlu.host import HostFunction, workspace
+from labkit.mlu.kernel import DeviceFunction, Kernel
+from labkit.mlu.operator import Operator
+from labkit.mlu.runtime import DeviceArray, Notifier, Queue, malloc, to_device
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    """Make a function a kernel, to be launched as ``function[task type, number of tasks](arguments)``."""
+    return Kernel(live.define(function))
+
+
+def func(function: Callable[..., Any]) -> DeviceFunction:
+    """Make a function a helper that kernels can call."""
+    return DeviceFunction(live.define(function))
+
+
+def host(function: Callable[..., Any]) -> HostFunction:
+    """Make a function host code: a launcher, or the shape function of an operator."""
+    return HostFunction(live.define(function))
+
+
+globals().update(NAMES)
+values.namespace(
+    __name__,
+    {
+        **{name: live.lift(member) for name, member in NAMES.items()},
+        "workspace": workspace,
+        "kernel": Decorator(Kernel),
+        "func": Decorator(DeviceFunction),
+        "host": Decorator(HostFunction),
+    },
+)
+
+__all__ = ["DeviceArray", "Notifier", "Operator", "Queue", "func", "host", "kernel", "malloc", "to_device", "workspace"]
+__all__ += NAMES
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...

@@ -1,0 +1,250 @@
+"""From IR to the tables that the engine runs: registers become slots, and blocks one list of instructions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labkit.compiler import ir, passes
+from labkit.compiler.arithmetic import MATHS_FUNCTIONS, OPERATIONS
+from labkit.compiler.types import Array, Scalar
+from labkit.errors import KernelError, Location
+from labkit.mlu.device import MEMORY_CORE, MluDevice
+from labkit.mlu.dialect import Call, Declaration
+from labkit.mlu.engine import state
+from labkit.mlu.engine.state import POINTER_SLOTS, Kind, Op
+from labkit.mlu.intrinsics import DIRECTIONS, ELEMENT_FUNCTIONS, SPECIALS, Space
+
+_ZERO = len(SPECIALS)
+"""The slot that unused operand fields name."""
+_SLOW = {"div", "floordiv", "mod", "pow", *MATHS_FUNCTIONS} - {"floor", "ceil", "trunc", "rint"}
+_PLAIN = ("in_range", "pick", "offset", "window", "length", "load", "store", "assert", "print", "call")
+
+Step = ir.Instruction | ir.Terminator
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an encoded instruction came from."""
+
+    step: Step
+    name: str
+
+    @property
+    def location(self) -> Location:
+        return self.step.location
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    function: ir.Function
+    code: np.ndarray
+    operands: np.ndarray
+    sites: tuple[Site, ...]
+    registers: np.ndarray
+    poison: np.ndarray
+    """The registers and their poison at the start of a task, apart from the arguments."""
+    parameter_slots: tuple[int, ...]
+    buffers: tuple[tuple[Declaration, Location], ...]
+    uses_memory_core: bool
+
+    def code_for(self, device: MluDevice) -> np.ndarray:
+        """A fresh copy of the code, with each instruction's time on the scalar stream filled in."""
+        code = self.code.copy()
+        code["cycles"] = [_cycles(device, Op(op), site) for op, site in zip(code["op"], self.sites, strict=True)]
+        return code
+
+
+def _cycles(device: MluDevice, op: Op, site: Site) -> float:
+    if op in (Op.JUMP, Op.RETURN, Op.LOAD, Op.STORE):
+        return 0  # A loop's jump is paid for by its branch, and an access's cost depends on the memory it reaches.
+    if op in (Op.CALL, Op.PRINT):
+        return device.issue_cycles
+    if op in (Op.BRANCH, Op.ASSERT):
+        return device.branch_cycles
+    on_floats = op in (Op.FLOAT, Op.COMPARE_FLOATS) or site.name == "float cast"
+    cycles = device.float_cycles if on_floats else device.integer_cycles
+    return cycles * device.slow_scalar_factor if site.name in _SLOW else cycles
+
+
+def register_bits(kind: Scalar, value: ir.Number) -> int:
+    """A number as a register holds it."""
+    return int(np.float64(value).view(np.int64)) if kind.is_float else int(value)
+
+
+def encode(function: ir.Function) -> Program:
+    return _Encoder(function).finish()
+
+
+class _Encoder:
+    def __init__(self, function: ir.Function) -> None:
+        self._function = function
+        self._registers = [0] * (_ZERO + 1)
+        self._poisoned: list[int] = []
+        self._slots: dict[object, int] = {}
+        self._same_as: dict[ir.Operand, ir.Operand] = {}
+        self._buffers: list[tuple[Declaration, Location]] = []
+        self._code: list[dict[str, Any]] = []
+        self._sites: list[Site] = []
+        self._operands: list[tuple[int, int, int, bool]] = []
+
+    def finish(self) -> Program:
+        function = self._function
+        free = {each for each in function.instructions() if self._needs_no_code(each)}
+        starts = {}
+        for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
+            starts[block] = len(self._code)
+            for instruction in block.instructions:
+                if instruction not in free:
+                    self._instruction(instruction)
+            assert block.terminator
+            self._terminator(block.terminator, following)
+        parameter_slots = tuple(map(self._slot, function.parameters.values()))
+        code = state.Instruction.table(len(self._code))
+        for name in state.Instruction.dtype.names:
+            column = [fields.get(name, _ZERO if name in ("a", "b", "c") else 0) for fields in self._code]
+            code[name] = [starts[each] if isinstance(each, ir.Block) else each for each in column]
+        poison = np.zeros(len(self._registers), np.uint8)
+        poison[self._poisoned] = state.UNSET_VARIABLE
+        return Program(
+            function=function,
+            code=code,
+            operands=np.array(self._operands, state.Operand.dtype),
+            sites=tuple(self._sites),
+            registers=np.array(self._registers, np.int64),
+            poison=poison,
+            parameter_slots=parameter_slots,
+            buffers=tuple(self._buffers),
+            uses_memory_core=_uses_memory_core(function, any(each.space == Space.SRAM for each, _ in self._buffers)),
+        )
+
+    def _needs_no_code(self, instruction: Any) -> bool:
+        """Settle the instructions whose result is there from the start, or is their operand's own bits."""
+        if instruction.operation == "special":
+            self._slots[instruction.result] = SPECIALS.index(instruction.detail)
+        elif instruction.operation == "buffer":
+            if len(self._buffers) == state.MOST_BUFFERS // 2:
+                detail = f"A kernel can declare {len(self._buffers)} buffers, counting each call of a helper."
+                raise KernelError("capacity", detail, instruction.location)
+            self._slots[instruction.result] = self._new_slots([len(self._buffers), 0, 0, instruction.detail.nbytes])
+            self._buffers.append((instruction.detail, instruction.location))
+        elif instruction.operation == "view" or (instruction.operation == "cast" and _widens(instruction)):
+            self._same_as[instruction.result] = instruction.operands[0]
+        else:
+            return False
+        return True
+
+    def _new_slots(self, contents: list[int]) -> int:
+        self._registers += contents
+        return len(self._registers) - len(contents)
+
+    def _slot(self, operand: ir.Operand) -> int:
+        path = []
+        while operand in self._same_as:
+            path.append(operand)
+            operand = self._same_as[operand]
+        self._same_as.update(dict.fromkeys(path, operand))
+        key = register_bits(operand.type, operand.value) if isinstance(operand, ir.Constant) else operand
+        if key not in self._slots:
+            self._slots[key] = self._new_slots([key] if isinstance(key, int) else [0] * _width(operand))
+            if isinstance(operand, ir.Unset):
+                self._poisoned.append(self._slots[key])
+        return self._slots[key]
+
+    def _emit(self, step: Step, name: str, op: Op, **fields: Any) -> None:
+        self._code.append({"op": op, **fields})
+        self._sites.append(Site(step, name))
+
+    def _instruction(self, instruction: ir.Instruction) -> None:
+        name, operands, result = instruction.operation, instruction.operands, instruction.result
+        slots = [self._slot(operand) for operand in operands]
+        fields: dict[str, Any] = dict(zip("abc", slots, strict=False))
+        fields |= {"first": len(self._operands), "count": len(operands), "result": self._slot(result) if result else 0}
+        for slot, operand in zip(slots, operands, strict=True):
+            element = _element(operand)
+            self._operands.append((slot, Kind[element.name], element.size, isinstance(operand.type, Array)))
+        if operands:
+            first = _element(operands[0])
+            typed = _element(result) if result and name != "length" else first
+            fields |= {"kind": Kind[typed.name], "size": typed.size}
+        if name in _PLAIN:
+            op = Op[name.upper()]
+        elif name == "cast":
+            op, fields["code"] = Op.CAST, Kind[first.name]
+            name = "float cast" if first.is_float or typed.is_float else name
+        else:
+            fields["code"] = state.Operation[name.upper()]
+            op = Op.INTEGER if not first.is_float else Op.COMPARE_FLOATS if OPERATIONS[name].compares else Op.FLOAT
+        if isinstance(instruction.detail, Call):
+            row = instruction.detail.intrinsic
+            name, element_function = row.name, ELEMENT_FUNCTIONS.index(row.element) if row.element else 0
+            fields |= {"code": row.family, "element": element_function, "passes": row.passes}
+        self._emit(instruction, name, op, **fields)
+
+    def _terminator(self, terminator: ir.Terminator, following: ir.Block | None) -> None:
+        if isinstance(terminator, ir.Return):
+            self._emit(terminator, "return", Op.RETURN)
+        elif isinstance(terminator, ir.Branch):
+            condition = self._slot(terminator.condition)
+            self._emit(terminator, "branch", Op.BRANCH, a=condition, b=terminator.if_true, c=terminator.if_false)
+        elif (moves := self._moves(terminator)) or terminator.target is not following:
+            first = len(self._operands)
+            self._operands += [(slot, 0, 0, False) for move in moves for slot in move]
+            self._emit(terminator, "jump", Op.JUMP, result=terminator.target, first=first, count=2 * len(moves))
+
+    def _moves(self, jump: ir.Jump) -> list[tuple[int, int]]:
+        """(target, source) pairs that can be carried out one after another."""
+        pairs = [
+            (self._slot(parameter) + part, self._slot(operand) + part)
+            for parameter, operand in zip(jump.target.parameters, jump.operands, strict=True)
+            for part in range(_width(parameter))
+        ]
+        moves = {target: source for target, source in pairs if target != source}
+        # A source that is also a target, as in "a, b = b, a", is set aside first.
+        spare = {source: self._new_slots([0]) for source in dict.fromkeys(moves.values()) if source in moves}
+        saves = [(slot, source) for source, slot in spare.items()]
+        return saves + [(target, spare.get(source, source)) for target, source in moves.items()]
+
+
+def _width(operand: ir.Operand) -> int:
+    return POINTER_SLOTS if isinstance(operand.type, Array) else 1
+
+
+def _element(operand: ir.Operand) -> Scalar:
+    return operand.type.element if isinstance(operand.type, Array) else operand.type
+
+
+def _widens(cast: Any) -> bool:
+    source, target = cast.operands[0].type, cast.result.type
+    if source.is_float != target.is_float:
+        return False
+    return bool(target.size > source.size if source.is_float else target is Scalar.INT64)
+
+
+def _uses_memory_core(function: ir.Function, has_sram: bool) -> bool:
+    """Whether the kernel copies between GDRAM and SRAM, or tests for the memory core. If not, it runs without one."""
+    directions = [each.operands[3] for each in function.instructions() if _is_copy(each)]
+    feeds = passes.sources(function)
+    seen: set[ir.Operand] = set()
+    computed = {each.result for each in function.instructions() if each.operation != "pick"}
+    picked = {each.result: each.operands[1:] for each in function.instructions() if each.operation == "pick"}
+    while directions:
+        direction = directions.pop()
+        if isinstance(direction, ir.Constant):
+            if direction.value in (DIRECTIONS["GDRAM2SRAM"], DIRECTIONS["SRAM2GDRAM"]):
+                return True
+        elif isinstance(direction, ir.Register) and direction not in seen:
+            if has_sram and (direction in computed or direction not in feeds):
+                return True  # It could be any direction.
+            seen.add(direction)
+            directions += picked.get(direction) or feeds.get(direction, [])
+    core_ids = {each.result for each in function.instructions() if each.detail == "coreId"}
+    marker = ir.Constant(Scalar.INT64, MEMORY_CORE)
+    tests = [each for each in function.instructions() if each.operation in ("eq", "ne", "lt", "ge", "gt", "le", "and")]
+    return any(marker in test.operands and core_ids.intersection(test.operands) for test in tests)
+
+
+def _is_copy(instruction: ir.Instruction) -> bool:
+    return isinstance(instruction.detail, Call) and "direction" in instruction.detail.parameters

@@ -1,0 +1,123 @@
+"""Scalar loads and stores, and the arithmetic of pointers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from labkit.mlu.engine import history, memory, numbers, streams
+from labkit.mlu.engine.native import inlined, native, pointer, record
+from labkit.mlu.engine.state import (
+    BUFFER,
+    HIGH,
+    LOW,
+    NO_NRAM,
+    OFFSET,
+    Core,
+    Instruction,
+    Machine,
+    Op,
+    Problem,
+    Region,
+    Status,
+)
+from labkit.mlu.engine.tables import REGION, device_of, fault, tally_of
+from labkit.mlu.intrinsics import Space
+
+_EVERY_BYTE = 0x0101010101010101
+_SHARED_ACCESS_STEPS = 3
+
+
+@inlined
+def _byte_offset(base: int, index: int, size: int) -> int:
+    far = memory.FARTHEST
+    return max(min(base + max(min(index, far), -far) * size, far), -far)
+
+
+@inlined
+def move_pointer(core: Core, instruction: Instruction) -> None:
+    """Slicing never faults: a pointer may stray, as long as nothing goes through it."""
+    registers, poison = pointer(np.int64, core.registers), pointer(np.uint8, core.poison)
+    source, result = instruction.a, instruction.result
+    base, low, high = registers[source + OFFSET], registers[source + LOW], registers[source + HIGH]
+    offset = _byte_offset(base, registers[instruction.b], instruction.size)
+    if instruction.op == Op.WINDOW:
+        low, high = max(low, offset), min(high, _byte_offset(base, registers[instruction.c], instruction.size))
+    registers[result + BUFFER], registers[result + OFFSET] = registers[source + BUFFER], offset
+    registers[result + LOW], registers[result + HIGH] = low, high
+    poison[result] = max(poison[source], poison[instruction.b], poison[instruction.c])
+
+
+@native
+def _reach_shared(machine: Machine, core: Core, region: Region, start: int, size: int, write: bool) -> bool:
+    """The checks and time of an access to memory that other cores can see."""
+    device, tally = device_of(machine), tally_of(machine, core)
+    if region.space == Space.WRAM:
+        return fault(machine, Problem.WRAM_SCALAR.value, 0, 0, 0)
+    if region.space == Space.SRAM and machine.task_type == 1:
+        return fault(machine, Problem.NO_SRAM.value, 0, 0, 0)
+    if write and region.read_only:
+        return fault(machine, Problem.READ_ONLY.value, 0, 0, 0)
+    if region.space == Space.GDRAM and core.queued:
+        core.status = Status.AWAITING_IO.value  # The IO stream is in order, so earlier copies go first.
+        return False
+    if region.history and not (
+        history.has_room(machine, 1) and history.visit(machine, core, region, start, size, write)
+    ):
+        return False
+    machine.steps += _SHARED_ACCESS_STEPS
+    region.written |= write
+    if region.space == Space.SRAM:
+        return True
+    if core.io_done > core.time:
+        streams.stall(machine, core, core.io_done)
+    cycles = streams.gdram_copy_cycles(device, size, 1, write)
+    core.time += cycles
+    tally.io += cycles
+    tally.gdram_scalar_accesses += 1
+    tally.gdram_bus_bytes += streams.gdram_traffic(size, 1, write)
+    if write:
+        tally.gdram_write_bytes += size
+    else:
+        tally.gdram_read_bytes += size
+    return True
+
+
+@inlined
+def access(machine: Machine, core: Core, instruction: Instruction) -> bool:
+    """``a[b]``, loaded into ``result`` or stored from ``c``. False if it is at fault, or must be tried again."""
+    registers, poison = pointer(np.int64, core.registers), pointer(np.uint8, core.poison)
+    write, size, slots = instruction.op == Op.STORE, int(instruction.size), instruction.a
+    buffer, index = registers[slots + BUFFER], registers[instruction.b]
+    region = record(REGION, core.regions, buffer)
+    if core.is_memory_core and region.space == Space.NRAM and not poison[slots]:
+        if not write:
+            registers[instruction.result], poison[instruction.result] = 0, NO_NRAM
+        return True
+    if poison[slots] or poison[instruction.b]:
+        return fault(machine, Problem.POISON_ADDRESS.value, 0, max(poison[slots], poison[instruction.b]), 0)
+    start = _byte_offset(registers[slots + OFFSET], index, size)
+    if index < 0 or start < registers[slots + LOW] or start + size > registers[slots + HIGH]:
+        return fault(machine, Problem.INDEX.value, 0, index, 0)
+    if start & (size - 1):
+        return fault(machine, Problem.MISALIGNED_SCALAR.value, 0, start, size)
+    if region.in_flight and not memory.clear_of_copies(machine, core, 0, buffer, start, size, write, -1):
+        return False
+    if region.space != Space.NRAM and not _reach_shared(machine, core, region, start, size, write):
+        return False
+    if region.space != Space.GDRAM:
+        if core.compute_free > core.time:
+            streams.stall(machine, core, streams.released_at(core, buffer, start, start + size, write))
+        cycles, tally = device_of(machine).onchip_access_cycles, tally_of(machine, core)
+        core.time += cycles
+        tally.scalar += cycles
+        tally.onchip_scalar_accesses += 1
+    if not write:
+        registers[instruction.result] = numbers.read_register(region.data + start, instruction.kind, size)
+        poison[instruction.result] = memory.element_poison(region.poison + start, size) if region.poison else 0
+        return True
+    if poison[instruction.c] and region.space == Space.GDRAM:
+        return fault(machine, Problem.POISON_STORE.value, 0, poison[instruction.c], start)
+    numbers.write_bits(region.data + start, numbers.stored_bits(registers[instruction.c], instruction.kind), size)
+    if region.poison:
+        numbers.write_bits(region.poison + start, poison[instruction.c] * _EVERY_BYTE, size)
+    return True

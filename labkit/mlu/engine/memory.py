@@ -1,0 +1,175 @@
+"""The checks that every access passes: bounds, address space, alignment, copies in flight, and poison."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from labkit.mlu.device import ADDRESS_ALIGNMENT
+from labkit.mlu.engine import streams
+from labkit.mlu.engine.native import fill_bytes, inlined, native, pointer, record
+from labkit.mlu.engine.state import HIGH, LOW, OFFSET, Core, Extent, Machine, Problem
+from labkit.mlu.engine.structs import Address
+from labkit.mlu.engine.tables import (
+    EXTENT,
+    argument,
+    device_of,
+    fault,
+    offset_of,
+    operand,
+    poison_of,
+    region_of,
+    tally_of,
+)
+from labkit.mlu.intrinsics import Space
+
+FARTHEST = 1 << 48
+"""Offsets and sizes are capped here, far outside any memory, so that sums of them cannot wrap round."""
+
+
+@inlined
+def capped(nbytes: float) -> int:
+    return int(max(min(nbytes, FARTHEST), -FARTHEST))
+
+
+@native
+def in_bounds(machine: Machine, core: Core, position: int, nbytes: int) -> bool:
+    slots = pointer(np.int64, core.registers + 8 * operand(machine, core, position).slot)
+    if nbytes and (slots[OFFSET] < slots[LOW] or slots[OFFSET] + nbytes > slots[HIGH]):
+        return fault(machine, Problem.EXTENT.value, position, nbytes, 0)
+    return True
+
+
+@native
+def is_multiple(machine: Machine, core: Core, position: int, multiple: int) -> bool:
+    """Check a count of elements."""
+    count = argument(machine, core, position)
+    if count < 0:
+        return fault(machine, Problem.NEGATIVE.value, position, count, 0)
+    return count % multiple == 0 or fault(machine, Problem.LENGTH.value, position, count, multiple)
+
+
+@inlined
+def _meets(extent: Extent, start: int, size: int) -> bool:
+    """Whether any piece of the extent overlaps one run of bytes."""
+    piece = 0
+    if extent.stride and start >= extent.start + extent.size:
+        piece = (start - extent.start - extent.size) // extent.stride + 1
+    first = extent.start + piece * extent.stride
+    return piece < extent.pieces and first < start + size and start < first + extent.size
+
+
+@native
+def clear_of_copies(
+    machine: Machine, core: Core, position: int, buffer: int, start: int, size: int, write: bool, queue: int
+) -> bool:
+    """Check bytes against the core's copies in flight, other than those ahead on the stream ``queue``."""
+    machine.steps += core.in_flight_count
+    for index in range(core.in_flight_count):
+        extent: Extent = record(EXTENT, core.in_flight, index)
+        conflicts = extent.buffer == buffer and (write or extent.write) and extent.stream != queue
+        if conflicts and _meets(extent, start, size):
+            machine.other_site, machine.other_write = extent.site, extent.write
+            return fault(machine, Problem.RACE_COPY.value, position, buffer, int(write))
+    return True
+
+
+@native
+def claim(machine: Machine, core: Core, position: int, count: float, space: int, write: bool) -> bool:
+    """Check ``count`` elements of an operand of the vector or matrix unit."""
+    region, start = region_of(machine, core, position), offset_of(machine, core, position)
+    nbytes = capped(count * operand(machine, core, position).size)
+    if region.space != space:
+        return fault(machine, Problem.SPACE.value, position, space, 0)
+    if not in_bounds(machine, core, position, nbytes):
+        return False
+    if start % ADDRESS_ALIGNMENT:
+        return fault(machine, Problem.ADDRESS.value, position, start, ADDRESS_ALIGNMENT)
+    if region.in_flight and nbytes:
+        return clear_of_copies(machine, core, position, argument(machine, core, position), start, nbytes, write, -1)
+    return True
+
+
+@inlined
+def claim_source(machine: Machine, core: Core, position: int, count: float) -> bool:
+    return claim(machine, core, position, count, Space.NRAM.value, False)
+
+
+@inlined
+def claim_target(machine: Machine, core: Core, count: float) -> bool:
+    return claim(machine, core, 0, count, Space.NRAM.value, True)
+
+
+@native
+def are_apart(machine: Machine, core: Core, target_count: int, source_count: int) -> bool:
+    """Check that the destination does not overlap the first source."""
+    target, source = offset_of(machine, core, 0), offset_of(machine, core, 1)
+    target_end = target + target_count * operand(machine, core, 0).size
+    source_end = source + source_count * operand(machine, core, 1).size
+    if argument(machine, core, 0) == argument(machine, core, 1) and target < source_end and source < target_end:
+        return fault(machine, Problem.IN_PLACE.value, 0, 0, 0)
+    return True
+
+
+@native
+def occupy(machine: Machine, core: Core, position: int, count: int) -> None:
+    """Keep other streams off an operand until the work just queued is done. Operand 0 is the one written."""
+    start, nbytes = offset_of(machine, core, position), count * operand(machine, core, position).size
+    streams.hold(machine, core, argument(machine, core, position), start, nbytes, position == 0)
+
+
+@native
+def run_vector_unit(machine: Machine, core: Core, nbytes: int, passes: int, source: int) -> None:
+    tally = tally_of(machine, core)
+    tally.vector_instructions += 1
+    tally.vector_bytes += nbytes * passes
+    cycles = streams.vector_cycles(device_of(machine), nbytes, passes)
+    streams.compute(machine, core, cycles, nbytes, source, argument(machine, core, 0))
+
+
+@native
+def first_poisoned(shadow: Address, nbytes: int) -> int:
+    """The first poisoned byte, or -1."""
+    marks = pointer(np.uint8, shadow)
+    any_mark = np.uint8(0)
+    for i in range(nbytes):
+        any_mark = np.uint8(any_mark | marks[i])
+    if any_mark:
+        for i in range(nbytes):
+            if marks[i]:
+                return i
+    return -1
+
+
+@inlined
+def element_poison(shadow: Address, size: int) -> int:
+    mark = 0
+    for i in range(size):
+        mark = max(mark, pointer(np.uint8, shadow)[i])
+    return mark
+
+
+@native
+def gather_poison(machine: Machine, core: Core, position: int, count: int, period: int, marks: Address) -> bool:
+    """Add an operand's poison to one mark per element; the operand repeats every ``period``. True if it has any."""
+    shadow, size = poison_of(machine, core, position), operand(machine, core, position).size
+    if first_poisoned(shadow, period * size) < 0:
+        return False
+    machine.steps += count
+    found = pointer(np.uint8, marks)
+    for i in range(count):
+        found[i] = max(found[i], element_poison(shadow + (i if i < period else i % period) * size, size))
+    return True
+
+
+@native
+def scatter_poison(machine: Machine, core: Core, count: int, marks: Address) -> None:
+    """Give the destination one mark per element."""
+    shadow, size = pointer(np.uint8, poison_of(machine, core, 0)), operand(machine, core, 0).size
+    for i in range(count):
+        for byte in range(size):
+            shadow[i * size + byte] = pointer(np.uint8, marks)[i]
+
+
+@inlined
+def mark_target(machine: Machine, core: Core, nbytes: int, mark: int) -> None:
+    fill_bytes(poison_of(machine, core, 0), mark, nbytes)

@@ -1,0 +1,354 @@
+"""Putting a fault into words: the line, the core, the values involved and the usual fix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labkit.compiler import arithmetic, ir
+from labkit.compiler.types import Array, Scalar
+from labkit.errors import FaultKind, KernelError, Location
+from labkit.launch import Buffer
+from labkit.mlu.device import CORES_PER_CLUSTER, VECTOR_BYTES
+from labkit.mlu.dialect import Call
+from labkit.mlu.engine import state
+from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Problem, Status
+from labkit.mlu.intrinsics import DIRECTIONS, Family, Space, TaskType
+from labkit.mlu.run import Run
+
+_COPIES = (Family.COPY, Family.COPY_ASYNC)
+
+
+@dataclass(frozen=True)
+class _Pointer:
+    label: str
+    buffer: Buffer
+    offset: int
+    low: int
+    high: int
+    size: int
+    """Of one element."""
+
+    @property
+    def fence(self) -> str:
+        """What limits the pointer."""
+        whole = (self.low, self.high) == (0, self.buffer.nbytes)
+        return self.buffer.name if whole else f"this slice of {self.buffer.name}"
+
+
+def explain(run: Run) -> KernelError:
+    """The error for a run that faulted."""
+    fault = _Fault(run)
+    kind, detail = getattr(fault, Problem(run.machine["problem"]).name.lower())()
+    return KernelError(kind, detail, fault.site.location, fault.name_actor(fault.core["actor"]), fault.other)
+
+
+class _Fault:
+    """Has a method for each `Problem`, named after it."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.machine = run, run.machine
+        index = self.machine["problem_core"]
+        self.core, self.registers = run.cores[index], run.registers[index]
+        self.site = run.program.sites[self.core["site"]]
+        self.step: Any = self.site.step
+        self.position, self.value, self.detail = (
+            int(self.machine[f"problem_{name}"]) for name in ("operand", "value", "detail")
+        )
+        self.other: Location | None = None
+
+    def name_actor(self, actor: int) -> str:
+        job, place = divmod(int(actor), ACTORS_PER_JOB)
+        cluster, core = divmod(place, ACTORS_PER_CLUSTER)
+        if core == CORES_PER_CLUSTER:
+            return f"the memory core of cluster {cluster}" + (f" (job {job})" if job else "")
+        task = job * self.run.task_type + cluster * CORES_PER_CLUSTER + core
+        if self.run.task_type == TaskType.BLOCK:
+            return f"task {task} (core 0)"
+        return f"task {task} (cluster {cluster}, core {core})"
+
+    def _slot(self, position: int) -> int:
+        return int(self.run.program.operands[self.run.code[self.core["site"]]["first"] + position]["slot"])
+
+    def _number(self, position: int) -> Any:
+        bits = self.registers[self._slot(position)]
+        return float(bits.view(np.float64)) if self.step.operands[position].type.is_float else int(bits)
+
+    def _label(self, position: int) -> str:
+        return self.step.detail.labels[position] if isinstance(self.step.detail, Call) else ""
+
+    def _pointer(self, position: int) -> _Pointer:
+        slot = self._slot(position)
+        number, offset, low, high = map(int, self.registers[slot : slot + state.POINTER_SLOTS])
+        buffer, size = self.run.buffers[number], self.step.operands[position].type.element.size
+        return _Pointer(self._label(position) or buffer.name, buffer, offset, low, max(high, low), size)
+
+    def _other_line(self) -> str:
+        self.other = self.run.program.sites[self.machine["other_site"]].location
+        return f"{self.other}:\n{self.other.quoted}"
+
+    def _is_copy(self) -> bool:
+        return isinstance(self.step.detail, Call) and self.step.detail.intrinsic.family in _COPIES
+
+    def index(self) -> tuple[FaultKind, str]:
+        pointer = self._pointer(0)
+        if self.value < 0:
+            return "out-of-bounds", (
+                f"The index into {pointer.buffer.name} is {self.value}.\n"
+                "A pointer does not count from the end, as a NumPy array does: use an index of 0 or more."
+            )
+        element = (pointer.offset - pointer.low) // pointer.size + self.value
+        moved = "" if element == self.value else f", which is element {element:,}"
+        return "out-of-bounds", (
+            f"The index is {self.value:,}{moved}, but {pointer.fence} has "
+            f"{(pointer.high - pointer.low) // pointer.size:,} elements.\n"
+            "Check the loop's end, and the last task's share when the work does not divide evenly."
+        )
+
+    def pick(self) -> tuple[FaultKind, str]:
+        return "out-of-bounds", (
+            f"The index is {self.value:,}, but the tuple has {self.detail} items.\n"
+            f"To go round and round it, use the index % {self.detail}."
+        )
+
+    def extent(self) -> tuple[FaultKind, str]:
+        pointer, verb = self._pointer(self.position), "reads" if self.position else "writes"
+        start, room = pointer.offset - pointer.low, pointer.high - pointer.low
+        if start < 0:
+            fix = f"The pointer is {-start // pointer.size:,} elements before the start. A slice cannot count from the end."
+        elif self._is_copy() and len(self.step.operands) > 4:
+            fix = "A strided copy moves segnum + 1 pieces, and its size and strides are in bytes."
+        elif self._is_copy():
+            fix = "The last tile is often shorter than the others: copy min(tile, what is left), counted in bytes."
+        else:
+            fix = "Vector operations count elements, not bytes. If the count was rounded up, the buffer must be too."
+        return "out-of-bounds", (
+            f"This {verb} {self.value:,} bytes ({self.value // pointer.size:,} elements) from element "
+            f"{start // pointer.size:,} of {pointer.fence}, which has {room:,} bytes "
+            f"({room // pointer.size:,} elements).\n{fix}"
+        )
+
+    def negative(self) -> tuple[FaultKind, str]:
+        return "out-of-bounds", (
+            f"{self._label(self.position)} is {self.value:,}, but it cannot be negative.\n"
+            "This often means that a task's share starts past the end of the data. Skip the call when nothing is left."
+        )
+
+    def shape(self) -> tuple[FaultKind, str]:
+        return "out-of-bounds", (
+            f"{self._label(self.position)} is {self.value:,}, but it must be at least {self.detail:,}.\n"
+            f"Check the order of the arguments: {self.step.detail.intrinsic.usage()}."
+        )
+
+    def length(self) -> tuple[FaultKind, str]:
+        name, up = self.step.detail.parameters[self.position], -(-self.value // self.detail) * self.detail
+        element = self.step.operands[1 if isinstance(self.step.operands[1].type, Array) else 0].type.element
+        why = f" ({VECTOR_BYTES} bytes of {element})" if self.detail * element.size == VECTOR_BYTES else ""
+        if name == "n_seg":
+            fix = "Repeat the pattern until its length is a common multiple of its own period and that."
+        elif name in ("n", "n_src") and self.step.detail.intrinsic.family not in (Family.MAXIMUM, Family.MINIMUM):
+            fix = f"Round it up to {up:,} for the vector operation, and copy only {self.value:,} elements back."
+        else:
+            fix = f"Pad the data to {up:,}, with values that cannot change the result."
+        label = self._label(self.position)
+        return (
+            "alignment",
+            f"{label} is {self.value:,}, but it must be a multiple of {self.detail} elements{why}.\n{fix}",
+        )
+
+    def segment(self) -> tuple[FaultKind, str]:
+        if self.detail == 0:
+            return "alignment", f"{self._label(4)} is 0, but the segment needs some elements to repeat."
+        return "alignment", (
+            f"{self._label(3)} is {self.value:,}, but it must be a multiple of the segment's {self.detail:,} elements.\n"
+            f"Round it up to {-(-self.value // self.detail) * self.detail:,} for the vector operation, "
+            f"and copy only {self.value:,} elements back."
+        )
+
+    def address(self) -> tuple[FaultKind, str]:
+        pointer = self._pointer(self.position)
+        return "alignment", (
+            f"{pointer.label} starts at element {self.value / pointer.size:,.10g} of {pointer.buffer.name}, but a vector "
+            f"operand must start at a multiple of {self.detail // pointer.size} elements ({self.detail} bytes).\n"
+            "Round the offset, or copy the data to the start of another buffer: bang.memcpy takes any address."
+        )
+
+    def misaligned_scalar(self) -> tuple[FaultKind, str]:
+        return "alignment", (
+            f"This element starts at byte {self.value:,} of {self._pointer(0).buffer.name}, but it must start at a "
+            f"multiple of its own {self.detail} bytes.\nTake the view first, and then slice it."
+        )
+
+    def space(self) -> tuple[FaultKind, str]:
+        pointer, wanted = self._pointer(self.position), Space(self.value).name
+        actual = pointer.buffer.space
+        fix = (
+            f"Declare a buffer with bang.{wanted.lower()}, and move the data with bang.memcpy "
+            f"(bang.{f'{actual}2{wanted}' if self.position else f'{wanted}2{actual}'})."
+        )
+        return (
+            "address-space",
+            f"{pointer.label} is in {actual}, but bang.{self.site.name} needs it in {wanted}.\n{fix}",
+        )
+
+    def direction(self) -> tuple[FaultKind, str]:
+        given = {code: f"bang.{name}" for name, code in DIRECTIONS.items()}.get(self._number(3), str(self._number(3)))
+        target, source = self._pointer(0).buffer, self._pointer(1).buffer
+        if source.space == target.space == "WRAM":
+            return "address-space", "There is no copy from WRAM to WRAM.\nGo through NRAM, or load the data again."
+        swapped = given == f"bang.{target.space}2{source.space}"
+        return "address-space", (
+            f"The direction is {given}, but the copy is from {source.name} in {source.space} "
+            f"to {target.name} in {target.space}.\n"
+            + ("The destination comes first: swap the pointers, or use " if swapped else "Use ")
+            + f"bang.{source.space}2{target.space}."
+        )
+
+    def no_sram(self) -> tuple[FaultKind, str]:
+        return "address-space", "A BLOCK task runs alone on a core and has no SRAM.\nLaunch with bang.UNION1 or wider."
+
+    def wram_scalar(self) -> tuple[FaultKind, str]:
+        return "address-space", (
+            f"{self._pointer(0).buffer.name} is in WRAM, whose elements cannot be read or written one at a time.\n"
+            "Prepare the data in NRAM, and copy it with bang.NRAM2WRAM."
+        )
+
+    def wram_strided(self) -> tuple[FaultKind, str]:
+        return "address-space", (
+            "A strided copy cannot involve WRAM.\nReorder the data within NRAM first, and then copy it in one piece."
+        )
+
+    def read_only(self) -> tuple[FaultKind, str]:
+        return "address-space", (
+            f"This writes to {self._pointer(0).buffer.name}, but that NumPy array is read-only.\nPass a .copy() of it."
+        )
+
+    def _poison(self, what: str, fix: str = "") -> tuple[FaultKind, str]:
+        if self.value == state.NO_NRAM:
+            origin, fix = (
+                "NRAM, which the memory core does not have",
+                "Guard this with if bang.coreId != bang.MEMORY_CORE.",
+            )
+        elif self.value == state.WIDE_INDEX:
+            origin, fix = (
+                "an index of max or min that does not fit in 16 bits",
+                "Search at most 65,536 halves at a time.",
+            )
+        elif self.value == state.UNSET_VARIABLE:
+            origin, fix = "a variable that was not set on the path taken", "Give it a value before the if or the loop."
+        else:
+            buffer = self.run.buffers[self.value - 1]
+            origin = f"a part of {buffer.name} ({buffer.space}) that was never written"
+            fix = f"Memory does not start as zeros: fill {buffer.name} first{fix}."
+            if buffer.space == "SRAM":
+                fix += " Only the memory core carries out GDRAM2SRAM, so it must reach that copy."
+        return "uninitialised", f"{what} comes from {origin}.\n{fix}"
+
+    def poison_branch(self) -> tuple[FaultKind, str]:
+        return self._poison("This condition")
+
+    def poison_address(self) -> tuple[FaultKind, str]:
+        return self._poison(self._label(self.position) or "This index or pointer")
+
+    def poison_store(self) -> tuple[FaultKind, str]:
+        return self._poison(f"The value stored to {self._pointer(0).buffer.name} in GDRAM")
+
+    def poison_copy(self) -> tuple[FaultKind, str]:
+        source = self._pointer(1)
+        what = f"Element {(source.offset + self.detail) // source.size:,} of {source.buffer.name}, on its way to GDRAM,"
+        return self._poison(what, ", or copy back only the elements that hold results")
+
+    def poison_reduction(self) -> tuple[FaultKind, str]:
+        pointer = self._pointer(self.position)
+        what = f"bang.{self.site.name} depends on every element, and element {self.detail // pointer.size:,}"
+        return self._poison(
+            f"{what} of {pointer.label}", ", padding included, with a value that cannot change the result"
+        )
+
+    def race_cores(self) -> tuple[FaultKind, str]:
+        pointer, other = self._pointer(self.position), int(self.machine["other_actor"])
+        mine, theirs = ("writes" if write else "reads" for write in (self.detail, self.machine["other_write"]))
+        if other // ACTORS_PER_JOB != self.core["actor"] // ACTORS_PER_JOB:
+            fix = "These tasks are not sure to run together, so no barrier can order them."
+        elif other // ACTORS_PER_CLUSTER == self.core["actor"] // ACTORS_PER_CLUSTER:
+            fix = "If one must follow the other, put bang.sync_cluster() between them."
+        else:
+            fix = "If one must follow the other, put bang.sync_all() between them: they are in different clusters."
+        return "race", (
+            f"This {mine} element {self.value // pointer.size:,} of {pointer.buffer.name}, and nothing says whether "
+            f"that is before or after {self.name_actor(other)} {theirs} it at {self._other_line()}\n"
+            f"Give each task its own part of the data, using bang.taskId. {fix}"
+        )
+
+    def race_copy(self) -> tuple[FaultKind, str]:
+        mine, theirs = "writes" if self.detail else "reads", "writing" if self.machine["other_write"] else "reading"
+        return "race", (
+            f"This {mine} {self.run.buffers[self.value].name} while a copy may still be {theirs} it. "
+            f"The copy was started at {self._other_line()}\n"
+            "bang.memcpy_async does not wait. Call bang.sync() first, or work on a different buffer meanwhile."
+        )
+
+    def in_place(self) -> tuple[FaultKind, str]:
+        self.other = self.site.location
+        return "race", (
+            f"bang.{self.site.name} cannot work in place: it would overwrite parts of {self._pointer(1).buffer.name} "
+            "before reading them.\nGive it a separate destination."
+        )
+
+    def barrier_in_block(self) -> tuple[FaultKind, str]:
+        return "barrier", (
+            "A BLOCK task runs alone, so there are no other cores to wait for.\n"
+            "Launch with bang.UNION1 or wider, or use bang.sync() to wait for this core's own copies."
+        )
+
+    def deadlock(self) -> tuple[FaultKind, str]:
+        job = self.run.cores[self.run.cores["leader"] == self.core["leader"]]
+        if self.core["status"] == Status.AT_CLUSTER_BARRIER:
+            job = job[job["place"] // ACTORS_PER_CLUSTER == self.core["place"] // ACTORS_PER_CLUSTER]
+        excused = job["is_memory_core"] & (job["status"] == Status.RETURNED)
+        absent = job[(job["status"] != self.core["status"]) & ~excused][0]
+        self.other = self.run.program.sites[absent["site"]].location
+        where = "has already returned." if absent["status"] == Status.RETURNED else ""
+        where = where or f"is waiting at a different kind of barrier, at {self.other}:\n{self.other.quoted}"
+        return "barrier", (
+            f"This barrier can never complete: {self.name_actor(absent['actor'])} {where}\n"
+            "Every core must reach the same number of barriers. Keep them out of branches and loops that depend on "
+            "the task, and let a core with no work still go round the loop."
+        )
+
+    def arithmetic(self) -> tuple[FaultKind, str]:
+        numbers = [self._number(position) for position in range(len(self.step.operands))]
+        try:
+            if self.step.operation == "cast":
+                arithmetic.convert(numbers[0], Scalar.INT64)
+            else:
+                arithmetic.exact(self.step.operation, Scalar.INT64, numbers)
+        except arithmetic.ArithmeticFault as fault:
+            return "arithmetic", f"{fault}\nTest for this case before the operation."
+        raise AssertionError(f"the engine and the compiler disagree about {self.step.operation} of {numbers}")
+
+    def zero_step(self) -> tuple[FaultKind, str]:
+        return "arithmetic", "The step of this range is 0, so it would never end.\nCheck how the step is worked out."
+
+    def assertion(self) -> tuple[FaultKind, str]:
+        return "launch", f"The kernel's own assertion failed. {self.step.detail}".strip()
+
+    def step_limit(self) -> tuple[FaultKind, str]:
+        self.site = self.run.program.sites[self._busiest_loop()]
+        return "step-limit", (
+            f"The kernel was stopped in this loop after {self.machine['step_limit']:,} steps.\n"
+            "If the loop never ends, check that its condition changes on each turn. If it is only long, "
+            "replace work on single elements by vector operations."
+        )
+
+    def _busiest_loop(self) -> int:
+        """The jump that closes the innermost loop which is still turning, or else the current instruction."""
+        code, here = self.run.code, int(self.core["site"])
+        loops = [
+            index
+            for index, site in enumerate(self.run.program.sites)
+            if isinstance(site.step, ir.Jump) and code[index]["result"] <= here <= index
+        ]
+        return loops[0] if loops else here

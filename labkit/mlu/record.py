@@ -1,0 +1,112 @@
+"""From a finished run to its `Launch` record."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from labkit.compiler.types import Scalar
+from labkit.errors import Location
+from labkit.launch import Launch, LineProfile, Notice, Roofline, Trace
+from labkit.mlu.engine.state import Op, Stream, Tally
+from labkit.mlu.run import Run
+
+UNITS = ("scalar", "compute", "move", "io")
+_COUNTED = tuple(name for name in Tally.dtype.names if Tally.dtype[name].kind == "i")
+_OVERFLOW = "A half overflowed here and became infinity: the largest half is 65,504. Scale the data, or use float32."
+
+
+def launch_record(run: Run) -> Launch:
+    counts = {name: run.tallies[name] for name in _COUNTED}
+    is_scalar = ~np.isin(run.code["op"], (Op.CALL, Op.JUMP, Op.RETURN))
+    counts["scalar_instructions"] = run.code["executions"] * is_scalar
+    counters = {name: int(column.sum()) for name, column in counts.items()}
+    counters["tasks"] = run.task_count
+    counters["cores"] = int(np.count_nonzero(~run.cores["is_memory_core"]))
+    counters["steps"] = int(run.machine["steps"])
+    cycles = math.ceil(round(float(run.machine["finish_time"]), 3))
+    lines = _lines(run, counts)
+    return Launch(
+        kernel=run.program.function.name,
+        device=run.device,
+        configuration=f"{run.task_type.name}, {run.task_count} task{'s' * (run.task_count != 1)}",
+        cycles=cycles,
+        seconds=cycles / run.device.clock_hz,
+        counters=counters,
+        lines=lines,
+        source=run.program.function.source,
+        buffers=tuple(run.buffers),
+        trace=_trace(run),
+        roofline=_roofline(run, counters),
+        warnings=tuple(Notice(line.location, _OVERFLOW) for line in lines if "half_overflows" in line.counters),
+        printed=printed(run),
+    )
+
+
+def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[LineProfile, ...]:
+    executions = run.code["executions"]
+    busy = {unit: run.tallies[unit] for unit in UNITS}
+    busy["scalar"] = busy["scalar"] + executions * run.code["cycles"]
+    sites_of: dict[Location, list[int]] = defaultdict(list)
+    for index in np.flatnonzero(executions):
+        sites_of[run.program.sites[index].location].append(index)
+    order = {location: place for place, location in enumerate(run.program.function.source)}
+    return tuple(
+        LineProfile(
+            location=location,
+            executions=int(executions[sites].max()),
+            units={unit: float(column[sites].sum()) for unit, column in busy.items()},
+            waiting=float(run.tallies["waiting"][sites].sum()),
+            counters={name: total for name, column in counts.items() if (total := int(column[sites].sum()))},
+        )
+        for location, sites in sorted(sites_of.items(), key=lambda item: order.get(item[0], -1))
+    )
+
+
+def _trace(run: Run) -> Trace:
+    counts = run.cores["event_count"]
+    events = np.concatenate([row[:count] for row, count in zip(run.events, counts, strict=True)])
+    return Trace(
+        events=events[np.argsort(events["start"], kind="stable")],
+        dropped=int(counts.sum()) - len(events),
+        units=tuple(stream.name.lower() for stream in Stream),
+        sites=tuple((site.location, site.name) for site in run.program.sites),
+    )
+
+
+def _roofline(run: Run, counters: dict[str, int]) -> Roofline:
+    device = run.device
+    one_core = (
+        counters["vector_bytes"] / device.vector_rate
+        + counters["int8_multiply_adds"] / device.int8_mac_rate
+        + counters["int16_multiply_adds"] / device.int16_mac_rate
+    )
+    traffic = counters["gdram_read_bytes"] + counters["gdram_write_bytes"]
+    return Roofline(memory_cycles=traffic / device.gdram_rate, compute_cycles=one_core / device.cores)
+
+
+def printed(run: Run, limit_characters: int = 100_000) -> str:
+    """What the kernel printed, in order of simulated time."""
+    words, entries, at = run.printed[: run.machine["printed_count"]], [], 0
+    while at < len(words):
+        step: Any = run.program.sites[words[at]].step
+        time, pairs = words[at + 1], words[at + 2 : at + 2 + 2 * len(step.operands)].reshape(-1, 2)
+        entries.append((time, step, pairs))
+        at += 2 + pairs.size
+    text, dropped = "", int(run.machine["prints_dropped"])
+    for _, step, pairs in sorted(entries, key=lambda entry: entry[0]):
+        if len(text) > limit_characters:
+            dropped += 1
+            continue
+        numbers = [_shown(each.type, bits) for each, bits in zip(step.operands, pairs[:, 0], strict=True)]
+        line = step.detail % tuple(numbers)
+        body = line.rstrip("\n")
+        text += f"{body} (uninitialised){line[len(body) :]}" if pairs[:, 1].any() else line
+    return text + (f"... and {dropped:,} more prints\n" if dropped else "")
+
+
+def _shown(kind: Scalar, bits: np.int64) -> object:
+    return kind.dtype.type(bits.view(np.float64) if kind.is_float else bits) if kind is not Scalar.BOOL else bool(bits)
