@@ -98,8 +98,9 @@ def load_rubric(task: Task, choice: str | Path) -> Rubric:
                 f"There is no rubric {choice}. Name {' or '.join(standard)}, or give a .toml file's path."
             )
         name = path.name
+    text = read_text(path, LARGEST_RUBRIC_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
-        return _rubric(task, name, tomllib.loads(read_text(path, LARGEST_RUBRIC_BYTES)))
+        return _rubric(task, name, tomllib.loads(text))
     except (ValueError, RubricError) as error:  # TOMLDecodeError is a ValueError
         raise RubricError(f"The rubric {path} cannot be used: {error}") from None
     except RecursionError:
@@ -192,7 +193,8 @@ def _whole_number(table: Mapping[str, Any], key: str, lowest: int, highest: int)
         raise RubricError(f"{key} is missing. It belongs above the first tier.")
     value = table[key]
     if type(value) not in (int, float) or not lowest <= value <= highest or value != int(value):
-        raise RubricError(f"{key} is {value!r}, but it must be a whole number from {lowest:,} to {highest:,}.")
+        wanted = f"a whole number from {lowest:,} to {highest:,}, with no quotes"
+        raise RubricError(f"{key} is {value!r}, but it must be {wanted}.")
     return int(value)
 
 

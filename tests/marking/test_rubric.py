@@ -56,6 +56,10 @@ def test_a_rubric_means_the_same_however_it_was_saved(load, encoding):
     assert (saved.tiers, saved.digest) == (standard.tiers, standard.digest)
 
 
+def test_spaces_pasted_from_a_web_page_are_spaces(load):
+    assert load(STRICT.replace(" ", "\xa0")).digest == load(STRICT).digest
+
+
 def test_the_digest_changes_with_a_limit(load):
     assert load(STRICT.replace("under = 30", "under = 31")).digest != load(STRICT).digest
 

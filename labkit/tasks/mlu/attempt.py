@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-import io
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +12,7 @@ import numpy as np
 from labkit import devices
 from labkit import graph as graphs
 from labkit.compiler.values import Compiled
-from labkit.errors import KernelError, KernelWarning
+from labkit.errors import KernelError
 from labkit.launch import duration
 from labkit.loading import Module
 from labkit.mlu import device
@@ -42,7 +40,7 @@ def stage(method: Callable[[MluAttempt], Result]) -> Callable[[MluAttempt], Resu
         name = method.__name__
         if name not in self.done and name not in self.failed:
             try:
-                with devices.device(self.conditions.device, self.conditions.step_limit), _silenced():
+                with devices.device(self.conditions.device, self.conditions.step_limit):
                     self.done[name] = method(self)
             except AnswerError as error:
                 self.failed[name] = error
@@ -299,11 +297,3 @@ def _blaming(kind: str, headline: str) -> Iterator[None]:
         raise AnswerError(error.kind, headline, str(error)) from None
     except (OperatorError, graphs.GraphError) as error:
         raise AnswerError(kind, headline, str(error)) from None
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """What a kernel prints could give a hidden input away, and nbgrader gives 0 to a cell that warns."""
-    with warnings.catch_warnings(), redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore", KernelWarning)
-        yield
