@@ -8,7 +8,6 @@ kept with bare nodes, and the library is added each time that one is loaded.
 from __future__ import annotations
 
 import contextvars
-import re
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -35,8 +34,6 @@ def is_stock_op(op: str) -> bool:
 def index_operators(operators: Iterable[Operator]) -> dict[str, Operator]:
     indexed: dict[str, Operator] = {}
     for operator in operators:
-        if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", operator.name):
-            raise GraphError(f"{quoted(operator.name)} cannot name an op. Use ASCII letters, digits and underscores.")
         if is_stock_op(operator.name):
             raise GraphError(f"TensorFlow already has an op {quoted(operator.name)}. Give the operator another name.")
         if indexed.setdefault(operator.name, operator) is not operator:
@@ -97,12 +94,12 @@ def _checked_attribute(name: str, operator: Operator, key: str, value: Any) -> A
 
 
 def _like(default: Any, value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    default, value = (each.item() if isinstance(each, np.generic) else each for each in (default, value))
     if isinstance(default, bool | str):
         if type(value) is not type(default) or len(str(value)) > LONGEST_ATTRIBUTE:
             raise TypeError("True or False" if isinstance(default, bool) else "a short text")
         return value
-    if isinstance(default, int | np.integer):
+    if isinstance(default, int):
         if type(value) is not int or abs(value) >= 2**63:
             raise TypeError("64-bit whole numbers")
         return value

@@ -135,11 +135,15 @@ def _grouped_cycles(device: MluDevice, product: Product, groups: int, group_core
     rows = ceil(product.rows / max(1, group_cores // product.problems))
     busy = ceil(lane_sets / group_sets) * ceil(product.problems / problems) * ceil(product.rows / rows)
 
-    height, width = _tile_shape(device, product, rows, channels)
-    tiles = rows / height * product.columns / width
-    load, work, store = _tile_cycles(device, busy, product, height, width, channels)
-    weights = _weight_cycles(device, busy, product, channels * filter_bytes)
-    return problems * blocks * (weights + _pipeline_cycles(device, tiles, load, work, store))
+    tallest, width = _tile_shape(device, product, rows, channels)
+
+    def with_tiles_of(height: int) -> float:
+        tiles = rows / height * product.columns / width
+        return _pipeline_cycles(device, tiles, *_tile_cycles(device, busy, product, height, width, channels))
+
+    # Lower tiles overlap sooner, but load more rows twice.
+    all_tiles = min(with_tiles_of(ceil(tallest / cuts)) for cuts in (1, 2, 4))
+    return problems * blocks * (_weight_cycles(device, busy, product, channels * filter_bytes) + all_tiles)
 
 
 def _input_extent(product: Product, height: int, width: int) -> tuple[int, int]:

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labkit.compiler.cells import Cell
+from labkit.graph.custom import is_stock_op
 from labkit.graph.errors import GraphError, quoted
 from labkit.graph.files import LARGEST_FILE, parse_graph, read_bytes, write_atomically
 from labkit.graph.options import SessionOptions
-from labkit.graph.tf import GraphDef
+from labkit.graph.tf import GraphDef, tf
 
 if TYPE_CHECKING:
     from labkit.mlu.operator import Operator
@@ -25,8 +26,8 @@ FORMAT = "labkit offline model"
 VERSION = 1
 LARGEST_MANIFEST = 16 << 20
 
-HOST_OPS_THAT_REACH_OUTSIDE = ("PyFunc", "File", "Save", "Restore", "Reader", "Dataset", "Print", "Summary", "Debug")
-"""A model may come from someone else, so an op with one of these in its name is refused."""
+REACH_OUTSIDE = ("PyFunc", "File", "ImmutableConst", "Debug")
+"""Parts of the names of ops that touch Python or files, although TensorFlow does not count them all as stateful."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,6 @@ def write(path: Path, model: OfflineModel) -> Path:
 
 
 def _source_of(operator: Operator) -> dict[str, Any]:
-    if not operator.cells or not operator.declared_as:
-        raise GraphError(
-            f"The source of {operator.name} cannot be saved. Assign its declaration to a name at the top level of a "
-            "cell or file, as in OPERATOR = {...}, and declare the operator from that."
-        )
     cells = [{"name": cell.name, "text": cell.text} for cell in operator.cells]
     return {"declared_as": operator.declared_as, "cells": cells}
 
@@ -95,6 +91,12 @@ def _member(archive: zipfile.ZipFile, name: str, limit_bytes: int) -> bytes:
 
 
 def _refuse_side_effects(path: Path, graph: GraphDef, custom_ops: set[str]) -> None:
+    """A model may come from someone else, so its stock nodes must be pure functions."""
+    registry = tf.Graph()
     for node in [*graph.node, *(node for function in graph.library.function for node in function.node_def)]:
-        if node.op not in custom_ops and any(word in node.op for word in HOST_OPS_THAT_REACH_OUTSIDE):
-            raise GraphError(f"In {path}, node {quoted(node.name)} is a {node.op}, which a model has no need of.")
+        if node.op in custom_ops or node.op == "Assert" or not is_stock_op(node.op):
+            continue
+        if registry.op_def_for_type(node.op).is_stateful or any(word in node.op for word in REACH_OUTSIDE):
+            raise GraphError(
+                f"In {path}, node {quoted(node.name)} is a {node.op}, which a frozen model has no use for."
+            )
