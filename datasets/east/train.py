@@ -24,6 +24,8 @@ from labkit.models.weights import write_weights
 
 CROP = 384  # pixels along the side of a training crop
 CORE_INSET = 0.3  # of a word's height: the border that does not count as text, which keeps neighbours apart
+WRONG_MEANS_SHARE = 0.12
+LARGEST_INPUT = 255 - min(MEANS)
 VALIDATION_SCENES = 100
 
 # The planes of a target.
@@ -121,14 +123,41 @@ def example(index: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def crops(images: Tensor, targets: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Random squares of random scenes, with random grain."""
+    """Random squares of random scenes, and their targets."""
     device = images.device
     scene = torch.randint(len(images), (count, 1, 1), device=device)
     top, left = (torch.randint(side - CROP // CELL + 1, (count, 1, 1), device=device) for side in decoding.MAP_SHAPE)
     pixel, cell = torch.arange(CROP, device=device), torch.arange(CROP // CELL, device=device)
     pixels = images[scene, top * CELL + pixel[:, None], left * CELL + pixel].float()
-    pixels += torch.randn_like(pixels) * torch.rand(count, 1, 1, 1, device=device) * 4
     return pixels.permute(0, 3, 1, 2), targets[scene, top + cell[:, None], left + cell].float()
+
+
+def as_other_cameras_see(pixels: Tensor) -> Tensor:
+    """Vary the focus, colour and contrast of half of the crops, and add grain to all."""
+    chosen = _per_crop(pixels) < 0.5
+    pixels = pixels.lerp(functional.avg_pool2d(pixels, 3, 1, 1, count_include_pad=False), chosen * _per_crop(pixels))
+    pixels = pixels.lerp(pixels.mean(dim=1, keepdim=True), chosen * _per_crop(pixels))
+    pixels = pixels.lerp(255 * _per_crop(pixels), chosen * (_per_crop(pixels) - 0.4))  # below 0, it adds contrast
+    return (pixels + torch.randn_like(pixels) * 4 * _per_crop(pixels)).clamp(0, 255)
+
+
+def with_some_wrong_means(pixels: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Shift a few crops as a missing or doubled subtraction would, and teach the model to find nothing in those.
+
+    Left alone, it learns filters that see only edges, and scores the same with no subtraction at all. The lab is
+    about that subtraction, so getting it badly wrong should show in the result.
+    """
+    wrong = _per_crop(pixels) < WRONG_MEANS_SHARE
+    means = torch.tensor(MEANS).to(pixels.device, non_blocking=True)[:, None, None]
+    shifted = pixels + means * (_per_crop(pixels) - 0.5).sign() * (0.7 + 0.5 * _per_crop(pixels))
+    saturated = shifted.clamp(means - LARGEST_INPUT, means + LARGEST_INPUT)  # as a quantised first layer sees it
+    shifted = torch.where(_per_crop(pixels) < 0.5, saturated, shifted)
+    target[..., [IS_TEXT, WORD_WEIGHT]] *= ~wrong
+    return torch.where(wrong, shifted, pixels), target
+
+
+def _per_crop(pixels: Tensor) -> Tensor:
+    return torch.rand(len(pixels), 1, 1, 1, device=pixels.device)
 
 
 def loss(score: Tensor, geometry: Tensor, target: Tensor) -> Tensor:
@@ -173,7 +202,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Train the built-in EAST on generated scenes.")
     parser.add_argument("output", type=Path, help="where to write the weights")
     parser.add_argument("--scenes", type=int, default=4000)
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--steps", type=int, default=12000)
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--device", default="cuda")
     options = parser.parse_args()
@@ -187,6 +216,7 @@ def main() -> None:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=options.steps, pct_start=0.1)
     for step in range(options.steps):
         pixels, target = crops(images, targets, options.batch)
+        pixels, target = with_some_wrong_means(as_other_cameras_see(pixels), target)
         error = loss(*model(pixels), target)
         optimiser.zero_grad()
         error.backward()
