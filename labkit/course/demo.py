@@ -114,14 +114,14 @@ class Demo:
         """The demo deletes what it finds, so it must find nothing but what it wrote last time."""
         if not self.course.exists() or (self.course.is_dir() and not any(self.course.iterdir())):
             return
-        advice = "Name a new folder: labkit demo DIR"
+        advice = "name a new folder: labkit demo DIR"
         if not (self.course / OWNERSHIP_FILE).is_file():
-            raise CourseError(f"{self.course} already exists, and the demo did not make it. {advice}")
+            raise CourseError(f"{self.course} already exists, and the demo did not make it. Please {advice}")
         ours = self._own_files()
         for path in self.course.rglob("*"):
             harmless = any(part in _HARMLESS for part in path.relative_to(self.course).parts)
             if path.is_symlink() or not (path.is_dir() or path in ours or harmless):
-                raise CourseError(f"The demo did not write {path}, and will not delete it. {advice}")
+                raise CourseError(f"The demo did not write {path}, and will not delete it. Move it away, or {advice}")
 
     def _own_files(self) -> set[Path]:
         names = [OWNERSHIP_FILE, SEED_FILE, SETTINGS_FILE, ".gitignore", "nbgrader_config.py"]

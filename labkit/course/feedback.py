@@ -19,6 +19,8 @@ from labkit.course.settings import CourseError
 from labkit.course.submission import from_inert_markdown
 from labkit.marking import Report
 
+_AUTOMATIC_COMMENT = "No response."  # nbgrader's, which must not pass for the instructor's.
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("labkit.course", "templates"),
     autoescape=True,
@@ -71,7 +73,8 @@ def _page(notebook: NotebookNode, totals: dict[str, Any], unmarked: set[str]) ->
     def item(cell: NotebookNode, title: str, text: str) -> Item:
         marks = cell.metadata.get("nbgrader", {})
         score = None if grade_id(cell) in unmarked else marks.get("score")
-        return Item(title, text, score, marks.get("points"), marks.get("comment") or "")
+        comment = marks.get("comment") or ""
+        return Item(title, text, score, marks.get("points"), "" if comment == _AUTOMATIC_COMMENT else comment)
 
     written, notes, others = [], [], []
     code: list[Item] = []

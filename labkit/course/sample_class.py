@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ast
 import tomllib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import nbformat
 from nbformat import NotebookNode
 
-from labkit.course.cells import grade_id, is_answer
+from labkit.course.cells import is_answer, is_prose_answer
 from labkit.course.lessons import released_path, without_magics
 from labkit.course.settings import CourseError
 from labkit.paths import course_files
@@ -28,15 +28,15 @@ class SampleSubmission:
     """Which ladder answer it holds. None leaves the notebook untouched."""
     mistake: Mapping[str, str] | None = None
     """A piece of that answer (`right`), and what the student wrote in its place (`wrong`)."""
-    prose: Mapping[str, str] = field(default_factory=dict)
-    """Written answers, by grade id."""
+    prose: Sequence[str] = ()
+    """Written answers, from the first question on."""
 
     def notebook(self) -> NotebookNode:
         notebook = nbformat.read(released_path(self.assignment), as_version=4)
         if self.ladder is not None:
             fill_in(notebook, self._answer())
-        for cell in notebook.cells:
-            cell.source = self.prose.get(grade_id(cell), cell.source)
+        for cell, text in zip(filter(is_prose_answer, notebook.cells), self.prose, strict=False):
+            cell.source = text
         return notebook
 
     def _answer(self) -> str:

@@ -27,6 +27,7 @@ from labkit.text import read_text, unix_line_ends
 LONGEST_SHOWN_TEXT = 100_000
 MOST_SHOWN_NOTES = 100
 
+_EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
 _TEXT_OPENING, _TEXT_CLOSING = '<pre style="white-space: pre-wrap">', "</pre>"
 
 
@@ -69,7 +70,7 @@ class RebuildSubmission(NbGraderPreprocessor):
         for number, cell in enumerate(cells, start=1):
             cell.id = f"cell-{number}"
         if holds_only_labs(resources):
-            _remove_copied_files(notebook_path(self, "autograded", resources).parent)
+            _remove_copied_files(submitted.parent, notebook_path(self, "autograded", resources).parent)
         return v4.new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC}), resources
 
 
@@ -169,13 +170,14 @@ def _code(ours: list[NotebookNode], saved: list[SavedCell], code: list[Cell], le
     return cells
 
 
-def _remove_copied_files(autograded: Path) -> None:
+def _remove_copied_files(submitted: Path, autograded: Path) -> None:
     """nbgrader has copied whatever came with the notebook, and would copy it on into feedback/.
 
     A link among those files could bring the secret seed along. The originals stay in submitted/.
     """
     for entry in autograded.iterdir() if autograded.is_dir() else ():
-        if entry.is_dir() and not entry.is_symlink():
+        for_the_exchange = entry.name in _EXCHANGE_FILES and not (submitted / entry.name).is_symlink()
+        if entry.is_dir():
             utils.rmtree(str(entry))
-        elif entry.name != "timestamp.txt" and entry.suffix != ".ipynb":
+        elif entry.suffix != ".ipynb" and not for_the_exchange:
             utils.remove(str(entry))

@@ -1,12 +1,11 @@
 """The labkit command itself, with its lab and doctor."""
 
+import contextlib
 import json
 import os
-import queue
-import re
 import subprocess
 import sys
-import threading
+import time
 import urllib.request
 from importlib import metadata
 
@@ -64,19 +63,21 @@ def test_lab_refuses_the_clean_copies_as_a_place_to_work():
 @pytest.mark.skipif(os.name != "posix", reason="on Windows, JupyterLab is a child that would outlive the test")
 def test_lab_serves_the_folder_in_jupyterlab(tmp_path):
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=test"]
-    environment = {**os.environ, "JUPYTER_RUNTIME_DIR": str(tmp_path / "runtime")}
+    environment = {**os.environ, "JUPYTER_RUNTIME_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "labkit", "lab", tmp_path / "labs", "--", *options]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
-        lines = queue.Queue()
-        threading.Thread(target=lambda: [*map(lines.put, server.stderr), lines.put(None)], daemon=True).start()
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    listing = None
+    with subprocess.Popen(command, env=environment) as server:
         try:
-            said = iter(lambda: lines.get(timeout=300), None)
-            address = next(found[0] for line in said if (found := re.search(r"http://127\.0\.0\.1:[1-9]\d*", line)))
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            listing = json.load(direct.open(f"{address}/api/contents/sbc-mlu?token=test"))
+            for _ in range(1200):
+                time.sleep(0.25)
+                with contextlib.suppress(OSError, ValueError):  # It is still starting.
+                    port = json.loads((tmp_path / f"jpserver-{server.pid}.json").read_text())["port"]
+                    listing = json.load(direct.open(f"http://127.0.0.1:{port}/api/contents/sbc-mlu?token=test"))
+                if listing or server.poll() is not None:
+                    break
         finally:
             server.terminate()
-            server.wait()
     assert [entry["name"] for entry in listing["content"]] == ["sbc-mlu.ipynb"]
 
 

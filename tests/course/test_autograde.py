@@ -152,6 +152,7 @@ def test_written_answers_wait_for_the_instructor_outside_the_100_points(course):
     assert course.auto_score("untouched", question) == 0
     assert course.auto_score("messy", question) is None
     assert "Typed in an editor that drops metadata." in course.feedback("messy")
+    assert "instructor's comment" not in course.feedback("untouched")
     assert "not marked yet" in course.feedback("messy")
     with course.gradebook() as gradebook:
         submission = gradebook.find_submission("sbc-mlu", "meddling")

@@ -1,6 +1,8 @@
 """What an instructor may do to a course: add ordinary work, change the settings, and make mistakes."""
 
+import getpass
 import json
+import os
 from contextlib import contextmanager
 
 import nbformat
@@ -89,6 +91,7 @@ def test_the_courses_seed_and_rubric_are_used_and_stderr_costs_nothing(course):
     assert marked.cells[0].outputs[0].text == f"{read_seed(course.root)} builtin\n"
 
 
+@pytest.mark.slow
 def test_a_test_cell_with_no_value_is_not_taken_for_full_marks(course):
     with_source_edited(course, "week4", "examiner.mark()", "points = examiner.mark()")
     course.submit("student01", notebook(), "week4")
@@ -96,6 +99,7 @@ def test_a_test_cell_with_no_value_is_not_taken_for_full_marks(course):
     assert course.auto_score("student01", assignment="week4") is None
 
 
+@pytest.mark.slow
 def test_running_out_of_time_is_reported_and_is_not_a_zero(course):
     with_source_edited(course, "week5", "examiner.use_hidden_cases()", "import time; time.sleep(600)")
     course.submit("student01", notebook(), "week5")
@@ -137,3 +141,35 @@ def test_an_instructors_own_preprocessors_are_kept():
     configure(config)
     assert config.Autograde.autograde_preprocessors == [ExecuteTests, preprocessors.SaveAutoGrades]
     assert config.Autograde.sanitize_preprocessors[-2:] == [preprocessors.CheckCellMetadata, preprocessors.LimitOutput]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="nbgrader's exchange does not work on Windows")
+def test_a_late_submission_through_the_exchange_keeps_its_penalty_and_a_mark_given_by_hand(course, tmp_path):
+    with_source_edited(course, "week6", "Examiner", "Examiner")
+    (tmp_path / "exchange").mkdir()
+    settings = (
+        f"c.Exchange.root = {str(tmp_path / 'exchange')!r}\n"
+        f"c.Exchange.cache = {str(tmp_path / 'cache')!r}\n"
+        "c.LateSubmissionPlugin.penalty_method = 'zero'\n"
+    )
+    answer = notebook(90)
+    answer.cells.append(v4.new_code_cell("GRAPH_EDIT = {}"))
+    student = getpass.getuser()
+    with edited(course.root / "nbgrader_config.py", "# Keep these", f"{settings}# Keep these"):
+        course.nbgrader("db", "assignment", "add", "week6", "--duedate=2000-01-01 00:00:00 UTC")
+        course.nbgrader("release_assignment", "week6")
+        course.nbgrader("fetch_assignment", "week6")
+        nbformat.write(answer, course.root / "week6/week6.ipynb")
+        for command in ("submit", "collect", "autograde"):
+            course.nbgrader(command, "week6")
+        with course.gradebook() as gradebook:
+            assert gradebook.find_submission("week6", student).late_submission_penalty == 60
+            gradebook.find_grade("labkit-mark", "week6", "week6", student).manual_score = 65
+            gradebook.db.commit()
+        course.nbgrader("autograde", "week6", "--force")
+        for command in ("generate_feedback", "release_feedback", "fetch_feedback"):
+            course.nbgrader(command, "week6")
+    page = next((course.root / "week6/feedback").rglob("week6.html")).read_text(encoding="utf-8")
+    assert "65 / 100</b>, set by your instructor" in page
+    assert "Late penalty: 65." in page

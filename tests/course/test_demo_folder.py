@@ -3,7 +3,7 @@
 import pytest
 
 from labkit.compiler.cells import notebook_cells, read_cells
-from labkit.course.cells import grade_id, is_prose_answer
+from labkit.course.cells import is_prose_answer
 from labkit.course.demo import Demo
 from labkit.course.sample_class import sample_class
 from labkit.course.saved_copy import differing_names
@@ -14,7 +14,7 @@ from labkit.paths import course_files
 @pytest.mark.parametrize("sample", sample_class().submissions, ids=lambda sample: sample.student)
 def test_a_sample_notebook_holds_its_ladder_answer(sample):
     notebook = sample.notebook()
-    assert set(sample.prose) <= {grade_id(cell) for cell in notebook.cells if is_prose_answer(cell)}
+    assert set(sample.prose) <= {cell.source for cell in notebook.cells if is_prose_answer(cell)}
     if sample.ladder:
         ladder = read_cells(course_files("solutions") / "ladder" / sample.assignment / f"{sample.ladder}.py")
         assert differing_names(notebook_cells(notebook), ladder) == (["sbc"] if sample.mistake else [])
