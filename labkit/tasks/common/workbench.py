@@ -10,13 +10,14 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from labkit import graph as graphs
+from labkit.devices import Device
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Workbench(ABC):
     """Changes with the model, the samples, or the code that scores them."""
     roles: Mapping[str, Any]
     """What each ``${role}`` in an answer stands for."""
-    replaceable: Sequence[str]
+    replaceable: Collection[str]
     """The nodes that a graph edit may remove."""
     cut: Sequence[str]
     """The tensors by which those nodes hand their results to the rest of the graph."""
@@ -78,7 +79,8 @@ class Workbench(ABC):
         return self.stock.quantised(self.reference_quantisation)
 
     @functools.cached_property
-    def _skeleton(self) -> GraphDef:
+    def skeleton(self) -> GraphDef:
+        """What latency is priced on."""
         return self.pricing_graph()
 
     def __repr__(self) -> str:
@@ -137,9 +139,11 @@ class Model:
         """What the model finds in one sample."""
         return self.bench.decode(self.run(sample, session), sample)
 
-    def accuracy(self, session: Settings | None = None) -> float:
-        """The lab's metric over all the samples, from 0 to 1."""
-        return self.evaluate(session).accuracy
+    def accuracy(self, session: Settings | None = None, progress: Callable[[int], None] | None = None) -> float:
+        """The lab's metric over all the samples, from 0 to 1. `progress` is told how many are done."""
+        if self.operators or session is not None:
+            return self.evaluate(session, progress).accuracy
+        return self._remembered(graphs.graph_digest(self.graph), lambda: self.evaluate(None, progress).accuracy)
 
     def evaluate(self, session: Settings | None = None, progress: Callable[[int], None] | None = None) -> Evaluation:
         """Run every sample. Custom operators always run; the stock layers after them are cached by their input."""
@@ -154,31 +158,38 @@ class Model:
                 outputs.append(running.run_cached(list(bench.outputs), bench.feeds(sample), cache, cut=cut))
         digest = graphs.content_key(*(array for arrays in outputs for array in arrays))
 
-        scores, key = graphs.DiskCache("scores"), graphs.content_key(bench.content_hash, digest)
+        def score() -> float:
+            return bench.score([bench.decode(*pair) for pair in zip(outputs, bench.samples, strict=True)])
+
+        return Evaluation(self._remembered(digest, score), digest)
+
+    def _remembered(self, digest: str, accuracy: Callable[[], float]) -> float:
+        scores, key = graphs.DiskCache("scores"), graphs.content_key(self.bench.content_hash, digest)
         stored = scores.get(key)
         if stored is None:
-            predictions = [bench.decode(*pair) for pair in zip(outputs, bench.samples, strict=True)]
-            stored = {"accuracy": np.array(bench.score(predictions))}
+            stored = {"accuracy": np.array(accuracy())}
             scores.put(key, stored)
-        return Evaluation(float(stored["accuracy"]), digest)
+        return float(stored["accuracy"])
 
     def latency(self, session: Settings | None = None, kernel_seconds: float | None = None) -> graphs.Latency:
         """Simulated, node by node, for the textbook's model with this quantisation and edit.
 
         The custom operator is launched once to time it, unless `kernel_seconds` gives its time.
         """
-        skeleton = self.bench._skeleton
+        options = self._options(session)
+        if self.edit is None:
+            return _unedited_latency(self.bench, self.quantisation, options, options.card())
         return graphs.price(
-            skeleton if self.edit is None else self._apply(self.edit, skeleton, self.operators),
+            self._apply(self.edit, self.bench.skeleton, self.operators),
             self.bench.input_shapes,
             self.operators,
-            self._options(session),
+            options,
             quantisation=self.quantisation,
             operator_seconds={} if kernel_seconds is None else {each.name: kernel_seconds for each in self.operators},
         )
 
     def _apply(self, edit: Mapping[str, Any], graph: GraphDef, operators: Sequence[Operator]) -> GraphDef:
-        slot = graphs.Slot(nodes=list(self.bench.replaceable), roles=self.bench.roles)
+        slot = graphs.Slot(nodes=sorted(self.bench.replaceable), roles=self.bench.roles)
         return graphs.apply_edit(graph, edit, slot, operators, self.bench.input_shapes)
 
     def _open(self, session: Settings | None) -> graphs.Session:
@@ -191,3 +202,11 @@ class Model:
         precision = "float" if self.quantisation is None else f"int{self.quantisation.bits}"
         inside = "".join(f", with {operator.name} inside" for operator in self.operators)
         return f"{self.bench.description}: {precision}, {len(self.graph.node)} nodes{inside}"
+
+
+@functools.lru_cache(maxsize=16)
+def _unedited_latency(
+    bench: Workbench, quantisation: graphs.QuantisationConfig | None, options: graphs.SessionOptions, card: Device
+) -> graphs.Latency:
+    """Most of a class has the same settings. The card is only part of the key."""
+    return graphs.price(bench.skeleton, bench.input_shapes, (), options, quantisation=quantisation)

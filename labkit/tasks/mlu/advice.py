@@ -9,8 +9,8 @@ import numpy as np
 from labkit.launch import Launch, LineProfile
 from labkit.mlu.device import MluDevice
 
-SMALL_COPY_BYTES = 8192
-"""Below this, starting a GDRAM copy costs more than moving its bytes."""
+SMALL_COPY_BYTES = 32 * 1024
+"""Below this, starting GDRAM copies takes a noticeable part of their time."""
 
 
 def speed_advice(launches: Sequence[Launch], roofline_share: float) -> str:
@@ -30,7 +30,7 @@ def _scalar_work(launch: Launch) -> str:
         lines = [line for line in launch.lines if line.counters.get(counter)]
         if _share(launch, lines) > 0.4:
             return f"{_share(launch, lines):.0%} of the kernel's work is {what}. {_busiest(lines)}"
-    lines = [line for line in launch.lines if line.units.get("scalar", 0) > line.cycles / 2]
+    lines = [line for line in launch.lines if _is_scalar(line)]
     if _share(launch, lines) > 0.5:
         return f"{_share(launch, lines):.0%} of the kernel's work is scalar arithmetic. {_busiest(lines)}"
     return ""
@@ -52,9 +52,8 @@ def _small_copies(launch: Launch) -> str:
         moved = line.counters.get("gdram_read_bytes", 0) + line.counters.get("gdram_write_bytes", 0)
         return moved / line.counters["gdram_pieces"]
 
-    lines = [
-        line for line in launch.lines if line.counters.get("gdram_pieces") and piece_bytes(line) < SMALL_COPY_BYTES
-    ]
+    copies = (line for line in launch.lines if line.counters.get("gdram_pieces"))
+    lines = [line for line in copies if piece_bytes(line) < SMALL_COPY_BYTES]
     if _share(launch, lines) < 0.4:
         return ""
     return (
@@ -75,11 +74,26 @@ def _wasted_work(launch: Launch, roofline_share: float) -> str:
 def _lack_of_overlap(launch: Launch) -> str:
     bound_by_memory = launch.roofline.bound == "memory"
     resource, unit = ("GDRAM", "io") if bound_by_memory else ("the compute units", "compute")
-    others = [line for line in launch.lines if not line.units.get(unit)]
     text = f"The kernel is bound by {resource}, which it leaves idle for {1 - launch.roofline_share:.0%} of its time."
-    if not others:
-        return text
-    return f"{text} {_busiest(others, 'Of the lines that could overlap with it, the busiest')}"
+    others = [line for line in launch.lines if not line.units.get(unit)]
+    starts = launch.trace.events["start"][launch.trace.events["unit"] == launch.trace.units.index(unit)]
+    setting_up = [line for line in others if _is_scalar(line)]
+    if bound_by_memory and setting_up and len(starts) and starts.min() - _overhead(launch) > 0.02 * launch.cycles:
+        return (
+            f"{text} The first copy starts only at cycle {starts.min():,.0f}, so nothing overlaps with the work before "
+            f"it. {_busiest(setting_up, 'The busiest scalar line')}"
+        )
+    return f"{text} {_busiest(others, 'Of the lines that could overlap with it, the busiest')}" if others else text
+
+
+def _overhead(launch: Launch) -> float:
+    """The cycles before a kernel's first instruction."""
+    assert isinstance(launch.device, MluDevice)
+    return launch.device.launch_cycles + launch.device.task_start_cycles
+
+
+def _is_scalar(line: LineProfile) -> bool:
+    return line.units.get("scalar", 0) > line.cycles / 2
 
 
 def _share(launch: Launch, lines: Sequence[LineProfile]) -> float:

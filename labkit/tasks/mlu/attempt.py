@@ -164,27 +164,26 @@ class MluAttempt(Attempt):
 
     @stage
     def reference_accuracy(self) -> float:
-        return self._evaluate(self.bench.reference, None, "the reference model").accuracy
+        return self.bench.reference.accuracy(progress=self._progress("the reference model"))
 
     @stage
     def float_accuracy(self) -> float:
-        return self._evaluate(self.bench.stock, None, "the float model").accuracy
+        return self.bench.stock.accuracy(progress=self._progress("the float model"))
 
     @stage
     def unedited_evaluation(self) -> Evaluation:
         quantised = self.quantised()
         with _blaming("quantisation", "The quantised model cannot be run."):
-            return self._evaluate(quantised, None, "your quantised model")
+            return quantised.evaluate(progress=self._progress("your quantised model"))
 
     @stage
     def edited_evaluation(self) -> Evaluation:
         edited, session = self.edited(), self.session()
         with _blaming("graph", "The edited model cannot be run."):
-            return self._evaluate(edited, session, "the model with your kernel")
+            return edited.evaluate(session, self._progress("the model with your kernel"))
 
-    def _evaluate(self, model: Model, session: Mapping[str, Any] | None, what: str) -> Evaluation:
-        count = len(self.bench.samples)
-        return model.evaluate(session, lambda done: self.conditions.progress(f"Running {what}: {done + 1} of {count}"))
+    def _progress(self, model: str) -> Callable[[int], None]:
+        return lambda done: self.conditions.progress(f"Running {model}: {done + 1} of {len(self.bench.samples)}")
 
     def _quantised_accuracy(self) -> Reading:
         own, reference = self.unedited_evaluation().accuracy, self.reference_accuracy()
