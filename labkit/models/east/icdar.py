@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labkit.data import MissingDataError
 from labkit.errors import LabkitError
-from labkit.models.east.samples import Sample, Word
+from labkit.models.east.samples import UNREADABLE, Sample, Word
 from labkit.models.pictures import read_picture
 from labkit.text import read_text
 
@@ -60,6 +60,8 @@ def read_ground_truth(path: Path) -> tuple[Word, ...]:
 
 def _word(line: str, where: str) -> Word:
     *fields, text = (_unquoted(field) for field in line.split(",", 8))
+    if text.rstrip(", ") == UNREADABLE:  # a spreadsheet pads rows to the length of the longest
+        text = UNREADABLE
     try:
         numbers = [float(field) for field in fields]
     except ValueError:

@@ -11,11 +11,15 @@ import numpy as np
 
 Outline = Sequence[Sequence[float]]  # x, y corners of a convex shape, clockwise on the screen
 
+# A page of print leaves some hundreds. The noise of a broken model can leave 50,000, which would take a minute.
+MOST_MERGED_BOXES = 3000
+
 
 def locality_aware_nms(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """The boxes (n x 4 x 2, in reading order) that survive, best first, and the summed score behind each."""
     boxes, scores = merge_neighbours(boxes, scores, threshold)
-    kept = suppress(boxes, scores, threshold)
+    best = np.argsort(-scores, kind="stable")[:MOST_MERGED_BOXES]
+    kept = best[suppress(boxes[best], scores[best], threshold)]
     return boxes[kept], scores[kept]
 
 
