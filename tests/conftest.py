@@ -1,8 +1,12 @@
 import os
+import textwrap
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from labkit.compiler.cells import Cell
+from labkit.loading import load_cells
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -26,3 +30,9 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the real models and data: point LABKIT_DATA at them")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def define():
+    """Reads source text as a file of kernels. Line 1 is the first line that is not blank."""
+    return lambda text: load_cells([Cell(textwrap.dedent(text).lstrip("\n"), "test.py")])

@@ -17,8 +17,8 @@ SomeValue = TypeVar("SomeValue")
 class Budget:
     """Work left. Each visit to a syntax node spends some, so no input can keep the compiler busy for long."""
 
-    def __init__(self) -> None:
-        self.left: float = limits.WORK
+    def __init__(self, steps: float = limits.WORK) -> None:
+        self.steps = self.left = steps
 
 
 class Builder:
@@ -44,7 +44,9 @@ class Builder:
     def spend(self, work: float = 1) -> None:
         self._budget.left -= work
         if self._budget.left < 0:
-            raise self.error(f"The code is too large: with its helpers inlined it takes over {limits.WORK:,} steps.")
+            raise self.error(
+                f"The code is too large: with its helpers inlined it takes over {self._budget.steps:,.0f} steps."
+            )
 
     def bounded(self, value: SomeValue) -> SomeValue:
         """A new tuple, dict or string, once it is known to be within the limits."""

@@ -8,7 +8,7 @@ import difflib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 
 from labkit.compiler import ir, library, limits, operators, syntax, values
 from labkit.compiler.builder import Builder
@@ -52,7 +52,7 @@ class Expressions:
         self.local_names: frozenset[str] = frozenset()
         """As in Python, a name that is assigned anywhere in the function is never a global."""
         self._scope = scope
-        self._locate = locate
+        self._locate = cache(locate)
         self._inline = inline
 
     @contextmanager
@@ -162,7 +162,7 @@ class Expressions:
             if name in module.members:
                 return f" Did you mean {module.name.rpartition('.')[2]}.{name}?"
         known = [*self.variables, *self._scope.names()]
-        self.builder.spend(len(known) / 4)
+        self.builder.spend(2 * len(known))
         return suggestion(name, known)
 
     def _attribute(self, node: ast.Attribute) -> Value:

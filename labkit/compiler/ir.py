@@ -9,6 +9,7 @@ The operations that all machines share are those of `arithmetic.OPERATIONS`, and
     pick      i, a, b, ...       item i of the rest; a negative i counts from the end
     in_range  i, stop, step      whether a range has not yet ended; a step of 0 is a fault
     assert    condition          ``detail`` is the message
+    endless   -                  a fault: the loop just entered has no way out
     print     values...          ``detail`` is a %-format
 
 A dialect adds its own for memory, thread numbers and intrinsics.
@@ -23,6 +24,11 @@ from labkit.compiler.types import Scalar, Type
 from labkit.errors import Location
 
 Number = bool | int | float
+
+ENDLESS_LOOP = (
+    "This loop can never end: nothing in it changes its condition, and it has no break or return.\n"
+    "Update the variable that the condition tests, or use for with range."
+)
 
 
 @dataclass(frozen=True, eq=False)

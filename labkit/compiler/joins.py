@@ -102,6 +102,9 @@ class Join:
         self._builder = builder
         self._paths: list[tuple[ir.Block, Variables]] = []
 
+    def __len__(self) -> int:
+        return len(self._paths)
+
     def arrive(self, variables: Variables) -> None:
         """Bring the path being built here, unless it has already ended."""
         builder = self._builder

@@ -15,7 +15,9 @@ VALUE_ITEMS = 20_000
 """Numbers in one constant, at every depth. Ten characters of text count as one."""
 VALUE_DEPTH = 16
 """Tuples, lists and dicts inside each other."""
-WORK = 400_000
+WORK = 200_000
 """Syntax nodes visited for one kernel with its helpers inlined, or for all the constants of one answer."""
+CONSTANT_WORK = 10_000
+"""The same for one top-level statement, so that scratch work cannot use up what the real constants need."""
 TYPING_PASSES = 16
 """Attempts to settle the types of the variables that loops carry."""

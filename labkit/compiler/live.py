@@ -152,7 +152,7 @@ def _find(function: FunctionType) -> tuple[Cell, ast.FunctionDef]:
     stored = Cell("".join(linecache.getlines(code.co_filename, function.__globals__)), Path(code.co_filename).name)
     found = [node for node in _functions_named(stored, code.co_name) if _first_line(node) == code.co_firstlineno]
     if _in_session(function.__globals__):
-        # IPython compiles a rewritten cell, and keeps no text at all under %%time. Line numbers come from the typed one.
+        # IPython compiles a rewritten cell, and keeps no text under %%time. Line numbers come from the typed cell.
         for cell in reversed(session_cells()):
             with suppress(CompileError):
                 typed = _functions_named(cell, code.co_name)
@@ -170,4 +170,4 @@ def _functions_named(cell: Cell, name: str) -> list[ast.FunctionDef]:
 
 
 def _first_line(node: ast.FunctionDef) -> int:
-    return min(each.lineno for each in (node, *node.decorator_list))
+    return node.decorator_list[0].lineno if node.decorator_list else node.lineno

@@ -61,7 +61,7 @@ class Module:
         self._globals = Globals(cells)
         self.problems: list[CompileError] = []
         """The syntax errors of the cells that were skipped."""
-        budget = Budget()
+        work_left: float = limits.WORK
         for cell in cells:
             try:
                 tree = syntax.parse(cell)
@@ -70,7 +70,9 @@ class Module:
                 self._globals.hidden |= {function or name: error for function, name in _DEFINITION.findall(cell.text)}
                 continue
             for statement in tree.body:
+                budget = Budget(max(min(work_left, limits.CONSTANT_WORK), 0))
                 _TopLevel(self._globals, cell, statement, budget).read()
+                work_left -= budget.steps - max(budget.left, 0)
 
     def __contains__(self, name: str) -> bool:
         return name in self._globals.values
@@ -160,7 +162,7 @@ class _TopLevel:
     def _spoiled(self, cause: CompileError | None) -> dict[str, Value]:
         """Whatever a statement that cannot be followed might change."""
         if cause and self._budget.left < 0:
-            cause = CompileError("Working out the answer's constants takes too many steps.", cause.location)
+            cause = CompileError("Working out this constant, or those before it, takes too many steps.", cause.location)
         # A cause quotes the causes before it, so a long chain of constants would grow without this cut.
         cause = cause and CompileError(cause.detail[:1500], cause.location)
         unusable = Unusable(f"has no value that the compiler can work out ({self._location}). {_ADVICE}", cause)

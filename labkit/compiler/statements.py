@@ -109,6 +109,12 @@ def _bind_arguments(
     return bound
 
 
+def _ignores_the_loop(header: ir.Block, condition: ir.Operand) -> bool:
+    """Whether a loop's test reads neither memory nor anything that the loop assigns."""
+    used = {condition, *(operand for each in header.instructions for operand in each.operands)}
+    return all(each.pure for each in header.instructions) and used.isdisjoint(header.parameters)
+
+
 class _Body(Expressions):
     """One inlined copy of a function. A method ``_if`` handles ``ast.If``."""
 
@@ -250,7 +256,10 @@ class _Body(Expressions):
         builder.start(header)
         self.variables |= {name: joins.receive(builder, header, shape) for name, shape in shapes.items()}
         at_header = self.variables
-        inside, outside = builder.fork(test())
+        condition = test()
+        never_changes = builder.block is header and _ignores_the_loop(header, condition)
+        inside, outside = builder.fork(condition)
+        returns_before = len(self.returns)
 
         breaks, continues = Join(builder), Join(builder)
         if inside:
@@ -262,6 +271,8 @@ class _Body(Expressions):
             self._loops.pop()
             continues.arrive(self.variables)
             self.variables = continues.meet()
+            if never_changes and not breaks and len(self.returns) == returns_before:
+                inside.instructions.insert(0, ir.Instruction("endless", None, (), builder.location))
         if builder.block:
             self._learn_shapes(known, carried)
             if known == shapes:

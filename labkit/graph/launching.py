@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -26,7 +25,7 @@ def launch_node(
         run = operator.run(list(arrays), node_attributes(node, operator))
     for launch in run.launches:
         # The smallest device table is one cluster, so the engine cannot enforce a single core.
-        if cores == 1 and not re.match(r"BLOCK, 1\b(?!,)", launch.configuration):
+        if cores == 1 and launch.counters["cores"] > 1:
             raise SessionError(
                 f"Node {quoted(node.name)} launches {launch.kernel}[{launch.configuration}], but the session gives it "
                 "one core. Launch one BLOCK task, or raise core_num."

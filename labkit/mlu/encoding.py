@@ -169,7 +169,9 @@ class _Encoder:
             first = _element(operands[0])
             typed = _element(result) if result and name != "length" else first
             fields |= {"kind": Kind[typed.name], "size": typed.size}
-        if name in _PLAIN:
+        if name == "endless":
+            op = Op.ASSERT  # With no operand it tests the zero slot, and so fails.
+        elif name in _PLAIN:
             op = Op[name.upper()]
         elif name == "cast":
             op, fields["code"] = Op.CAST, Kind[first.name]

@@ -117,7 +117,7 @@ class _Fault:
         pointer, verb = self._pointer(self.position), "reads" if self.position else "writes"
         start, room = pointer.offset - pointer.low, pointer.high - pointer.low
         if start < 0:
-            fix = f"The pointer is {-start // pointer.size:,} elements before the start. A slice cannot count from the end."
+            fix = "The pointer is before the start. A slice cannot count from the end, as it does in NumPy."
         elif self._is_copy() and len(self.step.operands) > 4:
             fix = "A strided copy moves segnum + 1 pieces, and its size and strides are in bytes."
         elif self._is_copy():
@@ -162,7 +162,8 @@ class _Fault:
         if self.detail == 0:
             return "alignment", f"{self._label(4)} is 0, but the segment needs some elements to repeat."
         return "alignment", (
-            f"{self._label(3)} is {self.value:,}, but it must be a multiple of the segment's {self.detail:,} elements.\n"
+            f"{self._label(3)} is {self.value:,}, "
+            f"but it must be a multiple of the segment's {self.detail:,} elements.\n"
             f"Round it up to {-(-self.value // self.detail) * self.detail:,} for the vector operation, "
             f"and copy only {self.value:,} elements back."
         )
@@ -170,8 +171,8 @@ class _Fault:
     def address(self) -> tuple[FaultKind, str]:
         pointer = self._pointer(self.position)
         return "alignment", (
-            f"{pointer.label} starts at element {self.value / pointer.size:,.10g} of {pointer.buffer.name}, but a vector "
-            f"operand must start at a multiple of {self.detail // pointer.size} elements ({self.detail} bytes).\n"
+            f"{pointer.label} starts at element {self.value / pointer.size:,.10g} of {pointer.buffer.name}, but a "
+            f"vector operand must start at a multiple of {self.detail // pointer.size} elements ({self.detail} bytes).\n"
             "Round the offset, or copy the data to the start of another buffer: bang.memcpy takes any address."
         )
 
@@ -333,6 +334,8 @@ class _Fault:
         return "arithmetic", "The step of this range is 0, so it would never end.\nCheck how the step is worked out."
 
     def assertion(self) -> tuple[FaultKind, str]:
+        if self.site.name == "endless":
+            return "step-limit", ir.ENDLESS_LOOP
         return "launch", f"The kernel's own assertion failed. {self.step.detail}".strip()
 
     def step_limit(self) -> tuple[FaultKind, str]:

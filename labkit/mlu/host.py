@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any
+from typing import Any, cast
 
 from labkit import devices
 from labkit.compiler import arithmetic, ir, live, operators, values
@@ -59,10 +59,10 @@ class HostDialect(Dialect):
 
     def attribute(self, builder: Builder, array: Any, name: str) -> Value:
         shape = tuple(builder.compute("dimension", Scalar.INT64, [array], axis) for axis in range(array.type.ndim))
-        element = array.type.element
+        element, one = array.type.element, cast("ir.Operand", values.integer(1))
         attributes = {
             "shape": shape,
-            "size": reduce(partial(operators.apply, builder, "mul"), shape, values.integer(1)),
+            "size": reduce(partial(operators.apply, builder, "mul"), shape, one),
             "ndim": values.integer(len(shape)),
             "dtype": element,
             "itemsize": values.integer(element.size),
@@ -216,6 +216,9 @@ class _Interpreter:
     def _assert(self, instruction: ir.Instruction, condition: bool) -> None:
         if not condition:
             raise KernelError("launch", f"An assertion failed. {instruction.detail}".strip(), instruction.location)
+
+    def _endless(self, instruction: ir.Instruction) -> None:
+        raise KernelError("step-limit", ir.ENDLESS_LOOP, instruction.location)
 
     def _print(self, instruction: Any, *numbers: ir.Number) -> None:
         self._steps += len(instruction.detail) // 10

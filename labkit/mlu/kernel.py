@@ -144,7 +144,10 @@ class HostArguments:
 
     def __init__(self, given: dict[str, object]) -> None:
         self._placed: list[tuple[str, np.ndarray, DeviceArray]] = []
-        self.values = [self._convert(name, value) for name, value in given.items()]
+        # The largest come first, so that a slice finds the array that it is part of.
+        by_size = sorted(given, key=lambda name: -getattr(given[name], "nbytes", 0))
+        converted = {name: self._convert(name, given[name]) for name in by_size}
+        self.values = [converted[name] for name in given]
 
     def _convert(self, name: str, value: object) -> Argument:
         if isinstance(value, DeviceArray):

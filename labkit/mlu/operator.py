@@ -211,7 +211,7 @@ def _tensors(declaration: dict[str, Any], key: str) -> dict[str, np.dtype]:
         scalar = Scalar.named(given) if isinstance(given, str) else live.lift(given)
         if scalar not in ELEMENT_TYPES:
             raise OperatorError(f'The type of {name} must be one that the MLU has, such as "float16" or "float32".')
-        tensors[name] = scalar.dtype  # type: ignore[union-attr]
+        tensors[name] = scalar.dtype
     if not tensors:
         raise OperatorError(f'The operator\'s "{key}" is empty. Name each with its type, as in {{"x": "float16"}}.')
     return tensors

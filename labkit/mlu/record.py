@@ -51,7 +51,7 @@ def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[LineProfile, ...]:
     busy = {unit: run.tallies[unit] for unit in UNITS}
     busy["scalar"] = busy["scalar"] + executions * run.code["cycles"]
     sites_of: dict[Location, list[int]] = defaultdict(list)
-    for index in np.flatnonzero(executions):
+    for index in np.flatnonzero(executions).tolist():
         sites_of[run.program.sites[index].location].append(index)
     order = {location: place for place, location in enumerate(run.program.function.source)}
     return tuple(

@@ -111,7 +111,7 @@ class Run:
                 self._grow_history(int(machine["accesses_wanted"]))
             machine["pause_at"] = min(machine["steps"] + _STEPS_BETWEEN_PAUSES, machine["step_limit"])
             outcome = advance(address_of(self._machine))
-        written = self.regions["written"].any(axis=0)[len(self.program.buffers) :]
+        written = self.regions["written"].sum(axis=0)[len(self.program.buffers) :]
         for allocation, changed in zip(self._allocations, written, strict=True):
             allocation.changed |= bool(changed)
         return outcome == Outcome.FINISHED

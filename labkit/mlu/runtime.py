@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import numpy.typing as npt
@@ -23,7 +23,8 @@ _PICOSECONDS = 10**12
 class Allocation:
     """Bytes of GDRAM."""
 
-    _live: weakref.WeakSet[Allocation] = weakref.WeakSet()
+    _live: ClassVar[weakref.WeakSet[Allocation]] = weakref.WeakSet()
+    data: np.ndarray
 
     def __init__(self, nbytes: int, *, written: bool, read_only: bool = False) -> None:
         free = current().gdram_bytes - sum(each.data.size for each in list(self._live))
@@ -155,7 +156,7 @@ class Queue:
     The card runs one kernel and one host copy at a time (assumed), so it takes two queues to overlap those.
     """
 
-    _busy_until = {"host": 0, "cores": 0, "link": 0}  # noqa: RUF012
+    _busy_until: ClassVar[dict[str, int]] = {"host": 0, "cores": 0, "link": 0}
 
     def __init__(self) -> None:
         self._time = 0

@@ -23,7 +23,6 @@ from labkit.mlu.engine.state import (
 from labkit.mlu.engine.tables import REGION, device_of, fault, tally_of
 from labkit.mlu.intrinsics import Space
 
-_EVERY_BYTE = 0x0101010101010101
 _SHARED_ACCESS_STEPS = 3
 
 
@@ -119,5 +118,5 @@ def access(machine: Machine, core: Core, instruction: Instruction) -> bool:
         return fault(machine, Problem.POISON_STORE.value, 0, poison[instruction.c], start)
     numbers.write_bits(region.data + start, numbers.stored_bits(registers[instruction.c], instruction.kind), size)
     if region.poison:
-        numbers.write_bits(region.poison + start, poison[instruction.c] * _EVERY_BYTE, size)
+        numbers.write_bits(region.poison + start, poison[instruction.c] * memory.EVERY_BYTE, size)
     return True

@@ -58,7 +58,7 @@ def _dot(left: Address, right: Address, count: int, narrow: bool) -> int:
         return int(short_total)
     total = 0
     for i in range(count):
-        total += np.int32(np.int32(a[i]) * np.int32(b[i]))
+        total += int(np.int32(np.int32(a[i]) * np.int32(b[i])))
     return total
 
 
@@ -82,15 +82,13 @@ def _put(machine: Machine, core: Core, index: int, channel: int, value: float, m
     target = operand(machine, core, 0)
     kind, size = int(target.kind), int(target.size)
     if bias != NO_BIAS:
-        value += np.int64(numbers.read_register(data_of(machine, core, bias) + channel * size, kind, size)).view(
-            np.float64
-        )
+        value += numbers.double_from(numbers.read_register(data_of(machine, core, bias) + channel * size, kind, size))
         mark = max(mark, memory.element_poison(poison_of(machine, core, bias) + channel * size, size))
     if kind == Kind.FLOAT16 and numbers.HALF_OVERFLOW <= abs(value) < math.inf and not mark:
         tally_of(machine, core).half_overflows += 1
-    bits = numbers.stored_bits(np.float64(numbers.rounded(value, kind)).view(np.int64), kind)
+    bits = numbers.stored_bits(numbers.double_bits(numbers.rounded(value, kind)), kind)
     numbers.write_bits(data_of(machine, core, 0) + index * size, bits, size)
-    numbers.write_bits(poison_of(machine, core, 0) + index * size, mark * 0x01010101, size)
+    numbers.write_bits(poison_of(machine, core, 0) + index * size, mark * memory.EVERY_BYTE, size)
 
 
 @native

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.mlu.device import ADDRESS_ALIGNMENT
-from labkit.mlu.engine import streams
+from labkit.mlu.engine import numbers, streams
 from labkit.mlu.engine.native import fill_bytes, inlined, native, pointer, record
 from labkit.mlu.engine.state import HIGH, LOW, OFFSET, Core, Extent, Machine, Problem
 from labkit.mlu.engine.structs import Address
@@ -22,6 +22,8 @@ from labkit.mlu.engine.tables import (
 )
 from labkit.mlu.intrinsics import Space
 
+EVERY_BYTE = 0x0101010101010101
+"""Times a mark, this repeats it in each byte of an element."""
 FARTHEST = 1 << 48
 """Offsets and sizes are capped here, far outside any memory, so that sums of them cannot wrap round."""
 
@@ -148,26 +150,37 @@ def element_poison(shadow: Address, size: int) -> int:
     return mark
 
 
+@inlined
+def _merge_marks(marks: Address, shadow: Address, count: int, size: int) -> None:
+    found = pointer(np.uint8, marks)
+    for i in range(count):
+        found[i] = max(found[i], np.uint8(element_poison(shadow + i * size, size)))
+
+
 @native
 def gather_poison(machine: Machine, core: Core, position: int, count: int, period: int, marks: Address) -> bool:
     """Add an operand's poison to one mark per element; the operand repeats every ``period``. True if it has any."""
     shadow, size = poison_of(machine, core, position), operand(machine, core, position).size
     if first_poisoned(shadow, period * size) < 0:
         return False
-    machine.steps += count
-    found = pointer(np.uint8, marks)
-    for i in range(count):
-        found[i] = max(found[i], element_poison(shadow + (i if i < period else i % period) * size, size))
+    machine.steps += count // 16
+    for start in range(0, count, period):
+        # With the size as a literal, each case becomes a loop of its own that the host can vectorise.
+        if size == 2:
+            _merge_marks(marks + start, shadow, period, 2)
+        elif size == 4:
+            _merge_marks(marks + start, shadow, period, 4)
+        else:
+            _merge_marks(marks + start, shadow, period, 1)
     return True
 
 
 @native
 def scatter_poison(machine: Machine, core: Core, count: int, marks: Address) -> None:
     """Give the destination one mark per element."""
-    shadow, size = pointer(np.uint8, poison_of(machine, core, 0)), operand(machine, core, 0).size
+    shadow, size = poison_of(machine, core, 0), int(operand(machine, core, 0).size)
     for i in range(count):
-        for byte in range(size):
-            shadow[i * size + byte] = pointer(np.uint8, marks)[i]
+        numbers.write_bits(shadow + i * size, pointer(np.uint8, marks)[i] * EVERY_BYTE, size)
 
 
 @inlined

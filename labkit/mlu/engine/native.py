@@ -30,6 +30,12 @@ def _numba_type(hint: Any) -> Any:
     return numba.from_dtype(hint.dtype) if issubclass(hint, Struct) else _TYPES[hint]
 
 
+def untyped(function: Callable[..., Any], *, inline: bool) -> Any:
+    """Compile a function for whatever types other native code calls it with."""
+    options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
+    return numba.njit(**options)(function)
+
+
 def native(function: Function, *, inline: bool = False) -> Function:
     """Compile the function, for exactly its annotated types, when other native code first needs it.
 
@@ -38,7 +44,7 @@ def native(function: Function, *, inline: bool = False) -> Function:
     """
     hints = get_type_hints(function)
     signature = _numba_type(hints.pop("return"))(*map(_numba_type, hints.values()))
-    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=inline, **OPTIONS)(function)
+    dispatcher = untyped(function, inline=inline)
     find_overload = dispatcher.get_call_template
 
     def compile_once(arguments: Any, keywords: Any) -> Any:

@@ -48,6 +48,16 @@ def to_half(value: np.float32) -> np.uint16:
 
 
 @inlined
+def double_bits(value: float) -> int:
+    return int(np.float64(value).view(np.int64))
+
+
+@inlined
+def double_from(bits: int) -> float:
+    return float(np.int64(bits).view(np.float64))
+
+
+@inlined
 def rounded(value: float, kind: int) -> float:
     """The nearest number of a float kind. A double goes to half in one step, as two roundings can differ."""
     if kind == Kind.FLOAT32:
@@ -57,8 +67,8 @@ def rounded(value: float, kind: int) -> float:
     if abs(value) >= HALF_OVERFLOW:
         return math.copysign(math.inf, value)
     # Adding a number whose last place is the half's last place makes the hardware do the rounding.
-    exponent = max((np.float64(value).view(np.int64) >> 52) & 0x7FF, 1023 - 14)
-    shifter = np.int64((exponent + 42) << 52).view(np.float64)
+    exponent = max((double_bits(value) >> 52) & 0x7FF, 1023 - 14)
+    shifter = double_from((exponent + 42) << 52)
     return math.copysign((abs(value) + shifter) - shifter, value)
 
 
@@ -88,9 +98,9 @@ def is_float(kind: int) -> bool:
 def read_register(address: Address, kind: int, size: int) -> int:
     """One element as a register holds it: an int64, or the bits of a double."""
     if kind == Kind.FLOAT16:
-        return np.float64(from_half(pointer(np.uint16, address)[0])).view(np.int64)
+        return double_bits(float(from_half(pointer(np.uint16, address)[0])))
     if kind == Kind.FLOAT32:
-        return np.float64(pointer(np.float32, address)[0]).view(np.int64)
+        return double_bits(pointer(np.float32, address)[0])
     if size == 8:
         return pointer(np.int64, address)[0]
     if size == 4:
@@ -102,9 +112,9 @@ def read_register(address: Address, kind: int, size: int) -> int:
 def stored_bits(register: int, kind: int) -> int:
     """A register's value as memory holds it."""
     if kind == Kind.FLOAT16:
-        return int(to_half(np.float32(np.int64(register).view(np.float64))))
+        return int(to_half(np.float32(double_from(register))))
     if kind == Kind.FLOAT32:
-        return int(np.float32(np.int64(register).view(np.float64)).view(np.uint32))
+        return int(np.float32(double_from(register)).view(np.uint32))
     return register
 
 

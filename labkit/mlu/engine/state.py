@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from enum import IntEnum, auto
+from typing import Any
 
 from labkit.compiler.arithmetic import OPERATIONS
 from labkit.compiler.types import Scalar
 from labkit.mlu.engine.structs import Address, Int32, Struct
 
-Operation = IntEnum("Operation", [name.upper() for name in OPERATIONS])  # type: ignore[misc]
-Kind = IntEnum("Kind", [scalar.name for scalar in Scalar])  # type: ignore[misc]
+_numbered: Any = IntEnum
+Operation = _numbered("Operation", [name.upper() for name in OPERATIONS], module=__name__)
+Kind = _numbered("Kind", [scalar.name for scalar in Scalar], module=__name__)
 """A `Scalar` as a number."""
 
 # A pointer takes four registers in a row. All but the first count bytes from the start of the buffer.

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
-import numba
 import numpy as np
 
 from labkit.mlu import intrinsics
 from labkit.mlu.device import VECTOR_BYTES
 from labkit.mlu.engine import memory, numbers
-from labkit.mlu.engine.native import OPTIONS, copy_bytes, fill_bytes, inlined, native, pointer
+from labkit.mlu.engine.native import copy_bytes, fill_bytes, inlined, native, pointer, untyped
 from labkit.mlu.engine.state import Core, Kind, Machine, Problem
 from labkit.mlu.engine.structs import Address
 from labkit.mlu.engine.tables import argument, data_of, fault, instruction_of, operand, scratch, spend, tally_of
@@ -30,7 +30,7 @@ def _narrowed(value: np.float32, half: bool) -> np.float32:
 
 def _compiled_element(function: Any) -> Any:
     """A function from the table, with native versions of the helpers that it calls."""
-    jit = numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)
+    jit = partial(untyped, inline=True)
     helpers = {helper.__name__: jit(helper) for helper in intrinsics.ELEMENT_HELPERS} | {"narrowed": _narrowed}
     return jit(FunctionType(function.__code__, function.__globals__ | helpers))
 
@@ -114,7 +114,7 @@ def _read_second_operand(machine: Machine, core: Core, family: int, count: int, 
         return
     value = 1.0
     if family == Family.SCALED:
-        value = np.int64(argument(machine, core, 2)).view(np.float64)
+        value = numbers.double_from(argument(machine, core, 2))
     elif family == Family.QUANTISE or family == Family.DEQUANTISE:
         position = max(min(argument(machine, core, 3), 126), -126)
         value = 2.0 ** (position if family == Family.DEQUANTISE else -position)
