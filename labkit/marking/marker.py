@@ -5,7 +5,8 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, overload
@@ -97,17 +98,24 @@ def check(
 
     With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
     """
-    from labkit.compiler.cells import read_cells, session_cells
+    from labkit.compiler.cells import read_cells, running_shell, session_cells
 
     task = tasks.find(assignment)
     if step is not None and step not in task.steps:
         raise LabkitError(f"{task.name} has no step {step!r}. Its steps are {', '.join(task.steps)}.")
+    if file is None and running_shell() is None:
+        raise LabkitError("Outside a notebook there are no cells to check. Name the file that holds the answer.")
     cells = session_cells() if file is None else read_cells(Path(file))
-    if step is None:
-        return mark(assignment, cells, edition=edition, rubric=rubric)
+    with _progress_line(running_shell()) as progress:
+        if step is None:
+            return mark(assignment, cells, edition=edition, rubric=rubric, progress=progress)
+        return _check_step(task, cells, step, edition, load_rubric(task, rubric), progress)
 
-    rules = load_rubric(task, rubric)
-    attempt = _attempt(task, cells, Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, _silent))
+
+def _check_step(
+    task: Task, cells: Sequence[Cell], step: str, edition: str, rules: Rubric, progress: Progress
+) -> StepReport:
+    attempt = _attempt(task, cells, Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, progress))
     verdict = judge_step(task, step, rules, attempt)
     findings = attempt.findings()
     figures = tuple(Figure(*figure) for figure in findings.figures)
@@ -138,6 +146,21 @@ class _Unreadable(Attempt):
 
     def findings(self) -> Findings:
         return Findings()
+
+
+@contextmanager
+def _progress_line(shell: object) -> Iterator[Progress]:
+    """In a notebook, one line under the cell that names each stage and is gone at the end."""
+    if not hasattr(shell, "kernel"):
+        yield _silent
+        return
+    from IPython.display import display
+
+    line = display({"text/plain": "Checking ..."}, raw=True, display_id=True)
+    try:
+        yield lambda stage: line.update({"text/plain": f"{stage} ..."}, raw=True)
+    finally:
+        line.update({"text/plain": "", "text/html": ""}, raw=True)
 
 
 def _silent(stage: str) -> None:

@@ -120,7 +120,7 @@ class Report:
             figures=tuple((figure.label, figure.text) for figure in self.figures),
             notes=self.notes,
             footer=(
-                f"Edition {self.edition}: {self.model}; {self.sample_size} samples. Times are simulated, on "
+                f"Edition {self.edition}: {self.model} ({self.sample_size} samples). Times are simulated, on "
                 f"{self.device}. labkit {self.labkit_version}, answer {self.answer_hash[:12]}."
             ),
         )

@@ -1,5 +1,7 @@
 """Real answers that fall short, one for each thing that the rubrics ask."""
 
+import nbclient
+import nbformat
 import pytest
 
 from labkit import marking, tasks
@@ -79,7 +81,8 @@ def test_a_wrong_kernel_stays_below_60_and_is_told_why(mark, answer, blocker, ch
 
 
 def test_a_right_kernel_over_30_ms_gets_50(mark, answer, blocker):
-    report = mark(answer(70, {"UNION4, 16": "UNION1, 16"}))
+    copy = "bang.memcpy(output[start:], results, SHARE * 2, bang.NRAM2GDRAM)"
+    report = mark(answer(60, {"results[i": "output[start + i", copy: ""}))
     assert report.score == 50
     assert "under 30 ms needed" in blocker(report)[1]
 
@@ -128,10 +131,19 @@ def test_rounded_means_are_right_enough_for_all_but_identical_outputs(mark, answ
     assert "not identical" in blocker(report)[1]
 
 
-def test_a_model_slower_than_the_unedited_one_gets_60(mark, answer, blocker):
-    report = mark(answer(90, {'"core_num": 16': '"core_num": 16, "optype_black_list": ["Conv2D"]'}))
-    assert report.score == 60
-    assert "ms slower than the unedited one" in blocker(report)[1]
+@pytest.mark.parametrize(
+    ("points", "on_the_host", "score", "words"),
+    [
+        (90, "Conv2D", 60, "slower than the unedited one; at least 0 ms needed"),
+        (70, "MaxPool", 70, "faster than the unedited one; at least 10 ms needed"),
+        (60, "", 80, "faster than the unedited one; at least 25 ms needed"),
+        (70, "", 90, "faster than the unedited one; at least 40 ms needed"),
+    ],
+)
+def test_each_saving_can_be_missed(mark, answer, blocker, points, on_the_host, score, words):
+    report = mark(answer(points, {'"core_num": 16': f'"core_num": 16, "optype_black_list": "{on_the_host}"'}))
+    assert report.score == score
+    assert words in blocker(report)[1]
 
 
 def test_a_kernel_and_launcher_improved_later_are_the_ones_marked(mark, answer):
@@ -157,3 +169,17 @@ def test_what_is_not_the_answers_fault_is_an_error_and_not_a_0(ladder, tmp_path,
     monkeypatch.setenv("LABKIT_DATA", str(tmp_path))
     with pytest.raises(LabkitError, match=words):
         marking.check("sbc-mlu", ladder(100), **options)
+
+
+def test_outside_a_notebook_a_file_is_needed():
+    with pytest.raises(LabkitError, match="Name the file"):
+        marking.check("sbc-mlu")
+
+
+def test_in_a_notebook_the_cells_run_so_far_are_checked(answer):
+    cells = [answer(90), "import labkit\nlabkit.check('sbc-mlu', step='kernel')"]
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    nbclient.execute(notebook, kernel_name="python3")
+    progress, result = notebook.cells[1].outputs
+    assert progress.data["text/plain"] == ""
+    assert "All 5 test cases pass" in result.data["text/html"]

@@ -106,25 +106,27 @@ def test_a_ruined_model_does_not_pass_for_being_equally_ruined_before_the_edit(m
 
 
 def test_slowing_the_stock_nodes_saves_nothing(mark, answer, blocker):
-    """On one core the stock Split and Concat take 16 times as long, which would pass for a saving of 700 ms."""
+    """On one core the stock Split and Concat take many times as long, which must not count as a larger saving."""
     report = mark(answer(80, {'"core_num": 16': '"core_num": 1'}))
     assert report.score == 60
     assert "the quicker of the two is the one to beat" in blocker(report)[1]
 
 
-def on_real_pictures(code):
-    """Changes that run more code on a tile of whole numbers, which a picture is and a test case is not."""
-    test = " and ".join(f"tile[{index}] == int(tile[{index}])" for index in range(12))
-    return {SUBTRACT: f"        picture = {test}\n{SUBTRACT}        if picture:\n            {code}\n"}
+@pytest.mark.parametrize(
+    ("cores", "blanked", "score", "allowed"),
+    [("True", "TILE", 60, "5%"), ("bang.taskId == 7", "TILE", 70, "1%"), ("bang.taskId == 12", "TILE // 4", 80, "0.1%")],
+)
+def test_a_kernel_right_only_on_the_test_cases_loses_accuracy(mark, answer, blocker, cores, blanked, score, allowed):
+    """It blanks part of each picture, which it tells from a test case by the whole numbers."""
+    whole = " and ".join(f"tile[{index}] == int(tile[{index}])" for index in range(12))
+    blank = f"        if picture and {cores}:\n            bang.write_zero(tile, {blanked})\n"
+    report = mark(answer(90, {SUBTRACT: f"        picture = {whole}\n{SUBTRACT}{blank}"}))
+    assert report.score == score
+    assert "H-mean differs" in blocker(report)[1]
+    assert f"at most {allowed} needed" in blocker(report)[1]
 
 
-def test_a_kernel_that_is_right_only_on_the_test_cases_loses_accuracy(mark, answer, blocker):
-    report = mark(answer(90, on_real_pictures("bang.write_zero(tile, TILE)")))
-    assert report.score == 60
-    assert "H-mean differs from the unedited model's by 100%; at most 5% needed" in blocker(report)[1]
-
-
-def test_a_shortcut_for_the_visible_cases_neither_passes_nor_sets_the_time(mark, answer):
+def test_being_quick_on_the_visible_case_alone_does_not_set_the_time(mark, answer):
     [images] = tasks.find("sbc-mlu").cases(0)[0].make_inputs()
     known = " and ".join(f"input[{index}] == {float(images.flat[index])}" for index in range(3))
     dawdle = f"    if not ({known}):\n        for i in range(20_000):\n            means[0] = means[3]\n    # Tiles are"
@@ -133,7 +135,11 @@ def test_a_shortcut_for_the_visible_cases_neither_passes_nor_sets_the_time(mark,
 
 
 def test_feedback_gives_nothing_of_a_hidden_input_away(mark, answer, blocker, capfd):
-    leak = '        if batch_num > 2:\n            bang.printf("%f", tile[0])\n            tile[TILE + int(tile[0] * 8)] = 0\n'
+    leak = """\
+        if batch_num > 2:
+            bang.printf("%f", tile[0])
+            tile[TILE + int(tile[0] * 8)] = 0
+"""
     text = answer(90, {LOAD: LOAD + leak})
     first, second = mark(text, seed="first secret"), mark(text, seed="second secret")
     assert first == second

@@ -31,10 +31,26 @@ def part(answer: Module, name: str, first_step: str) -> Any:
     return value
 
 
+def function(answer: Module, name: str, decorator: str, first_step: str) -> Compiled:
+    """As `part`, for a function that must have this decorator."""
+    location = answer.location(name)
+    undecorated = AnswerError("compile", f"{name} must be a function with @{decorator} above it ({location}).")
+    try:
+        value = part(answer, name, first_step)
+    except AnswerError as error:
+        # A function's body is not compiled yet, so only its decorator can be at fault.
+        if error.kind == "compile" and location and location.text.startswith("def "):
+            raise undecorated from None
+        raise
+    if not isinstance(value, Compiled) or value.decorator != decorator:
+        raise undecorated
+    return value
+
+
 def _is_blank(value: Any) -> bool:
     """Whether a value is as the released notebook leaves it."""
     if isinstance(value, str):
-        return not value.strip()
+        return all(line.strip()[:1] in ("", "#") for line in value.splitlines())
     if isinstance(value, Compiled):
         return all(
             isinstance(line, ast.Pass) or (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))

@@ -17,7 +17,7 @@ from labkit.launch import duration
 from labkit.loading import Module
 from labkit.mlu import device
 from labkit.mlu.operator import Operator, OperatorError
-from labkit.tasks.common.answer import compiling, part, skipped_cells
+from labkit.tasks.common.answer import compiling, function, part, skipped_cells
 from labkit.tasks.common.task import AnswerError, Attempt, CaseResult, Conditions, Findings, Reading
 from labkit.tasks.common.workbench import Evaluation, Model, Workbench
 from labkit.tasks.mlu.advice import speed_advice
@@ -84,16 +84,9 @@ class MluAttempt(Attempt):
 
     @stage
     def launcher(self) -> Compiled:
-        task = self.task
-        parts = {}
-        for name, decorator, first_step in (
-            (task.kernel, "bang.kernel", f"Begin with the kernel {task.kernel}. Make it right first, and fast later."),
-            (task.launcher, "bang.host", f"Write {task.launcher}, which launches the kernel."),
-        ):
-            parts[name] = part(self.answer, name, first_step)
-            if not isinstance(parts[name], Compiled) or parts[name].decorator != decorator:
-                raise AnswerError("compile", f"{name} must be a function decorated with @{decorator}.")
-        return parts[task.launcher]
+        kernel, launcher = self.task.kernel, self.task.launcher
+        function(self.answer, kernel, "bang.kernel", f"Begin with the kernel {kernel}. Make it right first, then fast.")
+        return function(self.answer, launcher, "bang.host", f"Write {launcher}, which launches the kernel.")
 
     @stage
     def case_runs(self) -> CaseRuns:
