@@ -1,6 +1,6 @@
 """From a master notebook to the instructor's source notebook, and from that to the one that students get.
 
-``python -m labkit.course.lessons`` writes labs/ again from solutions/.
+``python -m labkit.course.lessons [NAME ...]`` writes those labs, or all of labs/, again from solutions/.
 """
 
 from __future__ import annotations
@@ -9,7 +9,9 @@ import ast
 import copy
 import io
 import re
+import sys
 import tokenize
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -143,8 +145,11 @@ def released_text(name: str) -> str:
     return notebook_text(released_notebook(source_notebook(master_path(name))))
 
 
-def write_labs() -> None:
-    for name in lesson_names():
+def write_labs(names: Sequence[str] = ()) -> None:
+    known = lesson_names()
+    if unknown := [name for name in names if name not in known]:
+        raise LessonError(f"There is no master {master_path(unknown[0])}. The lessons are {', '.join(known)}.")
+    for name in names or known:
         text, path = released_text(name), released_path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", newline="\n")
@@ -153,6 +158,6 @@ def write_labs() -> None:
 
 if __name__ == "__main__":
     try:
-        write_labs()
+        write_labs(sys.argv[1:])
     except LabkitError as error:
         raise SystemExit(str(error)) from None

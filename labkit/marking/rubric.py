@@ -22,6 +22,7 @@ from labkit.text import read_text
 RUBRIC_VERSION = 1
 LARGEST_RUBRIC_BYTES = 64 * 1024
 FULL_MARKS = 100
+DEFAULT_RUBRIC = "textbook"
 
 COMPARISONS: Mapping[str, Callable[[float, float], bool]] = {
     "at_most": operator.le,
@@ -80,15 +81,20 @@ class Rubric:
 def standard_rubrics(task: Task) -> dict[str, Path]:
     """The files of the rubrics that come with a lab, by name, with the default first."""
     folder = course_files("grading") / "rubrics" / task.name
-    files = sorted(folder.glob("*.toml"), key=lambda file: (file.stem != "textbook", file.stem))
+    files = sorted(folder.glob("*.toml"), key=lambda file: (file.stem != DEFAULT_RUBRIC, file.stem))
     if not files:
         raise RubricError(f"There are no rubrics in {folder}. The installation is incomplete: install labkit again.")
     return {file.stem: file for file in files}
 
 
 def load_rubric(task: Task, choice: str | Path) -> Rubric:
-    """A rubric that comes with the lab, by name, or any other, by path."""
+    """A rubric that comes with the lab, by name, or any other, by path.
+
+    For a lab that the textbook has no rubric for, the default stands for the lab's own. The report names that one.
+    """
     standard = standard_rubrics(task)
+    if choice == DEFAULT_RUBRIC and choice not in standard:
+        choice = next(iter(standard))
     if isinstance(choice, str) and choice in standard:
         name, path = choice, standard[choice]
     else:
