@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from labkit.launch import Launch
 
 FaultKind = Literal[
     "out-of-bounds",
@@ -44,6 +47,23 @@ class Location:
         """The line indented, ready to stand in a message."""
         text = self.text.strip()
         return "    " + (text if len(text) <= LONGEST_QUOTED_LINE else text[:LONGEST_QUOTED_LINE] + " ...")
+
+
+@dataclass(frozen=True)
+class Moment:
+    """When and where a running kernel faulted, for the picture of it."""
+
+    launch: Launch
+    """The record of the launch up to the fault."""
+    cycle: float
+    actor: int
+    """The MLU core's number as the trace has it, or the GPU warp's number in the whole launch."""
+    lanes: int = 0
+    """The mask of the warp's lanes at fault."""
+    buffer: int | None = None
+    """The memory involved, as an index into the launch's buffers."""
+    extent: tuple[int, int] | None = None
+    """The bytes asked for, from the start of that buffer: the first, and one past the last. They may lie outside it."""
 
 
 class LabkitError(Exception):
@@ -101,6 +121,8 @@ class KernelError(SourceError):
         """The core or thread at fault, in words."""
         self.other = other
         """The second line of a race or of a barrier that cannot complete."""
+        self.moment: Moment | None = None
+        """Set by the engine when the kernel had started to run. It is not pickled."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.kind, self.detail, self.location, self.actor, self.other)
