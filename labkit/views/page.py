@@ -118,7 +118,7 @@ def lane(blocks: str, height: int = 20, paint: str = FAINT) -> str:
 def axis(ticks: Mapping[float, str], caption: str) -> str:
     """Labels under a lane, each at its fraction of the width."""
     marks = "".join(
-        f'<div style="position:absolute;white-space:nowrap;padding:0 3px;'
+        '<div style="position:absolute;white-space:nowrap;padding:0 3px;'
         + (f"left:{place:.3%};border-left" if place < 0.94 else f"right:{1 - place:.3%};border-right")
         + f':{RULE}">{escaped(label)}</div>'
         for place, label in ticks.items()

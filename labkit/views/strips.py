@@ -132,7 +132,7 @@ def _table(rows: Mapping[str, list[tuple[str, str]]]) -> tuple[str, list[str]]:
     for name, row in rows.items():
         cells.append(f'<span style="padding-right:8px">{page.escaped(name)}</span>')
         cells += (
-            f'<div style="{page.MONOSPACE}text-align:center;padding:2px 0;background:{paint}">{page.escaped(text)}</div>'
+            f'<div style="{page.MONOSPACE}text-align:center;padding:2px;background:{paint}">{page.escaped(text)}</div>'
             for text, paint in row
         )
         lines.append(f"{name:<{max(map(len, rows))}} " + " ".join(text.rjust(widest) for text, _ in row))

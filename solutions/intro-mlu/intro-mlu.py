@@ -366,8 +366,8 @@ views.compare(
 #
 # ### Exercise 4: ReLU
 #
-# Make `dst` equal to `np.maximum(src, 0)`, for float32 data of **any** length, on any number of tasks. As in the picture
-# above, the last tile may be short.
+# Make `dst` equal to `np.maximum(src, 0)`, for float32 data of **any** length, on any number of tasks. As in the
+# picture above, the last tile may be short.
 
 
 # %% nbgrader={"grade_id": "relu", "solution": true}
@@ -410,7 +410,7 @@ views.timeline(launches["vectors, 16 cores"], cores=[0], stop=30_000)
 #
 # | call | does |
 # |:--|:--|
-# | `bang.memcpy_async(...)` | starts a copy, and goes on without waiting. Copies happen in the order they were started |
+# | `bang.memcpy_async(...)` | starts a copy, and goes on without waiting. Copies keep their order |
 # | `bang.sync()` | waits until this core's copies and vector work are all done |
 #
 # Until the `sync`, you must not compute on a buffer that is being copied. So use two, and let them swap roles: this is
@@ -548,7 +548,8 @@ show_fault(triple, n=100)
 # ### Uninitialised memory
 #
 # A new buffer holds rubbish, which the simulator tracks as **poison**. Whatever is computed from poison is poison. It
-# becomes a fault when it matters, as when it is stored to GDRAM. So the mistake is often *above* the line that is named.
+# becomes a fault when it matters, as when it is stored to GDRAM. So the mistake is often *above* the line that is
+# named.
 
 
 # %%

@@ -294,7 +294,8 @@ def sbc(input, output, batch_num):
 # %% [markdown]
 # <details><summary>Hint 1: the mask</summary>
 #
-# Fill it with a scalar loop that steps by 3 and sets three elements each time. Do that once, before the loop over tiles.
+# Fill it with a scalar loop that steps by 3 and sets three elements each time. Do that once, before the loop over
+# tiles.
 #
 # </details>
 #
@@ -418,18 +419,20 @@ print("as int8:", demo_integers, "  scaled back:", (demo_integers / demo_scale).
 
 # %% [markdown]
 # A small value beside a large one is lost, so the scales matter. Those of the weights can be read off the graph. Those
-# of the tensors between layers, the *activations*, are found by running a few pictures, which is called **calibration**.
+# of the tensors between layers, the *activations*, are found by running a few pictures, which is called
+# **calibration**.
 #
 # The quantiser takes its settings from an INI text: `key = value` lines, under `[section]` headings.
 #
 # | section | key | meaning |
 # |:--|:--|:--|
-# | `[preprocess]` | `mean`, `std` | a calibration picture goes in as (pixel - mean) / std. One value, or three with commas |
+# | `[preprocess]` | `mean`, `std` | a picture goes in as (pixel - mean) / std. One value, or three with commas |
 # | | `color_mode` | `rgb`, `bgr` or `grey` |
 # | | `crop` | its height and width |
 # | `[config]` | `quantization_type` | `int8`, or `int16`, which is finer and half as fast |
 # | | `int_op_list` | the kinds of layer to quantise: any of `Conv`, `FC` and `LRN`. EAST has only the first |
-# | | `activation_quantization_alg`, `weight_quantization_alg` | `naive` scales by the largest magnitude; `threshold_search` may clip a few values to round the rest better |
+# | | `activation_quantization_alg` | `naive` scales by the largest magnitude; `threshold_search` may clip a few |
+# | | `weight_quantization_alg` | the same choice, for the weights |
 # | | `channel_quantization` | `True` gives each output channel's weights a scale of their own |
 # | `[model]` | `input_tensor_names`, `output_tensor_names` | where the graph begins and ends |
 #
@@ -567,16 +570,16 @@ if graph_check:
 # you get up to 50 for the share of the test cases that you pass.
 #
 # `textbook` asks that the model stays accurate and gets faster than the same quantised model without your edit.
-# `strict` asks for all of that, and also limits your kernel's cycles, as a multiple of the best reference answer's. Each
-# of its tiers takes one more idea. The report shows both marks, and your instructor says which one counts.
+# `strict` asks for all of that, and also limits your kernel's cycles, as a multiple of the best reference answer's.
+# Each of its tiers takes one more idea. The report shows both marks, and your instructor says which one counts.
 #
 # | points | `textbook` | `strict` also needs | the idea |
 # |:--|:--|:--|:--|
 # | 60 | the kernel is right, and takes under 30 ms | | |
 # | 70 | it is in the graph; H-mean within 5%; no slower | at most 150 times | on-chip memory |
 # | 80 | H-mean within 1%; 10 ms faster | at most 10 times | vectors |
-# | 90 | H-mean within 0.1%; 25 ms faster | at most 1.3 times | all the cores |
-# | 100 | identical outputs; 40 ms faster | at most 1.02 times | overlap |
+# | 90 | H-mean within 0.1%; 25 ms faster | at most 1.15 times | all the cores |
+# | 100 | identical outputs; 40 ms faster | at most 1.03 times | overlap |
 #
 # From 70 up, your quantisation must also keep 95% of the H-mean that the course's own does.
 #
@@ -620,7 +623,8 @@ else:
 #
 # 1. Filling the mask needs no picture, so do it while the first load is on its way.
 # 2. Give each core at least two tiles of a picture, and two buffers. While it computes on one, let the other be stored
-#    and then loaded again. Copies happen in the order in which you start them, so those two need no `sync` between them.
+#    and then loaded again. Copies happen in the order in which you start them, so those two need no `sync` between
+#    them.
 #
 # Take care over the first turn, which has nothing to store, and the last, which has nothing to load.
 #
@@ -655,7 +659,8 @@ examiner.mark()
 # ### The real model, on real photographs
 #
 # The `full` edition is the published EAST, built on ResNet-50, with street photographs from ICDAR 2015. Your answer
-# needs no change, and the simulated times are the same in both editions. It takes minutes where `builtin` takes seconds.
+# needs no change, and the simulated times are the same in both editions. It takes minutes where `builtin` takes
+# seconds.
 #
 # 1. In a terminal, run `labkit data fetch` (in a checkout, `./run data fetch`).
 # 2. In step 1, set `lab_edition = "full"`, and run the notebook again.
@@ -671,10 +676,10 @@ examiner.mark()
 # number of separate pieces that they move, and say which matters more.
 
 # %% [markdown] nbgrader={"grade_id": "why-fusion", "solution": true, "grade": true, "points": 5}
-# Split, the Subs and Concat each read the whole picture from GDRAM and write it back: about 31 MB, where the fused kernel
-# moves 10.3 MB. That explains only a factor of three. The rest is the pieces. Split and Concat move 5.2 million pieces
-# of 2 bytes, each at the price of a whole trip, and take 45 ms. The fused kernel leaves the channels interleaved, makes
-# 64 long copies, and takes 0.1 ms.
+# Split, the Subs and Concat each read the whole picture from GDRAM and write it back: about 31 MB, where the fused
+# kernel moves 10.3 MB. That explains only a factor of three. The rest is the pieces. Split and Concat move 5.2 million
+# pieces of 2 bytes, each at the price of a whole trip, and take 45 ms. The fused kernel leaves the channels
+# interleaved, makes 64 long copies, and takes 0.1 ms.
 
 # %% [markdown]
 # **Question 2.** Name three things that your kernel has to do and `sbc_numpy` does not. For each, say what it is about
@@ -699,5 +704,5 @@ examiner.mark()
 # %% [markdown]
 # ## Before you hand it in
 #
-# Choose **Kernel > Restart Kernel and Run All Cells**, see that the mark is the one you expect, and save. Keep the file's
-# name, `sbc-mlu.ipynb`.
+# Choose **Kernel > Restart Kernel and Run All Cells**, see that the mark is the one you expect, and save. Keep the
+# file's name, `sbc-mlu.ipynb`.
