@@ -40,6 +40,7 @@ pip could not install labkit; its reason is above. Run the same command again to
 On a slow or filtered network, give pip a mirror with `pip config set global.index-url ADDRESS` or PIP_INDEX_URL.
 If no package fits this Python, name another: PYTHON=python3.11 ./run. See docs/install.md."""
 
+MOST_TEST_WORKERS = 2
 CHECKS = (
     ("ruff check", ["-m", "ruff", "check"]),
     ("ruff format", ["-m", "ruff", "format", "--check"]),
@@ -170,9 +171,17 @@ def set_up(dev: bool) -> None:
     escape_checkout_path()
     Stamp(ours=stamp.ours, pins=pins, dev=dev, place=str(ROOT)).write()
 
-    say("[3/3] Compiling the simulator (about half a minute, once)")
-    if subprocess.run([PYTHON, "-c", "from labkit.mlu.engine import warm_up; warm_up()"], cwd=ROOT).returncode:
-        say("The simulator did not compile. ./run doctor says what to mend.")
+    say("[3/3] Compiling the simulators (about a minute, once)")
+    compile_engines()
+
+
+def compile_engines() -> None:
+    """Side by side. An engine that is in Numba's cache already is only loaded."""
+    machines = [folder.parent.name for folder in (ROOT / "labkit").glob("*/engine")]
+    commands = [[str(PYTHON), "-c", f"from labkit.{name}.engine import warm_up; warm_up()"] for name in machines]
+    jobs = [subprocess.Popen(command, cwd=ROOT, stdout=sys.stderr) for command in commands]
+    if [job for job in jobs if job.wait()]:
+        say("A simulator did not compile. ./run doctor says what to mend.")
 
 
 def environment() -> dict[str, str]:
@@ -181,8 +190,12 @@ def environment() -> dict[str, str]:
 
 
 def run_checks(pytest_words: list[str]) -> int:
+    compile_engines()  # or each of pytest's workers would
+    workers = min(MOST_TEST_WORKERS, os.cpu_count() or 1)
+    # A file's tests stay together, because they share costly fixtures. The user's words come last, so -n 0 wins.
+    pytest = ["-m", "pytest", f"--numprocesses={workers if workers > 1 else 0}", "--dist=loadfile", *pytest_words]
     failed = []
-    for name, words in (*CHECKS, ("pytest", ["-m", "pytest", *pytest_words])):
+    for name, words in (*CHECKS, ("pytest", pytest)):
         say(f"\n== {name}")
         if subprocess.run([str(PYTHON), *words], cwd=ROOT, env=environment()).returncode:
             failed.append(name)

@@ -114,7 +114,11 @@ def test_slowing_the_stock_nodes_saves_nothing(mark, answer, blocker):
 
 @pytest.mark.parametrize(
     ("cores", "blanked", "score", "allowed"),
-    [("True", "TILE", 60, "5%"), ("bang.taskId == 7", "TILE", 70, "1%"), ("bang.taskId == 12", "TILE // 4", 80, "0.1%")],
+    [
+        ("True", "TILE", 60, "5%"),
+        ("bang.taskId == 7", "TILE", 70, "1%"),
+        ("bang.taskId == 12", "TILE // 4", 80, "0.1%"),
+    ],
 )
 def test_a_kernel_right_only_on_the_test_cases_loses_accuracy(mark, answer, blocker, cores, blanked, score, allowed):
     """It blanks part of each picture, which it tells from a test case by the whole numbers."""

@@ -42,14 +42,14 @@ def build_editable(folder, config_settings=None, metadata_directory=None):
 class Checkout:
     def __init__(self, place):
         self.root, self.mirror = place / "课程 labkit", place / "mirror"
-        (self.root / "labkit/mlu").mkdir(parents=True)
+        (self.root / "labkit/mlu/engine").mkdir(parents=True)
         self.mirror.mkdir()
         shutil.copytree(ROOT / "scripts", self.root / "scripts")
         for name in ("run", "run.cmd"):
             shutil.copy(ROOT / name, self.root)
         (self.root / "pyproject.toml").write_text(PYPROJECT)
         (self.root / "backend.py").write_text(BACKEND)
-        (self.root / "labkit/mlu/engine.py").write_text("def warm_up(): pass")
+        (self.root / "labkit/mlu/engine/__init__.py").write_text("def warm_up(): print('compiled')")
         (self.root / "labkit/__main__.py").write_text("import sys, toy; print(toy.VERSION, sys.argv[1:]); sys.exit(7)")
         (place / "pip.conf").write_text(
             f"[global]\nno-index = true\nfind-links = {self.mirror.as_uri()}\nuser = true\n"
@@ -81,7 +81,7 @@ def test_set_up_happens_once_and_again_when_a_pin_changes(checkout):
     checkout.publish(1)
     first = checkout.run("check", "my answer.py")
     assert (first.returncode, first.stdout) == (7, "1 ['check', 'my answer.py']\n"), first.stderr
-    assert "[2/3] Installing" in first.stderr
+    assert "[2/3] Installing" in first.stderr and "compiled" in first.stderr
     assert list((checkout.root / ".venv").rglob("toy.*.pyc"))
     assert checkout.run("doctor").stderr == ""
 
