@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 from labkit.compiler import live, values
 from labkit.compiler.module import Decorator
+from labkit.hosting import language
+from labkit.hosting.function import DECORATOR, host
+from labkit.hosting.operator import Operator
+from labkit.hosting.queues import Notifier, Queue
 from labkit.mlu.dialect import NAMES
-from labkit.mlu.host import HostFunction, workspace
 from labkit.mlu.kernel import DeviceFunction, Kernel
-from labkit.mlu.operator import Operator
-from labkit.mlu.runtime import DeviceArray, Notifier, Queue, malloc, to_device
+from labkit.mlu.runtime import DeviceArray, malloc, to_device
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
@@ -28,10 +30,11 @@ def func(function: Callable[..., Any]) -> DeviceFunction:
     return DeviceFunction(live.define(function))
 
 
-def host(function: Callable[..., Any]) -> HostFunction:
-    """Make a function host code: a launcher, or the shape function of an operator."""
-    return HostFunction(live.define(function))
-
+workspace = values.Builtin(
+    "bang.workspace",
+    lambda builder, size, dtype: language.allocate("bang.workspace", builder, size, dtype),
+    "bang.workspace(size, dtype): spare GDRAM, for a launcher's kernels.",
+)
 
 globals().update(NAMES)
 values.namespace(
@@ -41,7 +44,7 @@ values.namespace(
         "workspace": workspace,
         "kernel": Decorator(Kernel),
         "func": Decorator(DeviceFunction),
-        "host": Decorator(HostFunction),
+        "host": DECORATOR,
     },
 )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,19 +9,24 @@ from typing import Any
 import numpy as np
 
 from labkit import devices
-from labkit.compiler import ir, live, values
+from labkit.compiler import ir, live
+from labkit.compiler.builder import Builder
 from labkit.compiler.pipeline import Compilation, compile_function
 from labkit.compiler.types import Array, Scalar, Type
-from labkit.compiler.values import Compiled, Definition
-from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError, Location
+from labkit.compiler.values import Compiled, Definition, Value
+from labkit.errors import CompileError, KernelError, LabkitError, Location
+from labkit.hosting import queues
+from labkit.hosting.arguments import Argument, HostArguments
+from labkit.hosting.launchable import Launchable, warn
+from labkit.hosting.memory import Tensor
+from labkit.hosting.queues import Queue
 from labkit.launch import Launch
 from labkit.mlu import faults, record, runtime
 from labkit.mlu.device import current
 from labkit.mlu.dialect import KernelDialect
 from labkit.mlu.encoding import Program, encode
 from labkit.mlu.intrinsics import TaskType
-from labkit.mlu.run import TRACE_EVENTS, Argument, Run
-from labkit.mlu.runtime import DeviceArray, Queue
+from labkit.mlu.run import TRACE_EVENTS, Run
 
 MOST_TASKS = 65_536
 
@@ -38,7 +42,7 @@ class DeviceFunction(Compiled):
         )
 
 
-class Kernel(Compiled):
+class Kernel(Launchable):
     """A function that runs on the card. Launch it with ``kernel[task type, number of tasks](arguments)``."""
 
     decorator = "bang.kernel"
@@ -72,11 +76,24 @@ class Kernel(Compiled):
             cached = self._programs[tuple(types)] = compilation, encode(compilation.function)
         return cached[1]
 
-    def check_count(self, count: int, location: Location | None = None) -> None:
-        names = self.parameters
-        if not len(names) - len(self.definition.node.args.defaults) <= count <= len(names):
-            detail = f"{self.__name__}({', '.join(names)}) takes {len(names)} arguments, but the launch passes {count}."
-            raise KernelError("launch", detail, location or self.definition.location)
+    def read_brackets(self, builder: Builder, configuration: Value) -> list[ir.Operand]:
+        if not isinstance(configuration, tuple) or len(configuration) != 2:
+            raise builder.error("The brackets take a task type and a number of tasks, as in [bang.UNION4, 16].")
+        return list(map(builder.need_integer, configuration, ("The task type", "The number of tasks")))
+
+    def launch_from_host(
+        self,
+        brackets: Sequence[int],
+        arguments: Sequence[Argument],
+        location: Location,
+        *,
+        step_limit: int,
+        detailed: bool,
+        show: Callable[[str], object],
+    ) -> Launch:
+        task_type, task_count = check_tasks(brackets[0], brackets[1], location)
+        events = TRACE_EVENTS if detailed else TRACE_EVENTS // 20
+        return self.launch(task_type, task_count, arguments, step_limit=step_limit, trace_events=events, show=show)
 
     def launch(
         self,
@@ -89,6 +106,11 @@ class Kernel(Compiled):
         show: Callable[[str], object] = lambda text: None,
     ) -> Launch:
         """Run on arguments that are already on the card. ``show`` gets what was printed, even before a fault."""
+        for name, argument in zip(self.parameters, arguments, strict=False):
+            if isinstance(argument, Tensor):
+                runtime.storable(argument.dtype, name)
+                if argument.spacing:
+                    raise KernelError("launch", f"{name} has gaps between its elements, but a pointer is flat.")
         program = self.program([type_of(argument) for argument in arguments])
         run = Run(program, current(), task_type, task_count, arguments, step_limit, trace_events)
         if not run.finish():
@@ -100,19 +122,14 @@ class Kernel(Compiled):
 
     def _launch_from_python(self, task_type: TaskType, task_count: int, queue: Queue | None, *given: object) -> Launch:
         self.check_count(len(given))
-        arguments = HostArguments(dict(zip(self.parameters, given, strict=False)))
+        arguments = HostArguments(dict(zip(self.parameters, given, strict=False)), runtime.place)
         launch = self.launch(
             task_type, task_count, arguments.values, step_limit=devices.step_limit(), show=partial(print, end="")
         )
         arguments.copy_back()
-        runtime.launch_on(queue, launch.seconds)
+        queues.use(queue, "cores", launch.seconds)
         warn(launch)
         return launch
-
-
-def warn(launch: Launch) -> None:
-    for notice in launch.warnings:
-        warnings.warn_explicit(str(notice), KernelWarning, notice.location.source, notice.line)
 
 
 def type_of(argument: Argument) -> Type:
@@ -137,53 +154,3 @@ def check_tasks(task_type: Any, task_count: Any, location: Location | None = Non
     else:
         return chosen, int(task_count)
     raise KernelError("launch", detail, location)
-
-
-class HostArguments:
-    """Python's arguments as the card takes them. Arrays are copied, so a launch that faults changes none of them."""
-
-    def __init__(self, given: dict[str, object]) -> None:
-        self._placed: list[tuple[str, np.ndarray, DeviceArray]] = []
-        # The largest come first, so that a slice finds the array that it is part of.
-        by_size = sorted(given, key=lambda name: -getattr(given[name], "nbytes", 0))
-        converted = {name: self._convert(name, given[name]) for name in by_size}
-        self.values = [converted[name] for name in given]
-
-    def _convert(self, name: str, value: object) -> Argument:
-        if isinstance(value, DeviceArray):
-            return value
-        if isinstance(value, np.ndarray):
-            return self._place(name, value)
-        lifted = live.lift(value)
-        if not values.is_scalar(lifted):
-            detail = (
-                f"{name} is a {type(value).__name__}, but a kernel takes NumPy arrays and numbers of up to 64 bits."
-            )
-            raise KernelError("launch", detail)
-        return lifted
-
-    def _place(self, name: str, array: np.ndarray) -> DeviceArray:
-        for other_name, other, placed in self._placed:
-            if array.size and array.__array_interface__ == other.__array_interface__:
-                return placed
-            if np.shares_memory(array, other):
-                return self._place_within(array, other, placed) or _refuse_overlap(name, other_name)
-        self._placed.append((name, array, runtime.place(array, name, read_only=not array.flags.writeable)))
-        return self._placed[-1][2]
-
-    @staticmethod
-    def _place_within(array: np.ndarray, whole: np.ndarray, placed: DeviceArray) -> DeviceArray | None:
-        offset = array.ctypes.data - whole.ctypes.data
-        if array.flags.c_contiguous and whole.flags.c_contiguous and 0 <= offset <= whole.nbytes - array.nbytes:
-            return DeviceArray(placed.allocation, offset, array.shape, runtime.storable(array.dtype, "The array"))
-        return None
-
-    def copy_back(self) -> None:
-        for _, array, placed in self._placed:
-            if placed.allocation.changed:
-                array[...] = placed.contents
-
-
-def _refuse_overlap(name: str, other: str) -> DeviceArray:
-    detail = f"{name} and {other} partly share their memory.\nPass the whole array once, and slice it in the kernel."
-    raise KernelError("launch", detail)

@@ -9,6 +9,8 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.errors import KernelError
+from labkit.hosting.arguments import Argument
+from labkit.hosting.memory import Allocation
 from labkit.launch import Buffer
 from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, MluDevice
 from labkit.mlu.encoding import Program, register_bits
@@ -16,7 +18,6 @@ from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, Outcome
 from labkit.mlu.engine.structs import address_of
 from labkit.mlu.intrinsics import Space, TaskType
-from labkit.mlu.runtime import Allocation, DeviceArray
 
 TRACE_EVENTS = 20_000
 PRINTED_WORDS = 20_000
@@ -24,8 +25,6 @@ MOST_ACCESSES = 24_000_000
 """Entries of the race checker's history, at 32 bytes each."""
 _STEPS_BETWEEN_PAUSES = 20_000_000
 _LINE = 64
-
-Argument = DeviceArray | ir.Constant
 
 
 def _padded(nbytes: int) -> int:

@@ -1,0 +1,1 @@
+"""What the two engines share in order to run as native code."""

@@ -1,0 +1,1 @@
+"""The SIMT GPU: its language, its compiler's back end, its engine and its runtime."""
