@@ -26,6 +26,7 @@ class File:
     size: int  # bytes, once unpacked
     sha256: str  # of the file once unpacked
     member: str | None = None  # if the address is that of a tar or zip archive, the file's name inside it
+    coco_images: frozenset[str] | None = None  # if it is COCO's annotations, the photographs whose boxes are kept
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,20 @@ def read_registry(path: Path) -> list[Dataset]:
 
 def _dataset(name: str, entry: dict[str, Any], beside: Path) -> Dataset:
     rows = list(entry.get("files", []))
+    for row in rows:
+        if "coco_images" in row:
+            row["coco_images"] = frozenset(name for _, _, name in _listing(beside / row["coco_images"]))
     for series in entry.get("series", []):  # many files at one address, with a line of checksum, size and name each
-        for line in read_text(beside / series["listing"], LARGEST_REGISTRY).splitlines():
-            sha256, size, file_name = line.split()
+        for sha256, size, file_name in _listing(beside / series["listing"]):
             path, url = f"{series['path']}/{file_name}", f"{series['url']}/{file_name}"
             rows.append({"path": path, "url": url, "size": int(size), "sha256": sha256})
     files = tuple(File(**(row | {"path": _inside(f"{entry['folder']}/{row['path']}")})) for row in rows)
     facts = {key: entry[key] for key in ("description", "publisher", "licence", "folder")}
     return Dataset(name, **facts, files=files, used=entry.get("used", True))
+
+
+def _listing(path: Path) -> list[list[str]]:
+    return [line.split() for line in read_text(path, LARGEST_REGISTRY).splitlines()]
 
 
 def _inside(path: str) -> str:

@@ -10,10 +10,11 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from labkit.data import coco
 from labkit.data.download import CHUNK, download
 from labkit.data.registry import DataError, Dataset, File, find
 from labkit.paths import data_dir
@@ -47,8 +48,9 @@ def require(*names: str) -> list[Path]:
 
 def read_verified(name: str, path: Path) -> bytes:
     """The content of one of a data set's files, which must be the published one."""
-    content = path.read_bytes()
-    if hashlib.sha256(content).hexdigest() not in {file.sha256 for file in find(name).files}:
+    content, files = path.read_bytes(), find(name).files
+    published = hashlib.sha256(content).hexdigest() in {file.sha256 for file in files}
+    if not published and not any(_matches(path, file) for file in files if file.coco_images):
         raise DataError(f"{path} is damaged, or is not the published file. Run `labkit data fetch {name}`.")
     return content
 
@@ -90,6 +92,9 @@ def _fetch_beside(target: Path, file: File, progress: Progress) -> Path:
             download(file.url, archive, file.size + ARCHIVE_ALLOWANCE, progress)
             _unpack(archive, file, partial)
             archive.unlink()
+        if file.coco_images and partial.exists():
+            with suppress(DataError):
+                partial.write_bytes(coco.canonical(partial, file.coco_images))
         if _matches(partial, file):
             return partial
         partial.unlink(missing_ok=True)
@@ -101,12 +106,13 @@ def _fetch_beside(target: Path, file: File, progress: Progress) -> Path:
 
 def _unpack(archive: Path, file: File, destination: Path) -> None:
     """Copy out the one wanted file, if it is there. The archive chooses neither where it goes nor how large it is."""
+    limit = coco.LARGEST_FILE if file.coco_images else file.size
     try:
         with ExitStack() as stack:
             source = _open_member(archive, file, stack)
             if source is not None:
                 with destination.open("wb") as output:
-                    while output.tell() <= file.size and (chunk := source.read(CHUNK)):
+                    while output.tell() <= limit and (chunk := source.read(CHUNK)):
                         output.write(chunk)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError):
         destination.unlink(missing_ok=True)
@@ -123,6 +129,11 @@ def _open_member(archive: Path, file: File, stack: ExitStack) -> IO[bytes] | Non
 
 
 def _matches(path: Path, file: File) -> bool:
+    if file.coco_images and path.is_file():
+        try:
+            return hashlib.sha256(coco.canonical(path, file.coco_images)).hexdigest() == file.sha256
+        except DataError:
+            return False
     if not path.is_file() or path.stat().st_size != file.size:
         return False
     with path.open("rb") as content:

@@ -31,9 +31,9 @@ def find(assignment: str) -> Task:
     return _discover()[assignment]
 
 
-def workbench(assignment: str, edition: str = "builtin") -> Workbench:
+def workbench(assignment: str, edition: str = "builtin", model: str | None = None) -> Workbench:
     """The assignment's model, to quantise, edit, run and price by hand."""
-    return find(assignment).workbench(edition)
+    return find(assignment).workbench(edition, model)
 
 
 @functools.cache

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from labkit.loading import Module
 
 MOST_PROBLEMS_SHOWN = 3
+_SYNONYMS = {"bang.host": "labkit.host"}
 
 
 def part(answer: Module, name: str, first_step: str) -> Any:
@@ -42,7 +43,7 @@ def function(answer: Module, name: str, decorator: str, first_step: str) -> Comp
         if error.kind == "compile" and location and location.text.startswith("def "):
             raise undecorated from None
         raise
-    if not isinstance(value, Compiled) or value.decorator != decorator:
+    if not isinstance(value, Compiled) or value.decorator not in (decorator, _SYNONYMS.get(decorator)):
         raise undecorated
     return value
 

@@ -13,6 +13,10 @@ from labkit.errors import LabkitError
 from labkit.paths import data_dir
 
 if TYPE_CHECKING:
+    import numpy as np
+
+    from labkit.errors import KernelError
+    from labkit.launch import Launch
     from labkit.loading import Module
     from labkit.tasks.common.workbench import Workbench
 
@@ -68,6 +72,20 @@ class CaseResult:
     fault: AnswerError | None = None
     earns_credit: bool = True
     """False for a case that an empty kernel passes."""
+    hidden: bool = False
+
+
+@dataclass(frozen=True)
+class Replay:
+    """One test case in full, for an instructor. Nothing is withheld, even if the case is hidden."""
+
+    description: str
+    inputs: Mapping[str, np.ndarray]
+    expected: Mapping[str, np.ndarray]
+    actual: Mapping[str, np.ndarray]
+    """Empty after a fault."""
+    error: KernelError | None
+    launches: tuple[Launch, ...]
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,8 @@ class Conditions:
     step_limit: int
     seed: int | str
     progress: Callable[[str], None]
+    model: str | None = None
+    """One of the edition's models. None is its first choice."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +112,8 @@ class Findings:
     figures: tuple[tuple[str, str], ...] = ()
     """Pairs of a label and a value in words."""
     notes: tuple[str, ...] = ()
+    launches: tuple[Launch, ...] = ()
+    """Those of a visible timed case, so they are safe to show."""
 
 
 class Attempt(ABC):
@@ -109,11 +131,17 @@ class Attempt(ABC):
     def findings(self) -> Findings:
         """What has been measured so far."""
 
+    def replay(self, index: int) -> Replay:
+        """Run the case at this place in `cases` again. Raises AnswerError if there is nothing to run."""
+        raise LabkitError("The cases of this answer cannot be run again.")
+
 
 class Task(ABC):
     """One assignment. A module in this package makes it known by listing it in its ``TASKS``."""
 
     name: str
+    weight: float = 1.0
+    """Its share of a course's total."""
     measures: Mapping[str, Measure]
     steps: Mapping[str, tuple[str, ...]]
     """For each step of the notebook, the measures that say whether it is done."""
@@ -122,15 +150,19 @@ class Task(ABC):
     def open_workbench(self, edition: str) -> Workbench:
         """The edition's model and samples. Raises LabkitError if their files are missing."""
 
+    def open_model(self, edition: str, model: str) -> Workbench:
+        """As `open_workbench`, with the model that the user named. A lab that has a choice overrides this."""
+        raise LabkitError(f"There is no model {model!r}: each edition of {self.name} has one model, so name none.")
+
     @abstractmethod
     def attempt(self, answer: Module, conditions: Conditions) -> Attempt: ...
 
-    def workbench(self, edition: str) -> Workbench:
+    def workbench(self, edition: str, model: str | None = None) -> Workbench:
         """As `open_workbench`, but kept from one answer to the next, since building the graphs takes seconds."""
-        return _kept_workbench(self, edition, data_dir())
+        return _kept_workbench(self, edition, model, data_dir())
 
 
 @functools.lru_cache(maxsize=2)
-def _kept_workbench(task: Task, edition: str, data_folder: Path) -> Workbench:
+def _kept_workbench(task: Task, edition: str, model: str | None, data_folder: Path) -> Workbench:
     """The folder is only part of the key."""
-    return task.open_workbench(edition)
+    return task.open_workbench(edition) if model is None else task.open_model(edition, model)

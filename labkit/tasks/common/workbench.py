@@ -21,7 +21,7 @@ from labkit.devices import Device
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
-    from labkit.mlu.operator import Operator
+    from labkit.hosting.operator import Operator
 
 GraphDef = Any
 Settings = Mapping[str, Any]
@@ -40,11 +40,17 @@ class Workbench(ABC):
     """The nodes that a graph edit may remove."""
     cut: Sequence[str]
     """The tensors by which those nodes hand their results to the rest of the graph."""
+    features: Sequence[str] = ()
+    """If those nodes come last, the tensors that they read. The layers before them then run once for a whole class."""
     outputs: Sequence[str]
     input_shapes: Mapping[str, tuple[int, ...]]
     samples: Sequence[Any]
     """What accuracy is measured on."""
     reference_quantisation: str
+    reference_session: Settings | None = None
+    """The course's own options, which an answer's latency is compared with."""
+    textbook_accuracy: float | None = None
+    """Set only for the textbook's own model on its whole data set: what the textbook's tiers are fractions of."""
 
     @abstractmethod
     def float_graph(self) -> GraphDef: ...
@@ -67,6 +73,26 @@ class Workbench(ABC):
     @abstractmethod
     def score(self, predictions: Sequence[Any]) -> float:
         """The accuracy, from 0 to 1, of one prediction for each of `samples`."""
+
+    def raw_feeds(self, sample: Any) -> dict[str, np.ndarray]:
+        """For a graph that applies mean and std itself, as ``use_convfirst`` makes it."""
+        return self.feeds(sample)
+
+    def slots(self, priced: bool = False) -> Sequence[graphs.Slot]:
+        """Where an edit goes: in the edition's graph, or in the one that is priced."""
+        return [graphs.Slot(nodes=sorted(self.replaceable), roles=self.pricing_roles if priced else self.roles)]
+
+    def operator_seconds(self, operator: Operator, options: graphs.SessionOptions) -> float | None:
+        """The time of an operator that depends on its data. None lets pricing launch it on generated values."""
+        return None
+
+    @property
+    def pricing_roles(self) -> Mapping[str, Any]:
+        return self.roles
+
+    @property
+    def pricing_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        return self.input_shapes
 
     @functools.cached_property
     def stock(self) -> Model:
@@ -106,6 +132,7 @@ class Model:
     """What the quantiser did to each layer."""
     edit: Mapping[str, Any] | None = None
     operators: tuple[Operator, ...] = ()
+    quantisation_text: str = ""
 
     def quantised(self, config_text: str) -> Model:
         """Quantise as the INI text says. The samples are the course's, and no path in the text is opened."""
@@ -113,16 +140,23 @@ class Model:
             raise LabkitError("Start from the stock model: quantise it once, and edit it after that.")
         config = graphs.QuantisationConfig.parse(config_text, self.bench.roles)
         result = graphs.quantise(self.graph, config, self.bench.calibration(), cache=graphs.DiskCache("quantised"))
-        return replace(self, graph=result.graph, quantisation=config, quantisation_report=result.report())
+        return replace(
+            self,
+            graph=result.graph,
+            quantisation=config,
+            quantisation_report=result.report(),
+            quantisation_text=config_text,
+        )
 
     def edited(self, edit: Mapping[str, Any], operator: Operator | Mapping[str, Any]) -> Model:
         """Apply a ``GRAPH_EDIT`` that puts in an operator, which may be given as its ``OPERATOR`` dictionary."""
-        from labkit.mlu.operator import Operator
+        from labkit.hosting.operator import Operator
 
         if self.edit is not None:
             raise LabkitError("This model has been edited already. Start again from the one before the edit.")
         operators = (operator if isinstance(operator, Operator) else Operator.declare(operator),)
-        return replace(self, graph=self._apply(edit, self.graph, operators), edit=edit, operators=operators)
+        graph = graphs.apply_edit(self.graph, edit, self.bench.slots(), operators, self.bench.input_shapes)
+        return replace(self, graph=graph, edit=edit, operators=operators)
 
     def show(self) -> str:
         """The part of the graph that the lab is about, as pbtxt."""
@@ -133,7 +167,7 @@ class Model:
     def run(self, sample: Any, session: Settings | None = None) -> list[np.ndarray]:
         """The graph's outputs for one sample."""
         with self._open(session) as running:
-            return list(running.run(list(self.bench.outputs), self.bench.feeds(sample)))
+            return list(running.run(list(self.bench.outputs), self._feeds(sample)))
 
     def predict(self, sample: Any, session: Settings | None = None) -> Any:
         """What the model finds in one sample."""
@@ -146,7 +180,7 @@ class Model:
         return self._remembered(graphs.graph_digest(self.graph), lambda: self.evaluate(None, progress).accuracy)
 
     def evaluate(self, session: Settings | None = None, progress: Callable[[int], None] | None = None) -> Evaluation:
-        """Run every sample. Custom operators always run; the stock layers after them are cached by their input."""
+        """Run every sample. Custom operators always run; the stock layers around them are cached by their input."""
         bench = self.bench
         cut = None if self.operators else list(bench.cut)
         cache = graphs.DiskCache("outputs")
@@ -155,7 +189,14 @@ class Model:
             for index, sample in enumerate(bench.samples):
                 if progress:
                     progress(index)
-                outputs.append(running.run_cached(list(bench.outputs), bench.feeds(sample), cache, cut=cut))
+                feeds = self._feeds(sample)
+                if not bench.features:
+                    outputs.append(running.run_cached(list(bench.outputs), feeds, cache, cut=cut))
+                    continue
+                if self.quantisation:  # the float model is scored only once, so its features are not worth the room
+                    features = running.run_cached(bench.features, feeds, graphs.DiskCache("features"))
+                    feeds = dict(zip(bench.features, features, strict=True))
+                outputs.append(running.run(list(bench.outputs), feeds))
         digest = graphs.content_key(*(array for arrays in outputs for array in arrays))
 
         def score() -> float:
@@ -176,21 +217,28 @@ class Model:
 
         The custom operator is launched once to time it, unless `kernel_seconds` gives its time.
         """
-        options = self._options(session)
+        bench, options = self.bench, self._options(session)
+        quantisation = self.quantisation and graphs.QuantisationConfig.parse(
+            self.quantisation_text, bench.pricing_roles
+        )
         if self.edit is None:
-            return _unedited_latency(self.bench, self.quantisation, options, options.card())
+            return _unedited_latency(bench, quantisation, options, options.card())
+        if kernel_seconds is None:
+            kernel_seconds = bench.operator_seconds(self.operators[0], options)
         return graphs.price(
-            self._apply(self.edit, self.bench.skeleton, self.operators),
-            self.bench.input_shapes,
+            graphs.apply_edit(
+                bench.skeleton, self.edit, bench.slots(priced=True), self.operators, bench.pricing_shapes
+            ),
+            bench.pricing_shapes,
             self.operators,
             options,
-            quantisation=self.quantisation,
+            quantisation=quantisation,
             operator_seconds={} if kernel_seconds is None else {each.name: kernel_seconds for each in self.operators},
         )
 
-    def _apply(self, edit: Mapping[str, Any], graph: GraphDef, operators: Sequence[Operator]) -> GraphDef:
-        slot = graphs.Slot(nodes=sorted(self.bench.replaceable), roles=self.bench.roles)
-        return graphs.apply_edit(graph, edit, slot, operators, self.bench.input_shapes)
+    def _feeds(self, sample: Any) -> dict[str, np.ndarray]:
+        raw = self.quantisation is not None and self.quantisation.use_convfirst
+        return self.bench.raw_feeds(sample) if raw else self.bench.feeds(sample)
 
     def _open(self, session: Settings | None) -> graphs.Session:
         return graphs.Session(self.graph, self.operators, self._options(session))
@@ -209,4 +257,4 @@ def _unedited_latency(
     bench: Workbench, quantisation: graphs.QuantisationConfig | None, options: graphs.SessionOptions, card: Device
 ) -> graphs.Latency:
     """Most of a class has the same settings. The card is only part of the key."""
-    return graphs.price(bench.skeleton, bench.input_shapes, (), options, quantisation=quantisation)
+    return graphs.price(bench.skeleton, bench.pricing_shapes, (), options, quantisation=quantisation)

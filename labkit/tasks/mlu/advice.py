@@ -18,21 +18,21 @@ def speed_advice(launches: Sequence[Launch], roofline_share: float) -> str:
     if not launches:
         return ""
     launch = max(launches, key=lambda launch: launch.cycles)
-    findings = (_scalar_work(launch), _idle_cores(launch), _small_copies(launch), _wasted_work(launch, roofline_share))
+    findings = (scalar_work(launch), _idle_cores(launch), _small_copies(launch), _wasted_work(launch, roofline_share))
     return next(filter(None, findings), "") or _lack_of_overlap(launch)
 
 
-def _scalar_work(launch: Launch) -> str:
+def scalar_work(launch: Launch) -> str:
     for counter, what in (
         ("gdram_scalar_accesses", "reaching GDRAM one element at a time"),
         ("onchip_scalar_accesses", "going through on-chip memory one element at a time"),
     ):
         lines = [line for line in launch.lines if line.counters.get(counter)]
         if _share(launch, lines) > 0.4:
-            return f"{_share(launch, lines):.0%} of the kernel's work is {what}. {_busiest(lines)}"
+            return f"{_share(launch, lines):.0%} of the kernel's work is {what}. {busiest(lines)}"
     lines = [line for line in launch.lines if _is_scalar(line)]
     if _share(launch, lines) > 0.5:
-        return f"{_share(launch, lines):.0%} of the kernel's work is scalar arithmetic. {_busiest(lines)}"
+        return f"{_share(launch, lines):.0%} of the kernel's work is scalar arithmetic. {busiest(lines)}"
     return ""
 
 
@@ -43,7 +43,7 @@ def _idle_cores(launch: Launch) -> str:
         return ""
     return (
         f"The launch [{launch.configuration}] keeps {busy} of the {launch.device.cores} cores busy. "
-        f"{_busiest(launch.lines)}"
+        f"{busiest(launch.lines)}"
     )
 
 
@@ -58,7 +58,7 @@ def _small_copies(launch: Launch) -> str:
         return ""
     return (
         f"{_share(launch, lines):.0%} of the kernel's work is GDRAM copies of at most "
-        f"{max(map(piece_bytes, lines)):,.0f} bytes a piece, and each piece has a cost to start. {_busiest(lines)}"
+        f"{max(map(piece_bytes, lines)):,.0f} bytes a piece, and each piece has a cost to start. {busiest(lines)}"
     )
 
 
@@ -68,7 +68,7 @@ def _wasted_work(launch: Launch, roofline_share: float) -> str:
     if excess < 1.2:
         return ""
     what = "GDRAM traffic" if launch.roofline.bound == "memory" else "arithmetic"
-    return f"The kernel's {what} takes {excess:.1f} times as long as the job needs. {_busiest(launch.lines)}"
+    return f"The kernel's {what} takes {excess:.1f} times as long as the job needs. {busiest(launch.lines)}"
 
 
 def _lack_of_overlap(launch: Launch) -> str:
@@ -81,9 +81,9 @@ def _lack_of_overlap(launch: Launch) -> str:
     if bound_by_memory and setting_up and len(starts) and starts.min() - _overhead(launch) > 0.02 * launch.cycles:
         return (
             f"{text} The first copy starts only at cycle {starts.min():,.0f}, so nothing overlaps with the work before "
-            f"it. {_busiest(setting_up, 'The busiest scalar line')}"
+            f"it. {busiest(setting_up, 'The busiest scalar line')}"
         )
-    return f"{text} {_busiest(others, 'Of the lines that could overlap with it, the busiest')}" if others else text
+    return f"{text} {busiest(others, 'Of the lines that could overlap with it, the busiest')}" if others else text
 
 
 def _overhead(launch: Launch) -> float:
@@ -100,6 +100,6 @@ def _share(launch: Launch, lines: Sequence[LineProfile]) -> float:
     return sum(line.cycles for line in lines) / (sum(line.cycles for line in launch.lines) or 1)
 
 
-def _busiest(lines: Sequence[LineProfile], subject: str = "The busiest line") -> str:
+def busiest(lines: Sequence[LineProfile], subject: str = "The busiest line") -> str:
     location = max(lines, key=lambda line: line.cycles).location
     return f"{subject} is {location}:\n{location.quoted}"

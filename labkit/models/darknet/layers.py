@@ -1,0 +1,234 @@
+"""Darknet's layers in TensorFlow: a function for each kind, and the table that names them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from labkit.graph.tf import tf
+from labkit.models.darknet.cfg import Section
+from labkit.models.darknet.weights import BATCH_NORM_EPSILON, Weights
+
+Tensor = Any
+LARGEST_WINDOW = 64
+MOST_GROUPS = 64  # unless there is one for each channel
+
+
+@dataclass(frozen=True)
+class Head:
+    """The raw numbers from which a ``[yolo]`` layer's boxes are decoded."""
+
+    node: str  # its value is batch x rows x columns x (anchors x (5 + classes))
+    rows: int
+    columns: int
+    anchors: tuple[tuple[float, float], ...]  # width and height in pixels of the input; only those of its mask
+    classes: int
+
+
+class Builder:
+    """What a layer can reach: the outputs before it, and the next weights in the file."""
+
+    def __init__(self, images: Tensor, weights: Weights | None) -> None:
+        self.images, self.weights = images, weights
+        self.outputs: list[Tensor] = []
+        self.heads: list[Head] = []
+
+    @property
+    def last(self) -> Tensor:
+        return self.outputs[-1] if self.outputs else self.images
+
+    def earlier(self, section: Section, key: str) -> list[Tensor]:
+        """The outputs that a key lists: from the start, or if negative, back from this layer."""
+        count = len(self.outputs)
+        for number in (numbers := section.integers(key)):
+            if not -count <= number < count:
+                raise section.error(f"{key} names layer {number}, but only {count} layers come before this one.", key)
+        return [self.outputs[number] for number in numbers]
+
+    def take(self, section: Section, shape: Sequence[int]) -> np.ndarray | None:
+        layer = f"layer {len(self.outputs)} (line {section.line})"
+        return None if self.weights is None else self.weights.take(shape, layer)
+
+    def vector(self, section: Section, name: str, size: int) -> Tensor:
+        return _constant(name, self.take(section, [size]), [size])
+
+
+def _constant(name: str, values: np.ndarray | None, shape: Sequence[int]) -> Tensor:
+    if values is not None:
+        return tf.constant(values.reshape(shape), tf.float32, name=name)
+    empty = tf.make_tensor_proto([], tf.float32)
+    empty.tensor_shape.CopyFrom(tf.TensorShape(shape).as_proto())
+    return tf.raw_ops.Const(value=empty, dtype=tf.float32, name=name)
+
+
+ACTIVATIONS: Mapping[str, Callable[[Tensor], Tensor]] = {
+    "linear": lambda x: x,
+    "leaky": lambda x: tf.nn.leaky_relu(x, 0.1),
+    "relu": lambda x: tf.nn.relu(x),
+    "logistic": lambda x: tf.sigmoid(x),
+    "tanh": lambda x: tf.tanh(x),
+    "swish": lambda x: x * tf.sigmoid(x),
+    "mish": lambda x: x * tf.tanh(tf.nn.softplus(x)),
+}
+
+
+def _activated(section: Section, source: Tensor, default: str) -> Tensor:
+    return ACTIVATIONS[section.choice("activation", default, ACTIVATIONS)](source)
+
+
+def _convolutional(builder: Builder, section: Section) -> Tensor:
+    source, channels = builder.last, builder.last.shape[3]
+    filters, groups = section.integer("filters"), section.integer("groups", 1)
+    size, stride = section.integer("size", high=LARGEST_WINDOW), section.integer("stride", 1, high=LARGEST_WINDOW)
+    padding = size // 2 if section.integer("pad", 0, low=0) else section.integer("padding", 0, 0, LARGEST_WINDOW)
+    if channels % groups or filters % groups or MOST_GROUPS < groups < channels:
+        raise section.error(
+            f"groups is {groups}, but it must divide both the {channels} input channels and the {filters} filters, "
+            f"and be at most {MOST_GROUPS} or one for each channel.",
+            "groups",
+        )
+    _check_window(section, source, size, 2 * padding)
+
+    bias = builder.vector(section, "bias", filters)
+    normalised = section.integer("batch_normalize", 0, low=0)
+    statistics = [builder.vector(section, name, filters) for name in ("scale", "mean", "variance") if normalised]
+    kernel = builder.take(section, (filters, channels // groups, size, size))
+    kernel = None if kernel is None else kernel.transpose(2, 3, 1, 0)
+
+    same = stride == 1 and 2 * padding + 1 == size  # with a stride, SAME would pad unevenly
+    if padding and not same:
+        source = tf.pad(source, [[0, 0], [padding] * 2, [padding] * 2, [0, 0]])
+    window = {"strides": [1, stride, stride, 1], "padding": "SAME" if same else "VALID"}
+    if groups == channels > 1:
+        weights = _constant("weights", kernel, (size, size, channels, filters // channels))
+        result = tf.raw_ops.DepthwiseConv2dNative(input=source, filter=weights, **window)
+    else:
+        shape = (size, size, channels // groups, filters // groups)
+        kernels = [None] * groups if kernel is None else np.split(kernel, groups, axis=3)
+        sources = tf.split(source, groups, axis=3) if groups > 1 else [source]
+        parts = [
+            tf.raw_ops.Conv2D(input=part, filter=_constant("weights", values, shape), **window)
+            for part, values in zip(sources, kernels, strict=True)
+        ]
+        result = _joined(parts)
+
+    if not normalised:
+        return _activated(section, tf.nn.bias_add(result, bias), "logistic")
+    scale, mean, variance = statistics
+    result = tf.raw_ops.FusedBatchNorm(
+        x=result, scale=scale, offset=bias, mean=mean, variance=variance, epsilon=BATCH_NORM_EPSILON, is_training=False
+    ).y
+    return _activated(section, result, "logistic")
+
+
+def _maxpool(builder: Builder, section: Section) -> Tensor:
+    source, stride = builder.last, section.integer("stride", 1, high=LARGEST_WINDOW)
+    size = section.integer("size", stride, high=LARGEST_WINDOW)
+    padding = section.integer("padding", size - 1, 0, LARGEST_WINDOW)  # of both sides together
+    _check_window(section, source, size, padding)
+    before = padding // 2
+    same = padding == size - 1 and all(max(size - 1 - (n - 1) % stride, 0) // 2 == before for n in source.shape[1:3])
+    if not same:
+        margin = [before, padding - before]
+        source = tf.pad(source, [[0, 0], margin, margin, [0, 0]], constant_values=tf.float32.min)
+    return tf.nn.max_pool2d(source, size, stride, "SAME" if same else "VALID")
+
+
+def _check_window(section: Section, source: Tensor, size: int, padding: int) -> None:
+    if size > min(source.shape[1:3]) + padding:
+        raise section.error(f"size is {size}, but the input is only {_described(source)}.", "size")
+
+
+def _shortcut(builder: Builder, section: Section) -> Tensor:
+    result = builder.last
+    for other in builder.earlier(section, "from"):
+        if other.shape[1:] != result.shape[1:]:
+            raise section.error(f"it adds {_described(other)} to {_described(result)}; the shapes must agree.", "from")
+        result = result + other
+    return _activated(section, result, "linear")
+
+
+def _route(builder: Builder, section: Section) -> Tensor:
+    sources = builder.earlier(section, "layers")
+    if len({tuple(source.shape[1:3]) for source in sources}) > 1:
+        raise section.error(
+            f"it joins {' and '.join(map(_described, sources[:4]))}, whose heights and widths must agree. "
+            "Check these layer numbers, and that the height and width in [net] are multiples of 32.",
+            "layers",
+        )
+    groups = section.integer("groups", 1, high=MOST_GROUPS)
+    group = section.integer("group_id", 0, low=0, high=groups - 1)
+    if any(source.shape[3] % groups for source in sources):
+        raise section.error(f"groups is {groups}, which does not divide the channels of each layer.", "groups")
+    return _joined([tf.split(source, groups, axis=3)[group] if groups > 1 else source for source in sources])
+
+
+def _upsample(builder: Builder, section: Section) -> Tensor:
+    stride = section.integer("stride", 2, high=LARGEST_WINDOW)
+    return tf.raw_ops.ResizeNearestNeighbor(images=builder.last, size=[stride * n for n in builder.last.shape[1:3]])
+
+
+def _avgpool(builder: Builder, section: Section) -> Tensor:
+    return tf.reduce_mean(builder.last, axis=(1, 2), keepdims=True)
+
+
+def _dropout(builder: Builder, section: Section) -> Tensor:
+    """It acts only in training."""
+    return builder.last
+
+
+def _yolo(builder: Builder, section: Section) -> Tensor:
+    sides, classes = section.numbers("anchors"), section.integer("classes", 20)
+    count = section.integer("num", max(len(sides) // 2, 1))
+    if len(sides) != 2 * count or min(sides) <= 0:
+        raise section.error(f"anchors must be {count} pairs of a width and a height above 0.", "anchors")
+    mask = section.integers("mask") if "mask" in section.values else list(range(count))
+    if not all(0 <= number < count for number in mask):
+        raise section.error(f"mask must choose among the anchors 0 to {count - 1}.", "mask")
+    _, rows, columns, channels = builder.last.shape
+    if channels != len(mask) * (5 + classes):
+        raise section.error(
+            f"{len(mask)} anchors and {classes} classes need filters={len(mask) * (5 + classes)} in the layer before, "
+            f"which has {channels}."
+        )
+    with tf.name_scope(""):
+        result = tf.identity(builder.last, f"head_{len(builder.heads)}")
+    anchors = tuple((sides[2 * number], sides[2 * number + 1]) for number in mask)
+    builder.heads.append(Head(result.op.name, rows, columns, anchors, classes))
+    return result
+
+
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    return tf.concat(parts, 3) if len(parts) > 1 else parts[0]
+
+
+def _described(tensor: Tensor) -> str:
+    return " x ".join(map(str, tensor.shape[1:]))
+
+
+@dataclass(frozen=True)
+class Layer:
+    build: Callable[[Builder, Section], Tensor]
+    fixed: Mapping[str, float | None] = field(default_factory=dict)
+    """Keys that would change the result, each with the one value that is supported, or None if it must be absent.
+
+    Any other key that `build` does not read is taken to concern training only.
+    """
+
+
+_ONE_STRIDE: dict[str, float | None] = {"stride_x": None, "stride_y": None, "antialiasing": 0}
+_PLAIN_WEIGHTS = dict.fromkeys(("binary", "xnor", "flipped", "dontload", "dontloadscales", "cbn", "coordconv"), 0)
+
+LAYERS: Mapping[str, Layer] = {
+    "convolutional": Layer(_convolutional, {"dilation": 1, "share_index": None, **_ONE_STRIDE, **_PLAIN_WEIGHTS}),
+    "maxpool": Layer(_maxpool, {"maxpool_depth": 0, **_ONE_STRIDE}),
+    "avgpool": Layer(_avgpool),
+    "shortcut": Layer(_shortcut, {"alpha": 1, "beta": 1, "weights_type": None}),
+    "route": Layer(_route),
+    "upsample": Layer(_upsample, {"scale": 1}),
+    "dropout": Layer(_dropout),
+    "yolo": Layer(_yolo, {"scale_x_y": 1, "new_coords": 0}),
+}

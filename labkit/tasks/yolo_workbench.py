@@ -1,0 +1,103 @@
+"""The workbench for YOLO, whichever machine the lab's kernel is for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from labkit import graph as graphs
+from labkit.models import darknet, yolo
+from labkit.models.pictures import Picture
+from labkit.models.yolo import detection
+from labkit.models.yolo.editions import WHOLE_COCO
+from labkit.models.yolo.graphs import OUTPUT, textbook_detector
+from labkit.models.yolo.samples import mean_average_precision
+from labkit.tasks.common.workbench import GraphDef, Workbench
+
+CORES = 4
+TEXTBOOK_MAP = 0.5709
+"""YOLOv3 in int8 on a real card, by a public course repository. The textbook's tiers are read as fractions of it."""
+
+REFERENCE_QUANTISATION = """
+[preprocess]
+mean = 0, 0, 0
+std = 255.0
+color_mode = rgb
+crop = ${height}, ${width}
+
+[config]
+activation_quantization_alg = naive
+weight_quantization_alg = naive
+quantization_type = int8
+int_op_list = Conv
+channel_quantization = True
+
+[model]
+input_tensor_names = ${input}
+output_tensor_names = ${heads}
+"""
+
+
+class YoloWorkbench(Workbench):
+    """A sample is one of `samples`, or any picture: a file's path or an RGB array."""
+
+    reference_quantisation = REFERENCE_QUANTISATION
+    reference_session = MappingProxyType({"core_num": CORES})
+    outputs = cut = (OUTPUT,)
+
+    def __init__(self, edition: str, model: str | None = None) -> None:
+        self.edition = yolo.edition(edition, model)
+        self.description = f"{self.edition.model}; scored on {self.edition.dataset}"
+        self.content_hash = self.edition.content_hash
+        self.samples = self.edition.samples
+        self.textbook_accuracy = TEXTBOOK_MAP if len(self.samples) == WHOLE_COCO else None
+        detector = self.edition.detector
+        self.roles, self.replaceable, self.input_shapes = detector.roles, detector.replaceable, detector.input_shapes
+        self.features = [head.node for head in detector.layout.heads]
+
+    def float_graph(self) -> GraphDef:
+        return self.edition.graph()
+
+    def pricing_graph(self) -> GraphDef:
+        return textbook_detector().graph
+
+    def slots(self, priced: bool = False) -> list[graphs.Slot]:
+        detector = textbook_detector() if priced else self.edition.detector
+        return [graphs.Slot(detector.replaceable, detector.roles)]
+
+    @property
+    def pricing_roles(self) -> Mapping[str, Any]:
+        return textbook_detector().roles
+
+    @property
+    def pricing_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        return textbook_detector().input_shapes
+
+    def calibration(self) -> list[np.ndarray]:
+        return [sample.image for sample in self.edition.calibration()]
+
+    def feeds(self, sample: yolo.Sample | Picture) -> dict[str, np.ndarray]:
+        return {darknet.INPUT: self.edition.preprocess(_image(sample))}
+
+    def raw_feeds(self, sample: yolo.Sample | Picture) -> dict[str, np.ndarray]:
+        return {darknet.INPUT: self.edition.pixels(_image(sample))}
+
+    def decode(self, outputs: Sequence[np.ndarray], sample: yolo.Sample | Picture) -> yolo.Detections:
+        shape = sample.shape if isinstance(sample, yolo.Sample) else _image(sample).shape
+        return yolo.Detections.unpack(outputs[0], shape, self.edition.class_names)
+
+    def score(self, predictions: Sequence[yolo.Detections]) -> float:
+        return mean_average_precision(predictions, self.samples)
+
+    def candidates(self, sample: yolo.Sample | Picture) -> tuple[np.ndarray, np.ndarray]:
+        """What suppression starts from: boxes as n x (x1, y1, x2, y2) in pixels, and scores as classes x n."""
+        image = _image(sample)
+        boxes, scores = detection.decode(self.edition.heads(image), self.edition.layout)
+        return boxes.T * np.tile(image.shape[1::-1], 2).astype(np.float32), scores
+
+
+def _image(sample: yolo.Sample | Picture) -> np.ndarray:
+    return sample.image if isinstance(sample, yolo.Sample) else yolo.read_picture(sample)
