@@ -145,7 +145,7 @@ class OperatorAttempt(Attempt):
         self.session()
         with blaming("graph", "GRAPH_EDIT is not right yet."):
             edited = quantised.edited(edit, operator)
-            added = sum(node.op == operator.name for node in edited.graph.node)
+            added = sum(node.op == operator.name for node in edited.graph.node) // len(self.bench.slots())
             if added != self.task.operator_nodes:
                 raise graphs.EditError(
                     f"It adds {added} {operator.name} nodes, but this lab needs {self.task.operator_nodes}."

@@ -95,7 +95,7 @@ def run_cases(task: Trial, launcher: Any, cases: Sequence[Case], conditions: Con
         if timing and not case.hidden:
             warnings += (f"Warning at {notice}" for launch in timing.launches for notice in launch.warnings)
             shown = shown or (timing.launches if case.timed else ())
-    slowest = max(filter(None, timings), key=lambda timing: timing.cycles) if all(timings) else None
+    slowest = max(filter(None, timings), key=lambda timing: timing.cycles, default=None) if all(timings) else None
     return CaseRuns(tuple(results), slowest, tuple(dict.fromkeys(warnings)), shown, tuple(filter(None, timings)))
 
 
