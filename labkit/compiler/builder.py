@@ -30,6 +30,7 @@ class Builder:
         """For each argument of the call being compiled, the variable that was passed, for use in messages."""
         self.target_name = ""
         """The variable that the statement being compiled assigns, which names a buffer declared there."""
+        self.variables: dict[ir.Register, tuple[str, ...]] = {}
         self.blocks: list[ir.Block] = []
         self.block: ir.Block | None = None
         """Where instructions go; None after a jump, where nothing can run."""
@@ -64,6 +65,11 @@ class Builder:
     def new_register(self, kind: Type) -> ir.Register:
         self._count += 1
         return ir.Register(kind, self._count)
+
+    def name(self, value: Value, variable: str) -> None:
+        """Note that the source calls this value so."""
+        if isinstance(value, ir.Register) and variable not in (known := self.variables.get(value, ())):
+            self.variables[value] = (*known[:7], variable)
 
     def new_block(self, purpose: str) -> ir.Block:
         self._count += 1

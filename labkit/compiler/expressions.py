@@ -6,9 +6,11 @@ import ast
 import builtins
 import difflib
 import inspect
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from typing import cast
 
 from labkit.compiler import ir, library, limits, operators, syntax, values
 from labkit.compiler.builder import Builder
@@ -79,6 +81,8 @@ class Expressions:
                 subject = node.id if isinstance(node, ast.Name) else "The result"
                 cause = f"\n\n{value.cause}" if value.cause else ""
                 raise self.builder.error(f"{subject} {value.reason}{cause}")
+            if isinstance(value, ir.Constant):
+                return operators.adopted(self.builder, value)
             return value.lower(self.builder) if isinstance(value, Special) else value
 
     def condition(self, node: ast.expr) -> ir.Operand:
@@ -88,6 +92,8 @@ class Expressions:
             return operators.truth(self.builder, self.evaluate(node))
 
     def index(self, node: ast.expr) -> Value:
+        if isinstance(node, ast.Tuple) and any(isinstance(each, ast.Slice) for each in node.elts):
+            return tuple(map(self.index, node.elts))
         if not isinstance(node, ast.Slice):
             return self.evaluate(node)
         return slice(*(part and self.evaluate(part) for part in (node.lower, node.upper, node.step)))
@@ -99,6 +105,8 @@ class Expressions:
 
     def item(self, container: Value, index: Value) -> Value:
         builder = self.builder
+        if isinstance(container, values.Table) and not isinstance(index, ir.Constant):
+            container = builder.dialect.table(builder, container)
         if values.is_array(container):
             return builder.dialect.subscript(builder, container, index)
         if isinstance(container, Compiled):
@@ -113,6 +121,7 @@ class Expressions:
         with self.at(target):
             if isinstance(target, ast.Name):
                 self.variables[target.id] = value
+                builder.name(value, target.id)
             elif isinstance(target, ast.Tuple | ast.List):
                 if not isinstance(value, tuple) or len(value) != len(target.elts):
                     raise builder.error(f"{len(target.elts)} names cannot be unpacked from {describe(value)}.")
@@ -138,7 +147,7 @@ class Expressions:
             return ir.Constant(Scalar.FLOAT64, value)
         if not isinstance(value, int):
             raise self.builder.error("Literals can be integers, floats, booleans and text. Replace this one.")
-        if value >= 2**63:
+        if value >= 2**64:
             raise self.builder.error(operators.TOO_LARGE)
         return values.integer(value)
 
@@ -178,8 +187,8 @@ class Expressions:
             return builder.dialect.attribute(builder, owner, name)
         if isinstance(owner, Scalar) and name == "itemsize":
             return values.integer(owner.size)
-        if isinstance(owner, values.Table) and name == "size":
-            return values.integer(len(owner))
+        if isinstance(owner, values.Table) and name in ("size", "shape"):
+            return values.integer(math.prod(owner.shape)) if name == "size" else tuple(map(values.integer, owner.shape))
         raise builder.error(f"This is {describe(owner)}, which has no attribute {name} in compiled code.")
 
     def _subscript(self, node: ast.Subscript) -> Value:
@@ -240,7 +249,9 @@ class Expressions:
             return operators.negation(self.builder, self.condition(node.operand))
         operand = self.builder.need_scalar(self.evaluate(node.operand), "The operand")
         if isinstance(node.op, ast.Invert):
-            return operators.apply(self.builder, "xor", operand, values.integer(-1))
+            return operators.apply(
+                self.builder, "xor", operand, self.builder.dialect.inverted(cast("Scalar", operand.type))
+            )
         return operators.apply(self.builder, "neg", operand) if isinstance(node.op, ast.USub) else operand
 
     def _boolop(self, node: ast.BoolOp) -> Value:
@@ -296,9 +307,10 @@ class Expressions:
             return library.convert(builder, callee, arguments[0])
         if not isinstance(callee, Builtin):
             raise builder.error(f"This is {describe(callee)}, so it cannot be called.")
+        lower = builder.dialect.library.get(callee.name, callee.lower)
         try:
-            inspect.signature(callee.lower).bind(builder, *arguments, **keywords)
+            inspect.signature(lower).bind(builder, *arguments, **keywords)
         except TypeError as mismatch:
             raise CompileError(f"The arguments do not suit {callee.name}: {mismatch}.", builder.location) from None
         builder.argument_names = [each.id if isinstance(each, ast.Name) else None for each in node.args]
-        return callee.lower(builder, *arguments, **keywords)
+        return lower(builder, *arguments, **keywords)

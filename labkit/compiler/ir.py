@@ -25,6 +25,9 @@ from labkit.errors import Location
 
 Number = bool | int | float
 
+RANGE_COUNTER = "the counter of loop"
+"""Starts the name of the hidden variable that a ``for`` steps."""
+
 ENDLESS_LOOP = (
     "This loop can never end: nothing in it changes its condition, and it has no break or return.\n"
     "Update the variable that the condition tests, or use for with range."
@@ -146,6 +149,8 @@ class Function:
     location: Location
     result: object = None
     """The shape of what it returns: None, a type, or nested tuples of types. `Return` lists the leaves."""
+    variables: dict[Register, tuple[str, ...]] = field(default_factory=dict)
+    """The names in the source that each register was assigned to."""
 
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:

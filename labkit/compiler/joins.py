@@ -133,6 +133,7 @@ class Join:
             for candidate in candidates[1:]:
                 shapes[name] = widen(builder, shapes[name], shape_of(candidate))
             merged[name] = receive(builder, target, shapes[name])
+            builder.name(merged[name], name)
         for builder.block, variables in self._paths:
             jump(builder, target, shapes, variables)
         builder.start(target)

@@ -106,7 +106,7 @@ def _range(builder: Builder, *ends: Value) -> Range:
     return Range(start, stop, step)
 
 
-def _length(builder: Builder, sequence: Value) -> Value:
+def length(builder: Builder, sequence: Value) -> Value:
     if values.is_array(sequence) and sequence.type.ndim:
         return builder.dialect.attribute(builder, sequence, "shape")[0]
     if not isinstance(sequence, tuple | str | dict):
@@ -151,15 +151,25 @@ def _whole_numbers(function: Callable[..., int]) -> Callable[..., Value]:
 
 
 def _array(builder: Builder, object: Value, dtype: Value = None) -> Table:
-    numbers = [builder.need_scalar(each, "Each item") for each in items_of(builder, object)]
+    rows = items_of(builder, object)
+    numbers = [builder.need_scalar(each, "Each item") for each in values.leaves(rows)]
     if not numbers or not all(isinstance(each, ir.Constant) for each in numbers):
         raise builder.error("np.array can only make a table of constants. Declare a buffer to hold other data.")
     builder.spend(len(numbers))
     kind = operators.common_type(builder, numbers) if dtype is None else builder.need_dtype(dtype)
-    return Table(convert(builder, kind, each) for each in numbers)
+
+    def table(items: tuple[Value, ...]) -> Table:
+        made = Table(table(each) if isinstance(each, tuple) else convert(builder, kind, each) for each in items)
+        if len({each.shape if isinstance(each, Table) else () for each in made}) != 1:
+            raise builder.error("The rows of an array must all have the same length.")
+        return made
+
+    return table(rows)
 
 
 def _enumerate(builder: Builder, iterable: Value) -> Value:
+    if values.is_array(iterable):
+        return values.Enumeration(iterable)
     return builder.bounded(tuple((integer(index), each) for index, each in enumerate(items_of(builder, iterable))))
 
 
@@ -191,7 +201,7 @@ BUILTINS = _table(
         "enumerate": _enumerate,
         "float": _float,
         "int": lambda builder, x: convert(builder, Scalar.INT64, x),
-        "len": _length,
+        "len": length,
         "list": lambda builder, iterable: builder.bounded(List(items_of(builder, iterable))),
         "max": _reduction("max"),
         "min": _reduction("min"),

@@ -24,12 +24,14 @@ from labkit.errors import CompileError, KernelWarning
 
 def lift(thing: object, depth: int = 0) -> Value:
     """A Python object as the compiler sees it."""
-    if thing is None or isinstance(thing, str | Compiled | Builtin | Special):
+    if thing is None or isinstance(thing, str | Compiled | Builtin | Special | values.Namespace):
         return thing
     if isinstance(thing, bool | np.bool_):
         return ir.Constant(Scalar.BOOL, bool(thing))
-    if isinstance(thing, int | np.integer):
-        return values.integer(int(thing)) if -(2**63) <= thing < 2**63 else Unusable("does not fit in 64 bits.")
+    if isinstance(thing, np.integer):
+        return ir.Constant(Scalar(thing.dtype.name), int(thing))
+    if isinstance(thing, int):
+        return values.integer(int(thing)) if -(2**63) <= thing < 2**64 else Unusable("does not fit in 64 bits.")
     if isinstance(thing, float | np.floating):
         return ir.Constant(Scalar.of(np.dtype(type(thing))) or Scalar.FLOAT64, float(thing))
     if isinstance(thing, np.dtype) and (scalar := Scalar.of(thing)):
@@ -38,16 +40,18 @@ def lift(thing: object, depth: int = 0) -> Value:
         return _lift_container(thing, depth)
     if isinstance(thing, ModuleType):
         return NAMESPACES.get(thing.__name__) or Unusable(f"is {thing.__name__}, which compiled code cannot use.")
+    if type(thing).__module__.startswith("numba.") and (scalar := Scalar.named(str(thing))):
+        return scalar
     home = NAMESPACES.get(getattr(thing, "__module__", None) or "")
     if home and (member := home.members.get(getattr(thing, "__name__", ""))):
         return member
     if isinstance(thing, FunctionType):
-        return Unusable("is an ordinary Python function. To use it in a kernel, decorate it with @bang.func.")
+        return Unusable(values.UNDECORATED)
     return Unusable(f"is a {type(thing).__name__}, which compiled code cannot use.")
 
 
 def _lift_container(thing: Any, depth: int) -> Value:
-    if isinstance(thing, np.ndarray) and (thing.ndim != 1 or thing.size > limits.VALUE_ITEMS):
+    if isinstance(thing, np.ndarray) and not (thing.ndim and 0 < thing.size <= limits.VALUE_ITEMS):
         return Unusable("is a NumPy array on the host. Pass it to the kernel as an argument.")
     if depth >= limits.VALUE_DEPTH or len(thing) > limits.VALUE_ITEMS:
         return Unusable("is too large to be a constant. Pass it to the kernel as an array.")
@@ -124,9 +128,16 @@ def _disagreement(module: Module, name: str, live: Value) -> str:
         folded = module.value(name)
     except CompileError as error:
         return error.detail.partition("\n\n")[0]
-    if any(isinstance(leaf, Compiled) for leaf in values.leaves(live)) or values.same(folded, live):
+    if any(isinstance(leaf, Compiled) for leaf in values.leaves(live)) or _equal(folded, live):
         return ""
     return f"{name} has been changed since {module.location(name)} set it, and only that value counts."
+
+
+def _equal(folded: Value, live: Value) -> bool:
+    """Integers may differ in width, as NumPy keeps a narrow type where the reader widens it."""
+    if values.is_integer(folded) and values.is_integer(live):
+        return bool(folded.value == live.value)
+    return values.same(folded, live)
 
 
 def _in_session(namespace: dict[str, Any]) -> bool:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from labkit.compiler import ir, limits, syntax, values
 from labkit.compiler.builder import Budget, Builder
 from labkit.compiler.cells import Cell
-from labkit.compiler.dialect import Dialect
+from labkit.compiler.dialect import ConstantsDialect
 from labkit.compiler.expressions import Expressions, suggestion
 from labkit.compiler.statements import Caller, Lowering
 from labkit.compiler.values import NAMESPACES, Compiled, Definition, Unusable, Value
 from labkit.errors import CompileError, Location
 
-_USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang"}
+_USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang", "cuda": "labkit.cuda"}
 _MUTATORS = frozenset("append clear extend fill insert pop popitem remove reverse setdefault sort update".split())  # noqa: SIM905
 _DEFINITION = re.compile(r"^(?:def +(\w+)|(\w+) *[=:])", re.MULTILINE)
 _ADVICE = "Answers are read, not run, so set it once at the top level, from literals and other such constants."
@@ -27,7 +27,10 @@ _ADVICE = "Answers are read, not run, so set it once at the top level, from lite
 class Decorator:
     """A name such as ``bang.kernel``, as an answer's text sees it."""
 
-    make: type[Compiled]
+    make: Callable[..., Compiled]
+    """Takes the definition."""
+    takes_options: bool = False
+    """Whether it may be called. ``make`` then also gets the text of each argument, and the value of each keyword."""
 
 
 class Globals:
@@ -134,14 +137,24 @@ class _TopLevel:
         self._scope.locations.update(dict.fromkeys(bound, self._location))
 
     def _expressions(self) -> Expressions:
-        builder = Builder(Dialect(), self._location, self._budget)
+        builder = Builder(ConstantsDialect(), self._location, self._budget)
         return Expressions(builder, self._scope, self._cell.locate, Caller(builder, Lowering()).inline)
 
     def _function(self, node: ast.FunctionDef) -> Value:
-        decorators = [self._expressions().evaluate(each) for each in node.decorator_list]
-        if len(decorators) != 1 or not isinstance(decorators[0], Decorator):
-            return Unusable("is an ordinary Python function. To use it in a kernel, decorate it with @bang.func.")
-        return decorators[0].make(Definition(node, self._cell, self._scope))
+        written = node.decorator_list[0] if len(node.decorator_list) == 1 else None
+        call = written if isinstance(written, ast.Call) else None
+        decorator = written and self._expressions().evaluate(call.func if call else written)
+        if not isinstance(decorator, Decorator) or (call and not decorator.takes_options):
+            return Unusable(values.UNDECORATED)
+        definition = Definition(node, self._cell, self._scope)
+        if not call:
+            return decorator.make(definition)
+        options = {each.arg or "": values.plain(self._expressions().evaluate(each.value)) for each in call.keywords}
+        return decorator.make(definition, [self._text_of(each) for each in call.args], options)
+
+    def _text_of(self, node: ast.expr) -> str:
+        known = self._expressions().evaluate(node) if isinstance(node, ast.Name | ast.Constant) else None
+        return known if isinstance(known, str) else ast.unparse(node)
 
     def _assignment(self, node: ast.Assign | ast.AnnAssign | ast.AugAssign) -> dict[str, Value]:
         if node.value is None:

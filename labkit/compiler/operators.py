@@ -32,6 +32,14 @@ def held(builder: Builder, operand: Any) -> ir.Operand:
     return cast(builder, operand, builder.dialect.register_type(operand.type))
 
 
+def adopted(builder: Builder, constant: ir.Constant) -> ir.Operand:
+    """A literal or a global constant, in the type that the dialect computes with."""
+    result = held(builder, constant)
+    if constant.type is Scalar.UINT64 and isinstance(result, ir.Constant) and result.value != constant.value:
+        raise builder.error(TOO_LARGE)
+    return result
+
+
 def truth(builder: Builder, value: Value) -> ir.Operand:
     if value is None or isinstance(value, str | dict | tuple) and not isinstance(value, Table):  # noqa: RUF021
         return ir.Constant(Scalar.BOOL, bool(value))
@@ -49,7 +57,7 @@ def common_type(builder: Builder, operands: Sequence[Any]) -> Scalar:
 def apply(builder: Builder, name: str, *operands: Any) -> ir.Operand:
     """One operation of `arithmetic.OPERATIONS` on numbers."""
     operation = OPERATIONS[name]
-    kind = common_type(builder, operands)
+    kind = builder.dialect.operand_type(name, [operand.type for operand in operands])
     if kind.is_float and not operation.on_floats:
         raise builder.error("Bitwise operators and shifts need integers. Convert with int().")
     if not kind.is_float and not operation.on_integers:
@@ -80,7 +88,7 @@ def binary(builder: Builder, name: str, left: Value, right: Value) -> Value:
     if values.is_array(left) or values.is_array(right):
         raise builder.error(
             "Operators work on single numbers, not on pointers or whole arrays. "
-            "Write p[n:] to move a pointer, p[i] to read one element, or call a vector intrinsic."
+            "Write p[i] for one element and p[n:] for the part from n on. For all elements, loop or use an intrinsic."
         )
     sequences = (str, tuple, values.List)
     if name == "add" and type(left) is type(right) and type(left) in sequences:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from labkit.compiler import ir, joins, limits, operators, passes, values
@@ -12,6 +14,8 @@ from labkit.compiler.statements import Caller, Lowering
 from labkit.compiler.types import Scalar, Type
 from labkit.compiler.values import Compiled, Definition, Scope, Value
 from labkit.errors import CompileError
+
+_recorded: ContextVar[list[ir.Function] | None] = ContextVar("labkit_recorded", default=None)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,17 @@ class Compilation:
             return False
 
 
+@contextmanager
+def recording() -> Iterator[list[ir.Function]]:
+    """Collects each function that is compiled inside the block."""
+    found: list[ir.Function] = []
+    token = _recorded.set(found)
+    try:
+        yield found
+    finally:
+        _recorded.reset(token)
+
+
 def compile_function(
     function: Compiled, types: Sequence[Type], dialect: Dialect, fixed: Mapping[str, Value] | None = None
 ) -> Compilation:
@@ -43,6 +58,8 @@ def compile_function(
             if lowering.settled:
                 passes.remove_unreachable_blocks(lowered)
                 passes.remove_dead_code(lowered)
+                if (found := _recorded.get()) is not None:
+                    found.append(lowered)
                 return Compilation(lowered, tuple(lowering.definitions), lowering.globals_read)
     except RecursionError:
         raise CompileError("The code is nested too deeply. Break it into steps.", location) from None
@@ -72,4 +89,5 @@ def _lower(
         source=tuple(line for definition in lowering.definitions for line in definition.lines()),
         location=function.definition.location,
         result=None if result is None else joins.shape_of(result),
+        variables=builder.variables,
     )

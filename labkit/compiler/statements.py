@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from labkit.compiler import ir, joins, operators, syntax, values
+from labkit.compiler import ir, joins, library, operators, syntax, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.expressions import Expressions
 from labkit.compiler.joins import Join, Shape
@@ -80,11 +80,17 @@ class Caller:
         inner = Caller(self.builder, self.lowering, path, (*self.active, definition))
         body = _Body(inner, definition)
         body.variables = _bind_arguments(body, function, arguments, keywords)
+        for name, declared in zip(function.parameters, function.declared_types[1:], strict=False):
+            if declared:
+                body.variables[name] = library.convert(self.builder, declared, body.variables[name])
         body.local_names = frozenset(syntax.assigned_names(definition.node))
         self.builder.spend(len(body.local_names) / 8)
         body.statements(definition.node.body)
         body.returns.arrive({_RESULT: None})
-        return body.returns.meet().get(_RESULT)
+        result = body.returns.meet().get(_RESULT)
+        if function.declared_types[:1] and (declared := function.declared_types[0]) and self.builder.block:
+            return library.convert(self.builder, declared, result)
+        return result
 
 
 def _bind_arguments(
@@ -123,6 +129,7 @@ class _Body(Expressions):
         super().__init__(caller.builder, scope, definition.locate, caller.inline)
         self.returns = Join(caller.builder)
         self._caller = caller
+        self._last_statement = definition.node.body[-1]
         self._loops: list[tuple[Join, Join]] = []
         """For each loop that is open, where ``break`` and ``continue`` go."""
 
@@ -176,6 +183,8 @@ class _Body(Expressions):
         self.builder.perform("assert", [condition], message[:500])
 
     def _return(self, node: ast.Return) -> None:
+        if not self._caller.path and node is not self._last_statement:
+            self.builder.dialect.leave_early(self.builder)
         self.returns.arrive({_RESULT: node.value and self.evaluate(node.value)})
 
     def _if(self, node: ast.If) -> None:
@@ -214,15 +223,20 @@ class _Body(Expressions):
 
     def _for(self, node: ast.For) -> None:
         builder, sequence = self.builder, self.evaluate(node.iter)
+        array = sequence.array if isinstance(sequence, values.Enumeration) else sequence
         if isinstance(sequence, Range):
             steps = sequence
+        elif values.is_array(array):
+            steps = Range(values.integer(0), library.length(builder, array), values.integer(1))
         elif isinstance(sequence, tuple):
             if not sequence:
                 return self.statements(node.orelse)
             steps = Range(values.integer(0), values.integer(len(sequence)), values.integer(1))
         else:
-            raise builder.error(f"A for loop runs over range(...) or a tuple, but this is {describe(sequence)}.")
-        counter = f"the counter of loop {len(self._loops)}"
+            raise builder.error(
+                f"A for loop runs over range(...), a tuple or an array, but this is {describe(sequence)}."
+            )
+        counter = f"{ir.RANGE_COUNTER} {len(self._loops)}"
         self.variables[counter] = steps.start
 
         def test() -> ir.Operand:
@@ -236,7 +250,8 @@ class _Body(Expressions):
         def begin_turn() -> None:
             position = self.variables[counter]
             self.variables[counter] = operators.apply(builder, "add", position, steps.step)
-            self.bind(node.target, position if steps is sequence else operators.item(builder, sequence, position))
+            item = position if steps is sequence else self.item(array, position)
+            self.bind(node.target, item if array is sequence else (position, item))
 
         self._loop(node, (counter, *syntax.assigned_names(node)), test, begin_turn)
 
@@ -255,6 +270,8 @@ class _Body(Expressions):
         joins.jump(builder, header, shapes, self.variables)
         builder.start(header)
         self.variables |= {name: joins.receive(builder, header, shape) for name, shape in shapes.items()}
+        for name in shapes:
+            builder.name(self.variables[name], name)
         at_header = self.variables
         condition = test()
         never_changes = builder.block is header and _ignores_the_loop(header, condition)

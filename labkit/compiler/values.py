@@ -19,13 +19,22 @@ from labkit.errors import CompileError, LabkitError, Location
 
 Value = Any
 
+UNDECORATED = (
+    "is an ordinary Python function. To use it in a kernel, decorate it with @bang.func, "
+    "or for the GPU with @cuda.jit(device=True)."
+)
+
 
 class List(tuple):
     """Written with square brackets. It cannot be changed, so it differs from a tuple only when read back."""
 
 
 class Table(tuple):
-    """A one-dimensional NumPy array of constants. It can be indexed, but takes no arithmetic."""
+    """A NumPy array of constants, or of further tables. It can be indexed, but takes no arithmetic."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self), *(self[0].shape if self and isinstance(self[0], Table) else ()))
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,13 @@ class Range:
     start: ir.Operand
     stop: ir.Operand
     step: ir.Operand
+
+
+@dataclass(frozen=True)
+class Enumeration:
+    """``enumerate`` of an array, whose length is not known yet."""
+
+    array: ir.Operand
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +81,7 @@ class Builtin:
         self.__doc__ = doc
 
     def __call__(self, *arguments: object, **keywords: object) -> None:
-        raise LabkitError(f"{self.name} works only inside a compiled function, such as a @bang.kernel.")
+        raise LabkitError(f"{self.name} works only inside a compiled function, such as a kernel.")
 
     def __repr__(self) -> str:
         return f"<{self.name}>"
@@ -124,6 +140,8 @@ class Compiled:
     """A function that is compiled and never run as Python. Each decorator has a subclass."""
 
     decorator = ""
+    declared_types: tuple[Scalar | None, ...] = ()
+    """What a signature says of the result and then of each parameter. Numbers are converted to these."""
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
@@ -140,7 +158,7 @@ class Compiled:
 
 
 def integer(value: int) -> ir.Constant:
-    return ir.Constant(Scalar.INT64, value)
+    return ir.Constant(Scalar.INT64 if value < 2**63 else Scalar.UINT64, value)
 
 
 def is_operand(value: Value) -> bool:
@@ -213,7 +231,7 @@ def plain(value: Value) -> Any:
 def describe(value: Value) -> str:
     """A few words for a value, to follow "it is"."""
     if is_array(value):
-        return f"a pointer to {value.type.element}"
+        return f"{getattr(value.type, 'words', 'a pointer to')} {value.type.element}"
     if is_operand(value):
         return {Scalar.INT64: "an integer", Scalar.FLOAT64: "a float"}.get(value.type, f"a {value.type} number")
     if isinstance(value, Compiled):

@@ -106,7 +106,7 @@ def test_a_long_elif_chain_is_not_nesting(run):
         ("bang.sync", 1, "does not call it"),
         ("if n:\n    x = h\nelse:\n    x = 1\nout[0] = x", 5, "pointer to float16 on one path"),
         ("for i in range(n):\n    total += i", 2, "before the loop"),
-        ("for x in h: pass", 1, "range"),
+        ("for x in 3: pass", 1, "range"),
         ("x = [1, 2]\nx[0] = 3", 2, "cannot be changed"),
         ("if False:\n    import os", 2, "imported"),
         ("try: pass\nexcept: pass", 1, "no try"),

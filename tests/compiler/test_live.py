@@ -78,7 +78,7 @@ def test_closures_and_imported_names():
     make(np.array([0.1, 0.2]), np.float16)[bang.BLOCK, 2](out)
     assert list(out) == list(np.float16([0.1, 0.2]))
     with pytest.raises(CompileError, match="Pass it to the kernel as an argument"):
-        make(np.zeros((2, 2)), np.float16)[bang.BLOCK, 2](out)
+        make(np.zeros((200, 200)), np.float16)[bang.BLOCK, 2](out)
     with pytest.raises(CompileError, match=r"@bang\.func"):
         make((1, 2), lambda x: x)[bang.BLOCK, 2](out)
 
