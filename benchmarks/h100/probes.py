@@ -1,0 +1,300 @@
+"""Small kernels that each isolate one latency or rate. The h100 preset is fitted to their times, in probes.json.
+
+The source is plain numba.cuda. Each entry of CASES builds (kernel, grid, block, args), and args[0] is the output.
+A case named latency_* is one warp on a chain of dependent steps. Its twin rate_* fills one SM with 32 such warps.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+from inputs import floats, ints, shuffled
+from numba import cuda
+
+ALL_LANES = 0xFFFFFFFF
+ROUNDS = 256
+"""A chain has eight steps in each round."""
+
+# Latencies of memory. Two lengths of each chase give the latency as a difference, free of the cold misses.
+
+
+@cuda.jit
+def chase(out, links, steps):
+    at = links[0]
+    for _ in range(steps):
+        at = links[at]
+    out[0] = at
+
+
+@cuda.jit
+def chase_shared(out, links, steps):
+    copy = cuda.shared.array(1024, np.uint32)
+    for i in range(cuda.threadIdx.x, 1024, 32):
+        copy[i] = links[i]
+    cuda.syncthreads()
+    at = copy[0]
+    for _ in range(steps):
+        at = copy[at]
+    out[cuda.threadIdx.x] = at
+
+
+def chase_case(kernel, threads, stops, bytes_apart, steps):
+    """One ring through all the stops, in a scrambled order."""
+    places = shuffled(stops) * (bytes_apart // 4)
+    links = np.zeros(stops * bytes_apart // 4, np.uint32)
+    links[places] = np.roll(places, -1)
+    return kernel, 1, threads, [np.zeros(threads, np.uint32), links, steps]
+
+
+# Latencies and rates of arithmetic.
+
+
+def make_chain(function):
+    step = cuda.jit(device=True)(function)
+
+    @cuda.jit
+    def chain(out, start, operand, rounds):
+        t = cuda.threadIdx.x
+        x, y = start[t], operand[t]
+        for _ in range(rounds):
+            x = step(step(step(step(x, y), y), y), y)
+            x = step(step(step(step(x, y), y), y), y)
+        out[t] = x
+
+    return chain
+
+
+def multiply_add(x, y):
+    return x * y + y
+
+
+def subtract(x, y):
+    return y - x
+
+
+def add_xor(x, y):
+    return (x + y) ^ y
+
+
+def square_add(x, y):
+    return x * x + y
+
+
+def floor_divide(x, y):
+    return (x + 1_000_003) // y
+
+
+def floor_divide_wide(x, y):
+    return (x + 1_000_000_000_000_003) // y
+
+
+def remainder(x, y):
+    return (x + 1_000_003) % y
+
+
+def remainder_by_constant(x, y):
+    return (x + y) % 3
+
+
+def divide(x, y):
+    return y / x
+
+
+def square_root(x, y):
+    return math.sqrt(x + y)
+
+
+def exponential(x, y):
+    return math.exp(y - x)
+
+
+def through_integer(x, y):
+    return np.float32(np.int32(x)) + y
+
+
+def shuffle(x, y):
+    return cuda.shfl_xor_sync(ALL_LANES, x, 1) + y
+
+
+CHAINS = {
+    "fma_float32": (multiply_add, np.float32, -1),
+    "fma_float64": (multiply_add, np.float64, -1),
+    "subtract_float16": (subtract, np.float16, 5),
+    "add_xor_int64": (add_xor, np.int64, 12345),
+    "multiply_int64": (square_add, np.int64, 12345),
+    "divide_int64": (floor_divide, np.int64, 7),
+    "divide_wide_int64": (floor_divide_wide, np.int64, 7),
+    "remainder_int64": (remainder, np.int64, 1009),
+    "remainder_by_constant": (remainder_by_constant, np.int64, 1009),
+    "divide_float32": (divide, np.float32, 3),
+    "divide_float64": (divide, np.float64, 3),
+    "sqrt_float32": (square_root, np.float32, 2),
+    "exp_float32": (exponential, np.float32, 1),
+    "convert_float32": (through_integer, np.float32, 1),
+    "shuffle": (shuffle, np.float32, 1),
+}
+
+
+def chain_case(function, dtype, operand, threads):
+    start = ints(threads, 50, dtype=dtype) + dtype(1)
+    return make_chain(function), 1, threads, [np.zeros_like(start), start, np.full(threads, operand, dtype), ROUNDS]
+
+
+# Control.
+
+
+@cuda.jit
+def barriers(out, rounds):
+    for _ in range(rounds):
+        cuda.syncthreads()
+        cuda.syncthreads()
+        cuda.syncthreads()
+        cuda.syncthreads()
+    out[cuda.threadIdx.x] = rounds
+
+
+@cuda.jit
+def branches(out, sides, rounds):
+    """Each side loops, so that neither can be turned into predicated instructions."""
+    t = cuda.threadIdx.x
+    side, x = sides[t], t + 1
+    for _ in range(rounds):
+        if side & 1:
+            for _ in range(side):
+                x = (x + 77) ^ (x >> 3)
+        else:
+            for _ in range(side - 1):
+                x = (x - 13) ^ (x << 1)
+    out[t] = x
+
+
+def branches_case(sides):
+    return branches, 1, 32, [np.zeros(32, np.int64), np.resize(np.array(sides, np.int64), 32), 1024]
+
+
+@cuda.jit
+def empty(out):
+    pass
+
+
+@cuda.jit
+def one_store(out):
+    out[0] = 1
+
+
+# Rates of memory.
+
+
+@cuda.jit
+def reread(out, src, stride, rounds):
+    """src's length is a power of two, and each thread goes round it in steps of the grid's size."""
+    i, total = cuda.grid(1), np.float32(0)
+    at, step, mask = i * stride, cuda.gridsize(1) * stride, src.size - 1
+    for _ in range(rounds):
+        total += src[at & mask] + src[(at + step) & mask] + src[(at + 2 * step) & mask] + src[(at + 3 * step) & mask]
+        at += 4 * step
+    out[i] = total
+
+
+def reread_case(blocks, threads, size, stride, rounds):
+    return reread, blocks, threads, [np.zeros(blocks * threads, np.float32), floats(size, 4), stride, rounds]
+
+
+@cuda.jit
+def reread_shared(out, stride, rounds):
+    table = cuda.shared.array(1024, np.float32)
+    t = cuda.threadIdx.x
+    table[t] = t & 3
+    cuda.syncthreads()
+    total = np.float32(0)
+    for turn in range(rounds):
+        at = (t * stride + turn) & 511
+        total += table[at] + table[at + 128] + table[at + 256] + table[at + 384]
+    out[t] = total
+
+
+@cuda.jit
+def stream_copy(out, src):
+    i = cuda.grid(1)
+    out[i] = src[i]
+
+
+def copy_case(count):
+    return stream_copy, count // 256, 256, [np.zeros(count, np.float64), ints(count, 1000, dtype=np.float64)]
+
+
+@cuda.jit
+def strided_store(out, stride):
+    i = cuda.grid(1)
+    out[i * stride] = i
+
+
+@cuda.jit
+def scatter(out, places):
+    i = cuda.grid(1)
+    out[places[i]] = i
+
+
+@cuda.jit
+def count_global(out, places):
+    cuda.atomic.add(out, places[cuda.grid(1)], 1)
+
+
+def count_case(places, dtype=np.int32):
+    return count_global, places.size // 256, 256, [np.zeros(places.max() + 1, dtype), places]
+
+
+@cuda.jit
+def count_shared(out, places, rounds):
+    counts = cuda.shared.array(1024, np.int32)
+    t = cuda.threadIdx.x
+    counts[t] = 0
+    cuda.syncthreads()
+    for turn in range(rounds):
+        cuda.atomic.add(counts, (places[t] + turn) & 1023, 1)
+    cuda.syncthreads()
+    out[t] = counts[t]
+
+
+def count_shared_case(places):
+    return count_shared, 1, 1024, [np.zeros(1024, np.int32), places, 128]
+
+
+CASES = {
+    "one_store": lambda: (one_store, 1, 1, [np.zeros(1, np.int32)]),
+    "empty_1_block": lambda: (empty, 1, 32, [np.zeros(1, np.int32)]),
+    "empty_8192_blocks": lambda: (empty, 8192, 256, [np.zeros(1, np.int32)]),
+    "empty_32768_blocks": lambda: (empty, 32768, 256, [np.zeros(1, np.int32)]),
+    "empty_32768_warps": lambda: (empty, 32768, 32, [np.zeros(1, np.int32)]),
+    "empty_8192_large_blocks": lambda: (empty, 8192, 1024, [np.zeros(1, np.int32)]),
+    **{f"chase_l1_{steps}": partial(chase_case, chase, 1, 32, 128, steps) for steps in (2000, 4000)},
+    **{f"chase_l2_{steps}": partial(chase_case, chase, 1, 8192, 128, steps) for steps in (12000, 20000)},
+    **{f"chase_dram_{steps}": partial(chase_case, chase, 1, 4096, 512, steps) for steps in (1000, 2000)},
+    **{f"chase_shared_{steps}": partial(chase_case, chase_shared, 32, 1024, 4, steps) for steps in (2000, 4000)},
+    **{f"latency_{name}": partial(chain_case, *chain, 32) for name, chain in CHAINS.items()},
+    **{f"rate_{name}": partial(chain_case, *chain, 1024) for name, chain in CHAINS.items()},
+    "latency_barrier": lambda: (barriers, 1, 64, [np.zeros(64, np.int32), 512]),
+    "rate_barrier": lambda: (barriers, 1, 1024, [np.zeros(1024, np.int32), 512]),
+    "branch_uniform": partial(branches_case, [1]),
+    "branch_divergent": partial(branches_case, [1, 2]),
+    "rate_l1": partial(reread_case, 1, 1024, 1 << 13, 1, 128),
+    "rate_l1_stride_8": partial(reread_case, 1, 1024, 1 << 13, 8, 128),
+    "rate_l1_stride_33": partial(reread_case, 1, 1024, 1 << 13, 33, 128),
+    "rate_l1_stride_32": partial(reread_case, 1, 1024, 1 << 13, 32, 128),
+    "rate_shared": lambda: (reread_shared, 1, 1024, [np.zeros(1024, np.float32), 1, 256]),
+    "rate_shared_8_way": lambda: (reread_shared, 1, 1024, [np.zeros(1024, np.float32), 8, 256]),
+    "rate_l2_one_sm": partial(reread_case, 1, 1024, 1 << 18, 1, 256),
+    **{f"rate_l2_{rounds}": partial(reread_case, 1055, 256, 1 << 21, 1, rounds) for rounds in (6, 12)},
+    "copy_8_mb": partial(copy_case, 1 << 20),
+    "copy_48_mb": partial(copy_case, 6 << 20),
+    "store_stride_1": lambda: (strided_store, 4096, 256, [np.zeros(1 << 20, np.int32), 1]),
+    "store_stride_8": lambda: (strided_store, 2048, 256, [np.zeros(1 << 22, np.int32), 8]),
+    "store_scattered": lambda: (scatter, 4096, 256, [np.zeros(1 << 20, np.int32), shuffled(1 << 20)]),
+    "atomic_one_address": lambda: count_case(np.zeros(1 << 17, np.int32)),
+    "atomic_one_address_float32": lambda: count_case(np.zeros(1 << 17, np.int32), np.float32),
+    "atomic_one_line": lambda: count_case(np.arange(1 << 18, dtype=np.int32) % 32),
+    "atomic_in_order": lambda: count_case(np.arange(1 << 19, dtype=np.int32)),
+    "atomic_scattered": lambda: count_case(ints(1 << 19, 1 << 18)),
+    "atomic_shared_one_address": lambda: count_shared_case(np.zeros(1024, np.int32)),
+    "atomic_shared_scattered": lambda: count_shared_case(ints(1024, 1024)),
+}
