@@ -1,0 +1,1 @@
+"""Operators that labkit supplies as real kernels, around a device function that the student writes."""
