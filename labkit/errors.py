@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
@@ -123,6 +124,13 @@ class KernelError(SourceError):
         """The second line of a race or of a barrier that cannot complete."""
         self.moment: Moment | None = None
         """Set by the engine when the kernel had started to run. It is not pickled."""
+
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook, the picture of the fault comes before its message."""
+        if self.moment and hasattr(import_module("IPython").get_ipython(), "kernel"):
+            # Views sit above this module, and only a notebook needs them, so they are looked up by name.
+            import_module("IPython.display").display(import_module("labkit.views").fault(self, message=False))
+        return super()._render_traceback_()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.kind, self.detail, self.location, self.actor, self.other)

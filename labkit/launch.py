@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 
@@ -134,6 +135,10 @@ class Launch:
             f"{self.kernel}[{self.configuration}] on {self.device.name}: "
             f"{duration(self.seconds)} simulated ({self.cycles:,} cycles)"
         )
+
+    def _repr_html_(self) -> str:
+        # Views sit above this module, and only a notebook needs them, so they are looked up by name.
+        return str(import_module("labkit.views").summary(self).html)
 
 
 def duration(seconds: float) -> str:

@@ -81,7 +81,7 @@ def _mask_length(length: object) -> Verdict:
     if not isinstance(length, int | np.integer) or not 1 <= length <= MLU270.nram_bytes // _HALF_BYTES:
         return Verdict("not yet", "The length is a count of elements: a whole number from 1 up, which fits in NRAM.")
     vector, channels = VECTOR_BYTES // _HALF_BYTES, IMAGE_SHAPE[-1]
-    picture = views.repeating(int(length))
+    picture = views.mask(int(length))
     if length % channels:
         reason = (
             f"{length} elements are not a whole number of pixels, so the second repeat starts on the wrong channel."

@@ -1,15 +1,60 @@
-"""Pictures that each answer one question about a launch, an array or a model's result.
+"""Pictures that each answer one question about a launch, an array or a model. docs/views.md describes them.
 
-A view reads a `Launch` record, a device table or plain arrays. Left as a cell's last value it shows itself, with no
-script and no network request. ``print(view)`` gives the same facts as text.
+Each call gives a `View`. Left as a cell's last value it shows itself, with no kernel and no network request.
+``print(view)`` gives the same facts as text, and ``view.save(path)`` writes a page or a slide.
 """
 
-from labkit.views.bars import compare
-from labkit.views.boxes import detections
+from labkit.views.bars import compare, side_by_side
 from labkit.views.card import machine
-from labkit.views.heat import profile
-from labkit.views.page import View
-from labkit.views.streams import timeline
-from labkit.views.strips import elements, repeating, tiles
+from labkit.views.faults import fault
+from labkit.views.frame.film import SCRIPT_SOURCE
+from labkit.views.frame.view import View
+from labkit.views.launches import (
+    advice,
+    divergence,
+    memory,
+    occupancy,
+    profile,
+    roofline,
+    show,
+    summary,
+    timeline,
+    traffic,
+)
+from labkit.views.page import ViewError
+from labkit.views.problems.boxes import detections, objects
+from labkit.views.problems.graphs import model
+from labkit.views.problems.matrices import heatmap, matmul
+from labkit.views.problems.strips import elements, mask, tiles
+from labkit.views.problems.suppression import nms
+from labkit.views.tracing import perfetto
 
-__all__ = ["View", "compare", "detections", "elements", "machine", "profile", "repeating", "tiles", "timeline"]
+__all__ = [
+    "SCRIPT_SOURCE",
+    "View",
+    "ViewError",
+    "advice",
+    "compare",
+    "detections",
+    "divergence",
+    "elements",
+    "fault",
+    "heatmap",
+    "machine",
+    "mask",
+    "matmul",
+    "memory",
+    "model",
+    "nms",
+    "objects",
+    "occupancy",
+    "perfetto",
+    "profile",
+    "roofline",
+    "show",
+    "side_by_side",
+    "summary",
+    "tiles",
+    "timeline",
+    "traffic",
+]

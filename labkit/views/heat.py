@@ -5,27 +5,32 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from labkit.errors import Location
-from labkit.launch import Launch, duration
-from labkit.views import page
-from labkit.views.page import View, ViewError, escaped
+from labkit.launch import Launch
+from labkit.simt.record import GpuLaunch
+from labkit.views import parts
+from labkit.views.findings import findings, lane_use, sentences
+from labkit.views.frame.picture import Picture
+from labkit.views.frame.shapes import Drawing
+from labkit.views.frame.style import WIDTH
+from labkit.views.page import percent
+from labkit.views.parts import CODE_PITCH, UNITS
+from labkit.views.records import described, longest
 
-QUESTION = "Which lines take the cycles?"
-NOTE = (
-    "Cycles are simulated, and summed over all cores. Units overlap, so the lines can add up to more than the launch."
-)
-_COLUMNS = ("line", "source", "runs", "share of work", "cycles, by unit", "mostly")
+MOST_LINES = 48
+"""A longer source is folded down to its hottest lines and their neighbours."""
+_CODE_WIDTH, _RUNS, _SHARE, _BAR, _BAR_WIDTH, _LAST = 616, 712, 764, 774, 114, 896
 
 
 @dataclass
-class _Cost:
+class Cost:
     """One line's part in all the launches."""
 
     runs: int = 0
     units: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     waiting: float = 0.0
+    counters: Counter[str] = field(default_factory=Counter)
 
     @property
     def work(self) -> float:
@@ -36,97 +41,111 @@ class _Cost:
         return {name: cycles for name, cycles in {**self.units, "waiting": self.waiting}.items() if cycles}
 
     @property
-    def mostly(self) -> str:
+    def remark(self) -> str:
+        """On the GPU, its active lanes; on the MLU, where its cycles mostly go."""
+        if "warp_instructions" in self.counters:
+            return f"{32 * lane_use(self.counters):.3g}"
         return max(self.parts, key=self.parts.__getitem__, default="")
 
 
-def profile(launch: Any) -> View:
-    """Where a launch spent its cycles, line by line. It also takes an operator's run, and adds up its launches."""
-    launches = launches_of(launch)
-    if not launches:
-        return page.framed(QUESTION, "No kernel was launched.", "", [])
-    costs = _costs(launches)
-    work = sum(cost.work for cost in costs.values())
-    longest = max((cost.work + cost.waiting for cost in costs.values()), default=0)
-
-    rows, lines = [], [f"{'line':>5} {'runs':>12} {'share':>6} {'work':>14} {'waiting':>14}  {'mostly':<8} source"]
-    several_functions = len({(place.source, place.function) for place in costs}) > 1
-    function = None
-    for place, cost in costs.items():
-        if several_functions and function != (function := f"{place.function} ({place.source})"):
-            rows.append(f'<tr style="background:none">{_cell(f"<b>{escaped(function)}</b>", span=len(_COLUMNS))}</tr>')
-            lines.append(function)
-        share = cost.work / work if work else 0.0
-        rows.append(_row(place, cost, share, longest))
-        figures = f"{cost.runs:>12,} {_percent(share):>6} {cost.work:>14,.0f} {cost.waiting:>14,.0f}"
-        lines.append(f"{place.line:>5} {figures if cost.runs else ' ' * len(figures)}  {cost.mostly:<8} {place.text}")
-
-    heading = "".join(_cell(name, f"border-bottom:{page.RULE};opacity:.8") for name in _COLUMNS)
-    units = dict.fromkeys(name for cost in costs.values() for name in cost.units)
-    body = (
-        '<table style="border-collapse:collapse;width:100%;table-layout:auto;margin:0;font-size:13px;color:inherit">'
-        f'<tr style="background:none">{heading}</tr>{"".join(rows)}</table>{page.unit_legend([*units, "waiting"])}'
-    )
-    return page.framed(QUESTION, _summary(launches), body, lines, NOTE)
-
-
-def launches_of(thing: Any) -> Sequence[Launch]:
-    """The launches in a `Launch`, a tuple of them, or anything that has such a tuple as ``.launches``."""
-    launches = (thing,) if isinstance(thing, Launch) else getattr(thing, "launches", thing)
-    if not isinstance(launches, tuple | list) or not all(isinstance(each, Launch) for each in launches):
-        raise ViewError(
-            f"This view needs what a launch returns, but it was given a {type(thing).__name__}. "
-            "Keep that, as in launch = kernel[bang.UNION4, 16](...), and pass it in."
-        )
-    return launches
-
-
-def _costs(launches: Sequence[Launch]) -> dict[Location, _Cost]:
-    costs: dict[Location, _Cost] = defaultdict(_Cost)
+def costs_of(launches: Sequence[Launch]) -> dict[Location, Cost]:
+    costs: dict[Location, Cost] = defaultdict(Cost)
     for launch in launches:
         for place in launch.source:
-            costs.setdefault(place, _Cost())
+            if place.text.strip():
+                costs.setdefault(place, Cost())
         for line in launch.lines:
             cost = costs[line.location]
             cost.runs += line.executions
-            cost.waiting += line.waiting
+            cost.counters.update(line.counters)
+            # A warp's waiting is hidden by other warps, so it is no cost of the line. The picture of stalls has it.
+            cost.waiting += 0 if isinstance(launch, GpuLaunch) else line.waiting
             for name, cycles in line.units.items():
                 cost.units[name] += cycles
     return costs
 
 
-def _summary(launches: Sequence[Launch]) -> str:
-    counts = Counter(f"{launch.kernel}[{launch.configuration}]" for launch in launches)
-    names = ", ".join(name if count == 1 else f"{count:,} launches of {name}" for name, count in counts.items())
-    cycles = sum(launch.cycles for launch in launches)
-    seconds = sum(launch.seconds for launch in launches)
-    return f"{names} on {launches[0].device.name}: {duration(seconds)} simulated ({cycles:,} cycles)."
+def heated(drawing: Drawing, x: float, top: float, width: float, place: Location, share: float, most: int = 2) -> float:
+    """One line of source on its heat. Gives its height."""
+    rows = parts.code_rows(place, width, most)
+    if share >= 0.01:
+        heat = 0.08 + 0.52 * share
+        drawing.box(x, top, width, len(rows) * CODE_PITCH, "red", opacity=heat, line=place.line, share=f"{share:.4f}")
+    parts.code(drawing, x, top, width, place, rows)
+    return len(rows) * CODE_PITCH
 
 
-def _row(place: Location, cost: _Cost, share: float, longest: float) -> str:
-    blocks, start = "", 0.0
-    for name, cycles in cost.parts.items():
-        if cycles / longest >= 0.001:
-            tip = f"{name}: {cycles:,.0f} cycles"
-            blocks += page.block(start, cycles / longest, page.unit(name).paint, title=tip, data_unit=name)
-        start += cycles / longest
-    heat = f"background:rgba(213,94,0,{0.55 * share:.3f})"
-    figure = "text-align:right;font-variant-numeric:tabular-nums;"
-    cells = (
-        _cell(str(place.line), f"{figure}opacity:.7"),
-        _cell(escaped(place.text), f"{page.MONOSPACE}white-space:pre-wrap;overflow-wrap:anywhere;width:60%;{heat}"),
-        _cell(f"{cost.runs:,}" if cost.runs else "", f"{figure}opacity:.8"),
-        _cell(escaped(_percent(share)), figure + ("font-weight:700" if share >= 0.1 else "")),
-        _cell(page.lane(blocks, 14, "none"), "width:20%;min-width:100px"),
-        _cell(cost.mostly if blocks else ""),
+def profile(launches: Sequence[Launch]) -> Picture:
+    costs, on_gpu = costs_of(launches), isinstance(launches[0], GpuLaunch)
+    work = sum(cost.work for cost in costs.values()) or 1
+    widest = max((cost.work + cost.waiting for cost in costs.values()), default=0)
+    advice, shown = sentences(findings(longest(launches))), _shown(costs)
+
+    drawing, top = Drawing(), 2.0
+    for sentence in advice:
+        below = drawing.paragraph(14, top, sentence, WIDTH - 14, 16, role="advice")
+        drawing.box(0, top + 1, 5, below - top - 2, "sky")
+        top = below + 4
+    last = "lanes" if on_gpu else "mostly"
+    for x, name in ((42, "source"), (_BAR, "cycles, by unit"), (_LAST, last)):
+        drawing.text(x, top + 13, name, 14, "soft")
+    for x, name in ((32, "line"), (_RUNS, "runs"), (_SHARE, "share")):
+        drawing.text(x, top + 13, name, 14, "soft", "end")
+    drawing.line([(0, top + 24), (WIDTH, top + 24)])
+    top += 27
+
+    lines = [f"{'line':>5} {'runs':>12} {'share':>6} {'work':>14} {'waiting':>14}  {last:<8} source"]
+    several, function, folded = len({(place.source, place.function) for place in shown}) > 1, None, False
+    for place, cost in costs.items():
+        if place not in shown:
+            folded = True
+            continue
+        if several and function != (function := f"{place.function} ({place.source})"):
+            drawing.text(0, top + 15, function, 15, bold=True)
+            lines.append(function)
+            top += 27
+        elif folded:
+            drawing.line([(0, top + 4), (_CODE_WIDTH, top + 4)], dashed=True)
+            top += 8
+        folded, share = False, percent(cost.work / work) if cost.work else ""
+        _figures(drawing, top, cost, share, widest)
+        top += heated(drawing, 0, top, _CODE_WIDTH, place, cost.work / work)
+        figures = f"{cost.runs:>12,} {share:>6} {cost.work:>14,.0f} {cost.waiting:>14,.0f}"
+        lines.append(f"{place.line:>5} {figures if cost.runs else ' ' * len(figures)}  {cost.remark:<8} {place.text}")
+    height = parts.unit_legend(drawing, top + 8, [name for cost in costs.values() for name in cost.parts])
+
+    note = f"The deeper the red, the larger the line's share of the work of all {'SMs' if on_gpu else 'cores'}."
+    note += (
+        " Lanes are those active, out of 32." if on_gpu else " Units overlap, so lines add up to more than the launch."
     )
-    return f'<tr data-line="{place.line}" style="background:none">{"".join(cells)}</tr>'
+    if len(shown) < len(costs):
+        note += f" {len(costs) - len(shown):,} cooler lines are folded away."
+    question = "Which lines take the cycles?"
+    return Picture("Profile", question, described(launches), height, [drawing], lines=[*lines, *advice], note=note)
 
 
-def _cell(content: str, style: str = "", span: int = 1) -> str:
-    plain = "padding:1px 6px;text-align:left;vertical-align:middle;white-space:nowrap;max-width:none;border:0"
-    return f'<td colspan="{span}" style="{plain};{style}">{content}</td>'
+def _shown(costs: dict[Location, Cost]) -> set[Location]:
+    places = list(costs)
+    if len(places) <= MOST_LINES:
+        return set(places)
+    shown: set[Location] = set()
+    for index in sorted(range(len(places)), key=lambda index: -costs[places[index]].work):
+        if len(shown) > MOST_LINES - 3 or not costs[places[index]].work:
+            break
+        shown.update(places[max(index - 1, 0) : index + 2])
+    return shown
 
 
-def _percent(share: float) -> str:
-    return "" if not share else "<1%" if share < 0.005 else f"{share:.0%}"
+def _figures(drawing: Drawing, top: float, cost: Cost, share: str, widest: float) -> None:
+    if not cost.runs:
+        return
+    y, x = top + CODE_PITCH / 2, float(_BAR)
+    drawing.text(_RUNS, y, f"{cost.runs:,}", 15, "soft", "end")
+    drawing.text(_SHARE, y, share, 15, anchor="end", bold=len(share) > 2 and share != "<1%")
+    for name, cycles in cost.parts.items():
+        if (width := _BAR_WIDTH * cycles / widest) >= 0.3:
+            tip = f"{name}: {cycles:,.0f} cycles"
+            drawing.box(x, top + 3, max(width, 1), CODE_PITCH - 6, UNITS[name].fill, tip=tip, unit=name)
+        x += width
+    if x > _BAR + 1 or cost.remark[:1].isdigit():
+        drawing.text(_LAST, y, cost.remark, 15)

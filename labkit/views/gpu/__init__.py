@@ -1,0 +1,1 @@
+"""Pictures of a launch on the SIMT GPU."""

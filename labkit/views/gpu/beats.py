@@ -1,0 +1,91 @@
+"""A warp's trace as beats: runs of instructions on one source line, with the same lanes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from labkit.errors import Location
+from labkit.simt.record import GpuLaunch, StackEntry, Step, WarpTrace
+
+LANES = 32
+TOGETHER = "sky"
+PATHS = ("orange", "green", "pink", "yellow", "blue", "red")
+
+
+@dataclass(frozen=True)
+class Beat:
+    first: int
+    """How many instructions the warp had issued before it."""
+    steps: Sequence[Step]
+    place: Location
+    block: int
+    path: int | None
+    """The source line at which these lanes set off on their own; None while the warp is together."""
+
+    @property
+    def mask(self) -> int:
+        return self.steps[0].mask
+
+    @property
+    def stack(self) -> Sequence[StackEntry]:
+        return self.steps[0].stack
+
+    @property
+    def waiting(self) -> int:
+        """The mask of lanes that have not finished, but are not running."""
+        alive = 0
+        for entry in self.stack:
+            alive |= entry.mask
+        return alive & ~self.mask
+
+
+def beats_of(launch: GpuLaunch, trace: WarpTrace) -> list[Beat]:
+    instructions, everyone = launch.listing.instructions, (1 << len(trace.threads)) - 1
+    beats, first = [], trace.first_step
+    paths: dict[int, int] = {}
+    runs = groupby(trace.steps, lambda step: (instructions[step.pc].location, instructions[step.pc].block, step.mask))
+    for (place, block, mask), group in runs:
+        steps = list(group)
+        paths = {each.mask: paths[each.mask] for each in steps[0].stack if each.mask in paths}
+        beats.append(Beat(first, steps, place, block, None if mask == everyone else paths.setdefault(mask, place.line)))
+        first += len(steps)
+    return beats
+
+
+def lanes_of(mask: int) -> list[int]:
+    return [lane for lane in range(LANES) if mask >> lane & 1]
+
+
+def runs_of(mask: int) -> Iterator[tuple[int, int]]:
+    """The first lane and the length of each run of lanes."""
+    for is_set, group in groupby(range(LANES), lambda lane: mask >> lane & 1):
+        if is_set:
+            lanes = list(group)
+            yield lanes[0], len(lanes)
+
+
+def variables_after(beats: Sequence[Beat]) -> Iterator[dict[str, tuple[str, ...]]]:
+    """After each beat, every variable's value in each lane, as text. The one set most lately comes last."""
+    values: dict[str, tuple[str, ...]] = {}
+    for beat in beats:
+        values = dict(values)
+        changed = {name: array for step in beat.steps for name, array in step.variables.items()}
+        for name, array in changed.items():
+            texts = list(values.pop(name, ("?",) * LANES))
+            for lane in lanes_of(beat.mask):
+                texts[lane] = _shown(array[lane])
+            values[name] = tuple(texts)
+        yield values
+
+
+def _shown(value: np.generic) -> str:
+    return f"{value:.6g}" if isinstance(value, np.floating) else str(value)
+
+
+def warp_name(trace: WarpTrace) -> str:
+    block = trace.block[0] if trace.block[1:] == (0, 0) else trace.block
+    return f"warp {trace.number:,}" + (f" (warp {trace.warp_in_block} of block {block})" if any(trace.block) else "")

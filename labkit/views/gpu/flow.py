@@ -1,0 +1,105 @@
+"""A kernel's control-flow graph, laid out in ranks down a narrow column."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from labkit.simt.record import Listing
+from labkit.views.frame.shapes import Box, Drawing, Point
+
+MOST_RANKS = 14
+"""A longer graph is shown a page at a time."""
+_CHANNELS = 4
+"""Edges that skip ranks run beside the blocks: forward on the right, and backward on the left."""
+
+
+class Flow:
+    def __init__(self, listing: Listing, area: Box) -> None:
+        self.listing, self.area = listing, area
+        self.rank = _ranks(listing)
+        self.rows: dict[int, list[int]] = defaultdict(list)
+        for number, rank in sorted(self.rank.items()):
+            self.rows[rank].append(number)
+        self.pitch = min(area[3] / min(len(self.rows), MOST_RANKS), 66)
+        self._pages: dict[int, tuple[Drawing, Drawing]] = {}
+
+    def draw(self, current: int, fill: str, waiting: Collection[int]) -> Drawing:
+        """The page of the graph that holds the current block."""
+        first = max(0, min(self.rank[current] // 6 * 6 - 4, len(self.rows) - MOST_RANKS))
+        if first not in self._pages:
+            self._pages[first] = self._page(first)
+        behind, labels = self._pages[first]
+        drawing = Drawing(behind)
+        for number in waiting:
+            if number != current and first <= self.rank.get(number, -1) < first + MOST_RANKS:
+                drawing.box(*self._box(number, first), "", "ink", weight=2.5, dashed=True, radius=5)
+        drawing += labels
+        drawing.box(*self._box(current, first), fill, "ink", weight=2, radius=5, block=current)
+        self._name(drawing, current, first, "black")
+        return drawing
+
+    def _box(self, number: int, first: int) -> Box:
+        x, y, width, _ = self.area
+        row, inner = self.rows[self.rank[number]], width - 12 * _CHANNELS
+        across, height = min(inner / len(row), 84), min(self.pitch - 16, 30)
+        left = x + width / 2 + across * (row.index(number) - len(row) / 2)
+        return left + 3, y + self.pitch * (self.rank[number] - first) + 8, across - 6, height
+
+    def _name(self, drawing: Drawing, number: int, first: int, fill: str) -> None:
+        pcs = self.listing.blocks[number].pcs
+        places = [each.location for each in self.listing.instructions[pcs.start : pcs.stop]]
+        lines = sorted({place.line for place in places if place.function == places[0].function})
+        box = self._box(number, first)
+        if lines:
+            short = len(lines) == 1 or box[2] < 50
+            drawing.label(box, str(lines[0]) if short else f"{lines[0]}\N{EN DASH}{lines[-1]}", 15, fill)
+
+    def _page(self, first: int) -> tuple[Drawing, Drawing]:
+        shown = [number for number, rank in self.rank.items() if first <= rank < first + MOST_RANKS]
+        behind, labels = Drawing(), Drawing()
+        edges = [(number, target) for number in self.rank for target in self.listing.blocks[number].successors]
+        edges = [edge for edge in edges if edge[0] in shown or edge[1] in shown]
+        taken: dict[bool, list[tuple[range, int]]] = {True: [], False: []}
+        for source, target in sorted(edges, key=lambda edge: abs(self.rank[edge[0]] - self.rank[edge[1]])):
+            behind.arrow(self._route(source, target, first, taken), "soft", 1.2, edge=f"{source} {target}")
+        for number in shown:
+            behind.box(*self._box(number, first), "paper", "soft", radius=5)
+            self._name(labels, number, first, "ink")
+        return behind, labels
+
+    def _route(self, source: int, target: int, first: int, taken: dict[bool, list[tuple[range, int]]]) -> list[Point]:
+        left, top, width, height = self.area
+        (x, y, across, down), (to_x, to_y, to_across, to_down) = self._box(source, first), self._box(target, first)
+        low, high = sorted((self.rank[source], self.rank[target]))
+        forward = self.rank[target] > self.rank[source]
+        if forward and high - low == 1:
+            points = [(x + across / 2, y + down), (to_x + to_across / 2, to_y)]
+        else:
+            busy = {channel for span, channel in taken[forward] if span.start <= high and low < span.stop}
+            channel = min(set(range(_CHANNELS)) - busy, default=_CHANNELS - 1)
+            taken[forward].append((range(low, high + 1), channel))
+            side = left + width - 6 * (_CHANNELS - channel) + 4 if forward else left + 6 * (_CHANNELS - channel) - 4
+            out, into = (x + across, to_x + to_across) if forward else (x, to_x)
+            start, end = y + down * 0.75, to_y + to_down * 0.3
+            points = [(out, start), (side, start), (side, end), (into, end)]
+        return [(x, min(max(y, top), top + height)) for x, y in points]
+
+
+def _ranks(listing: Listing) -> dict[int, int]:
+    """Each block's longest distance from the entry, leaving out the edges that close loops."""
+    finished, seen, path = [], {0}, [(0, iter(listing.blocks[0].successors))]
+    while path:
+        following = next((each for each in path[-1][1] if each not in seen), None)
+        if following is None:
+            finished.append(path.pop()[0])
+        else:
+            seen.add(following)
+            path.append((following, iter(listing.blocks[following].successors)))
+    order = {number: place for place, number in enumerate(reversed(finished))}
+    ranks = dict.fromkeys(order, 0)
+    for number in order:
+        for target in listing.blocks[number].successors:
+            if order[target] > order[number]:
+                ranks[target] = max(ranks[target], ranks[number] + 1)
+    return ranks

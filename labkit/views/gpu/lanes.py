@@ -1,0 +1,173 @@
+"""Divergence: a warp's lanes against time, with its source, control flow, stack and variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+from labkit.simt.record import GpuLaunch, WarpTrace
+from labkit.views import parts
+from labkit.views.findings import lane_use
+from labkit.views.frame import style
+from labkit.views.frame.picture import Control, Layer, Picture, blank
+from labkit.views.frame.shapes import Drawing, Each, round_ticks
+from labkit.views.frame.style import HATCH
+from labkit.views.gpu.beats import LANES, PATHS, TOGETHER, Beat, beats_of, lanes_of, runs_of, variables_after, warp_name
+from labkit.views.gpu.flow import Flow
+from labkit.views.page import counted
+from labkit.views.parts import CODE_PITCH, Window
+
+QUESTION = "Which lanes run, and which wait?"
+MOST_BEATS = 150
+_LEFT, _RIGHT, _TOP, _LANE = 46, 764, 20, 7
+_BOTTOM = _TOP + LANES * _LANE
+_CAPTION, _PANELS, _HEIGHT = 304, 330, 522
+_SOURCE_WIDTH, _STACK, _GRAPH = 420, 434, 778
+_SOURCE_LINES, _STACK_ROWS, _VARIABLES = 8, 4, 6
+
+
+def divergence(launch: GpuLaunch, trace: WarpTrace, at_end: bool = False, lane: int | None = None) -> Picture:
+    """With `at_end`, it shows the trace's last beats and starts on the very last, as for a fault."""
+    beats = beats_of(launch, trace)
+    if not beats:
+        return blank("Divergence", QUESTION, f"The {trace.total_steps:,} instructions of this warp end before this.")
+    split = next((number for number, beat in enumerate(beats) if beat.path is not None), 0)
+    first = max(len(beats) - MOST_BEATS, 0) if at_end else split - 10 if split > MOST_BEATS - 20 else 0
+    values = list(variables_after(beats[: first + MOST_BEATS]))[first:]
+    beats = beats[first : first + MOST_BEATS]
+    start = len(beats) - 1 if at_end else max(split - first, 0)
+    window = Window(beats[0].first, beats[-1].first + len(beats[-1].steps), _LEFT, _RIGHT - _LEFT)
+    paths = dict.fromkeys(beat.path for beat in beats if beat.path is not None)
+    fills: dict[int | None, str] = {None: TOGETHER, **dict(zip(paths, cycle(PATHS)))}
+    flow = Flow(launch.listing, (_GRAPH, 22, style.WIDTH - _GRAPH, _HEIGHT - 22))
+    instructions = launch.listing.instructions
+
+    def draw(step: int) -> Drawing:
+        beat, drawing = beats[step], Drawing()
+        fill, x = fills[beat.path], window.x(beat.first)
+        width = window.x(beat.first + len(beat.steps)) - x
+        drawing.box(x, _TOP - 2, width, _BOTTOM - _TOP + 3, "", "ink", weight=2.5, instruction=beat.first)
+        for lit in lanes_of(beat.mask):
+            drawing.box(_LEFT - 14, _TOP + lit * _LANE, 10, _LANE - 1, fill, lit=lit)
+        drawing.text(0, _CAPTION + 10, _told(beats, step), 18, bold=True, room=_RIGHT, role="caption")
+        _source(drawing, launch, beat, fill)
+        _stack(drawing, launch, beat, fill)
+        _variables(drawing, values[step], {name for each in beat.steps for name in each.variables})
+        parked = [
+            instructions[entry.next_pc].block for entry in beat.stack[:-1] if 0 <= entry.next_pc < len(instructions)
+        ]
+        drawing += flow.draw(beat.block, fill, parked)
+        return drawing
+
+    def follow(chosen: int) -> Drawing:
+        drawing, y = Drawing(), _TOP + (chosen + 0.5) * _LANE - 0.5
+        drawing.polygon([(_RIGHT + 2, y), (_RIGHT + 12, y - 6), (_RIGHT + 12, y + 6)], "ink")
+        thread = trace.threads[chosen]
+        index = thread[0] if launch.block[1:] == (1, 1) else thread
+        drawing.text(_STACK, _PANELS + 120, f"variables of lane {chosen} (thread {index}), after this step", 14, "soft")
+        return drawing
+
+    issued = sum(len(beat.steps) for beat in beats)
+    active = sum(len(beat.steps) * beat.mask.bit_count() for beat in beats) / issued
+    summary = (
+        f"In {warp_name(trace)}, {active:.1f} of 32 lanes work on the average instruction shown"
+        f"{'' if paths else ', and the lanes never part'}. Over the whole launch, "
+        f"{32 * lane_use(launch.counters):.1f} do."
+    )
+    note = "A warp runs one path at a time, so its paths add up. In the graph, dashed blocks are where lanes wait."
+    if issued < trace.total_steps or launch.warp_count > 1:
+        note += (
+            f" Sampled: instructions {window.start:,.0f} to {window.stop:,.0f} of {trace.total_steps:,}, "
+            f"in 1 of {counted(launch.warp_count, 'warp')}."
+        )
+    controls = [
+        Control("step", [f"{number + 1} of {len(beats)}" for number in range(len(beats))], "steps", start, 450),
+        Control(
+            "lane", [str(each) for each in range(len(trace.threads))], start=lane or lanes_of(beats[start].mask)[0]
+        ),
+    ]
+    layers = [_raster(beats, window, fills), Layer(draw, ("step",)), Layer(follow, ("lane",))]
+    lines = [
+        f"line {beat.place.line:>4}  {f'{beat.mask:032b}'[::-1].replace('0', '.').replace('1', '#')}" for beat in beats
+    ]
+    return Picture("Divergence", QUESTION, summary, _HEIGHT, layers, controls, lines, note)
+
+
+def _raster(beats: Sequence[Beat], window: Window, fills: Mapping[int | None, str]) -> Drawing:
+    drawing = Drawing()
+    drawing.text(0, 8, "lane", 14, "soft")
+    for lane in (0, 8, 16, 24, 31):
+        drawing.text(_LEFT - 19, _TOP + (lane + 0.5) * _LANE + 2 * (lane == 0), str(lane), 14, "soft", "end")
+    for number, beat in enumerate(beats):
+        x = window.x(beat.first)
+        width = window.x(beat.first + len(beat.steps)) - x
+        inner = width - 1 if width > 6 else width
+        for mask, fill, mark in ((beat.waiting, HATCH, "waiting"), (beat.mask, fills[beat.path], "running")):
+            boxes = ((x, _TOP + lane * _LANE, inner, count * _LANE) for lane, count in runs_of(mask))
+            drawing.boxes(boxes, fill, opacity=0.55 if fill == HATCH else 1, tip="", **{mark: number})
+        drawing.label((x, 0, width + 3, 16), str(beat.place.line), 14, "soft")
+    drawing.boxes(
+        ((_LEFT, _TOP + lane * _LANE - 1, window.width, 1) for lane in range(1, LANES + 1)), "paper", opacity=0.8
+    )
+    for number, beat in enumerate(beats):
+        x = window.x(beat.first)
+        tip = f"line {beat.place.line}: {beat.place.text.strip()}"
+        drawing.box(x, _TOP, window.x(beat.first + len(beat.steps)) - x, _BOTTOM - _TOP, tip=tip, go=f"step={number}")
+    ticks = {place: label for place, label in round_ticks(window.start, window.stop).items() if place < 0.72}
+    top = drawing.axis(_LEFT, window.width, _BOTTOM + 3, ticks, "")
+    drawing.text(_RIGHT, _BOTTOM + 18, "instructions issued →", 14, "soft", "end")
+    shown = [line for line in fills if line is not None][: len(PATHS)]
+    prefix = "path from line" if len(shown) <= 3 else "line"
+    names = {"together": TOGETHER, **{f"{prefix} {line}": fills[line] for line in shown}, "waiting": HATCH}
+    drawing.legend(top + 2, names, 0, _RIGHT + 20)
+    drawing.text((_GRAPH + style.WIDTH) / 2, 8, "control flow, by line", 14, "soft", "middle")
+    return drawing
+
+
+def _told(beats: Sequence[Beat], step: int) -> str:
+    beat, before = beats[step], beats[max(step - 1, 0)]
+    running, waiting = beat.mask.bit_count(), beat.waiting.bit_count()
+    if beat.mask == before.mask:
+        change = ""
+    elif beat.mask & ~before.mask == 0:
+        change = "The warp splits. "
+    else:
+        change = "Lanes meet again. " if beat.mask & before.mask else "The other path's turn. "
+    idle = f", while {waiting} wait{'s' * (waiting == 1)}" if waiting else ""
+    return f"{change}Line {beat.place.line} runs on {counted(running, 'lane')}{idle}. Cycle {beat.steps[0].cycle:,.0f}."
+
+
+def _source(drawing: Drawing, launch: GpuLaunch, beat: Beat, fill: str) -> None:
+    drawing.text(0, _PANELS + 10, beat.place.function or "source", 14, "soft", room=_SOURCE_WIDTH)
+    for row, place in enumerate(parts.around(launch.source, beat.place, _SOURCE_LINES)):
+        top = _PANELS + 22 + row * CODE_PITCH
+        if place == beat.place:
+            drawing.box(0, top, _SOURCE_WIDTH, CODE_PITCH, fill, opacity=0.4, line=place.line)
+        parts.code(drawing, 0, top, _SOURCE_WIDTH, place, parts.code_rows(place, _SOURCE_WIDTH, 1))
+
+
+def _stack(drawing: Drawing, launch: GpuLaunch, beat: Beat, fill: str) -> None:
+    def line_of(pc: int | None) -> str:
+        instructions = launch.listing.instructions
+        return f"line {instructions[pc].location.line}" if pc is not None and 0 <= pc < len(instructions) else "exit"
+
+    hidden = len(beat.stack) - _STACK_ROWS
+    heading = f"stack, top {_STACK_ROWS} of {len(beat.stack)}" if hidden > 0 else "divergence stack: lanes"
+    for x, name in ((0, heading), (202, "next"), (268, "meet at")):
+        drawing.text(_STACK + x, _PANELS + 10, name, 14, "soft")
+    for row, entry in enumerate(beat.stack[::-1][:_STACK_ROWS]):
+        top = _PANELS + 23 + row * CODE_PITCH
+        drawing.box(_STACK, top, 6 * LANES, 17, "faint")
+        boxes = ((_STACK + 6 * lane, top, 5, 17) for lane in lanes_of(entry.mask))
+        drawing.boxes(boxes, "grey" if row else fill, stack=row)
+        drawing.text(_STACK + 202, top + 9, line_of(entry.next_pc), 15, bold=not row)
+        drawing.text(_STACK + 268, top + 9, line_of(entry.reconvergence_pc), 15, bold=not row)
+
+
+def _variables(drawing: Drawing, values: Mapping[str, tuple[str, ...]], changed: set[str]) -> None:
+    room = (_RIGHT - _STACK) / 2
+    for place, name in enumerate(sorted(list(values)[-_VARIABLES:])):
+        x, y = _STACK + room * (place // 3), _PANELS + 141 + 20 * (place % 3)
+        short = style.fitted(name, room - 9 * (max(map(len, values[name])) + 2), 15, mono=True)
+        texts = Each("lane", tuple(f"{short}={value}" for value in values[name]))
+        drawing.text(x, y, texts, 15, mono=True, bold=name in changed, variable=name)

@@ -1,0 +1,1 @@
+"""Pictures of what the labs compute, drawn from plain arrays."""
