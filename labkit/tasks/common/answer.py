@@ -27,7 +27,7 @@ def part(answer: Module, name: str, first_step: str) -> Any:
         raise AnswerError(NOT_STARTED, f"There is no {name} yet.", f"{first_step} In a notebook, run its cell too.")
     with compiling():
         value = answer[name]
-    if _is_blank(value):
+    if is_blank(value):
         raise AnswerError(NOT_STARTED, f"{name} is still empty ({answer.location(name)}).", first_step)
     return value
 
@@ -48,7 +48,7 @@ def function(answer: Module, name: str, decorator: str, first_step: str) -> Comp
     return value
 
 
-def _is_blank(value: Any) -> bool:
+def is_blank(value: Any) -> bool:
     """Whether a value is as the released notebook leaves it."""
     if isinstance(value, str):
         return all(line.strip()[:1] in ("", "#") for line in value.splitlines())
