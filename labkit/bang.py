@@ -18,6 +18,7 @@ from labkit.hosting.queues import Notifier, Queue
 from labkit.mlu.dialect import NAMES
 from labkit.mlu.kernel import DeviceFunction, Kernel
 from labkit.mlu.runtime import DeviceArray, malloc, to_device
+from labkit.plugins.yolov3 import yolov3_detection_output
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
@@ -42,6 +43,7 @@ values.namespace(
     {
         **{name: live.lift(member) for name, member in NAMES.items()},
         "workspace": workspace,
+        "yolov3_detection_output": yolov3_detection_output,
         "kernel": Decorator(Kernel),
         "func": Decorator(DeviceFunction),
         "host": DECORATOR,
@@ -49,7 +51,7 @@ values.namespace(
 )
 
 __all__ = ["DeviceArray", "Notifier", "Operator", "Queue", "func", "host", "kernel", "malloc", "to_device", "workspace"]
-__all__ += NAMES
+__all__ += ["yolov3_detection_output", *NAMES]
 
 if TYPE_CHECKING:
 

@@ -6,15 +6,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labkit import bang  # noqa: F401 (registers the names that an answer can import)
-from labkit.compiler.cells import Cell, read_cells
-from labkit.compiler.module import Module
+from labkit.bangc import functions, notebooks
+from labkit.compiler.c import sources
+from labkit.compiler.cells import Cell, read_cells, running_shell
+from labkit.compiler.module import Module, OtherCode
+from labkit.compiler.values import Namespace
+
+OtherCode.reader = notebooks.AnswerC
+if (_shell := running_shell()) is not None:
+    notebooks.register(_shell)
 
 
 def load(path: str | Path) -> Module:
-    """What a ``.py`` file or a notebook defines, by name: ``load("answer.py").sbc``."""
+    """What a ``.py``, ``.ipynb``, ``.mlu`` or ``.cl`` file defines, by name: ``load("gemm.mlu").gemm16Kernel``."""
+    path = Path(path)
+    if path.suffix.lower() in (".mlu", ".h"):
+        return Module.of(Namespace(path.name, functions.members(sources.from_file(path))))
     cells = read_cells(path)
     module = Module(cells)
-    if len(cells) == 1 and module.problems:
+    if path.suffix.lower() == ".py" and module.problems:
         raise module.problems[0]
     return module
 

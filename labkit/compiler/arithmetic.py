@@ -38,6 +38,11 @@ def _checked_division(divide: Callable[[int, int], int]) -> Callable[[int, int],
     return checked
 
 
+def _quotient(left: int, right: int) -> int:
+    """C's division, which rounds towards zero."""
+    return left // right if (left < 0) == (right < 0) else -(-left // right)
+
+
 def _checked_shift(shift: Callable[[int, int], int]) -> Callable[[int, int], int]:
     def checked(value: int, places: int) -> int:
         if places < 0:
@@ -65,6 +70,8 @@ OPERATIONS: dict[str, Operation] = {
     "div": Operation(None, np.divide),
     "floordiv": Operation(_checked_division(operator.floordiv), np.floor_divide, integers_may_fault=True),
     "mod": Operation(_checked_division(operator.mod), np.mod, integers_may_fault=True),
+    "quot": Operation(_checked_division(_quotient), None, integers_may_fault=True),
+    "rem": Operation(_checked_division(lambda a, b: a - b * _quotient(a, b)), np.fmod, integers_may_fault=True),
     "pow": Operation(_power, np.power, integers_may_fault=True),
     "shl": Operation(_checked_shift(operator.lshift), None, integers_may_fault=True),
     "shr": Operation(_checked_shift(operator.rshift), None, integers_may_fault=True),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -32,8 +33,19 @@ class Cell:
 
 
 def read_cells(path: str | Path) -> list[Cell]:
-    """The code of a ``.py`` file as one cell, or the code cells of a ``.ipynb`` file."""
-    path = Path(path)
+    """The code of a ``.py`` file as one cell, or the code cells of a ``.ipynb`` file; then the C files that it uses."""
+    cells = _own_cells(Path(path))
+    return [*cells, *files_beside(path, cells)]
+
+
+def files_beside(path: str | Path, cells: Sequence[Cell]) -> list[Cell]:
+    """The C files in the folder of the answer at ``path`` that its cells load or include, as further cells."""
+    from labkit.compiler.c import sources  # It needs this module.
+
+    return sources.files_beside(Path(path).parent, cells)
+
+
+def _own_cells(path: Path) -> list[Cell]:
     if path.suffix.lower() == ".py":
         return [Cell(read_text(path, 4 * limits.CELL_CHARACTERS), path.name)]
     if path.suffix.lower() != ".ipynb":
@@ -79,4 +91,5 @@ def session_cells() -> list[Cell]:
     for count, text in enumerate(shell.history_manager.input_hist_raw):
         latest.pop(text, None)
         latest[text] = count
-    return [Cell(text, f"cell [{count}]") for text, count in latest.items() if text.strip()]
+    cells = [Cell(text, f"cell [{count}]") for text, count in latest.items() if text.strip()]
+    return [*cells, *files_beside("this notebook", cells)]

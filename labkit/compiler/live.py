@@ -38,6 +38,8 @@ def lift(thing: object, depth: int = 0) -> Value:
         return scalar
     if isinstance(thing, tuple | list | dict | np.ndarray):
         return _lift_container(thing, depth)
+    if isinstance(thing, Module) and thing._namespace:
+        return thing._namespace
     if isinstance(thing, ModuleType):
         return NAMESPACES.get(thing.__name__) or Unusable(f"is {thing.__name__}, which compiled code cannot use.")
     if type(thing).__module__.startswith("numba.") and (scalar := Scalar.named(str(thing))):

@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, cast
 
 from labkit.compiler import ir, limits, syntax, values
 from labkit.compiler.builder import Budget, Builder
@@ -14,7 +14,7 @@ from labkit.compiler.cells import Cell
 from labkit.compiler.dialect import ConstantsDialect
 from labkit.compiler.expressions import Expressions, suggestion
 from labkit.compiler.statements import Caller, Lowering
-from labkit.compiler.values import NAMESPACES, Compiled, Definition, Unusable, Value
+from labkit.compiler.values import NAMESPACES, Compiled, Definition, Namespace, Unusable, Value
 from labkit.errors import CompileError, Location
 
 _USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang", "cuda": "labkit.cuda"}
@@ -33,11 +33,55 @@ class Decorator:
     """Whether it may be called. ``make`` then also gets the text of each argument, and the value of each keyword."""
 
 
+class OtherCode:
+    """The part of an answer that is not Python. `labkit.loading` puts a subclass that reads C in its place."""
+
+    reader: ClassVar[type[OtherCode]]
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        pass
+
+    def read(self, cell: Cell) -> dict[str, Value] | None:
+        """What the cell defines, or None if it is Python."""
+        return None
+
+    def names_in(self, cell: Cell) -> list[str]:
+        """What a cell that does not compile seems to define."""
+        return []
+
+    def load(self, path: str) -> Namespace | None:
+        """What one of the answer's own files defines, or None if it has no such file."""
+        return None
+
+
+OtherCode.reader = OtherCode
+
+
+class _AnswerDialect(ConstantsDialect):
+    def __init__(self, other_code: OtherCode) -> None:
+        self.other_code = other_code
+
+
+def _load(builder: Builder, path: Value) -> Value:
+    is_possible = isinstance(builder.dialect, _AnswerDialect) and isinstance(path, str)
+    loaded = cast("_AnswerDialect", builder.dialect).other_code.load(path) if is_possible else None
+    if loaded is None:
+        raise builder.error(
+            "At the top level of an answer, labkit.load takes the name of a .mlu file that is in the answer's own "
+            "folder, or that a %%writefile cell writes. There is no such file here."
+        )
+    return loaded
+
+
+NAMESPACES.setdefault("labkit", Namespace("labkit", {})).members["load"] = values.Builtin("labkit.load", _load)
+
+
 class Globals:
     """The names that an answer has bound so far. This is the `Scope` of its functions."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self.cells = tuple(cells)
+        self.other_code = OtherCode.reader(cells)
         self.values: dict[str, Value] = {}
         self.locations: dict[str, Location] = {}
         self.hidden: dict[str, CompileError] = {}
@@ -57,6 +101,8 @@ class Globals:
 class Module:
     """What a file or notebook defines. The last definition of a name wins, as it would if the cells ran in order."""
 
+    _namespace: Namespace | None = None
+
     def __init__(self, cells: Sequence[Cell]) -> None:
         if len(cells) > limits.CELLS or sum(len(cell.text) for cell in cells) > limits.TOTAL_CHARACTERS:
             bounds = f"{limits.CELLS:,} code cells and {limits.TOTAL_CHARACTERS:,} characters"
@@ -67,15 +113,32 @@ class Module:
         work_left: float = limits.WORK
         for cell in cells:
             try:
+                if (defined := self._globals.other_code.read(cell)) is not None:
+                    self._define(defined)
+                    continue
                 tree = syntax.parse(cell)
             except CompileError as error:
                 self.problems.append(error)
                 self._globals.hidden |= {function or name: error for function, name in _DEFINITION.findall(cell.text)}
+                self._globals.hidden |= dict.fromkeys(self._globals.other_code.names_in(cell), error)
                 continue
             for statement in tree.body:
                 budget = Budget(max(min(work_left, limits.CONSTANT_WORK), 0))
                 _TopLevel(self._globals, cell, statement, budget).read()
                 work_left -= budget.steps - max(budget.left, 0)
+
+    @classmethod
+    def of(cls, namespace: Namespace) -> Module:
+        """What a file in another language defines. Compiled code can reach its members too."""
+        module = cls([])
+        module._define(namespace.members)
+        module._namespace = namespace
+        return module
+
+    def _define(self, defined: dict[str, Value]) -> None:
+        self._globals.values |= defined
+        functions = {name: each for name, each in defined.items() if isinstance(each, Compiled)}
+        self._globals.locations |= {name: each.definition.location for name, each in functions.items()}
 
     def __contains__(self, name: str) -> bool:
         return name in self._globals.values
@@ -137,7 +200,7 @@ class _TopLevel:
         self._scope.locations.update(dict.fromkeys(bound, self._location))
 
     def _expressions(self) -> Expressions:
-        builder = Builder(ConstantsDialect(), self._location, self._budget)
+        builder = Builder(_AnswerDialect(self._scope.other_code), self._location, self._budget)
         return Expressions(builder, self._scope, self._cell.locate, Caller(builder, Lowering()).inline)
 
     def _function(self, node: ast.FunctionDef) -> Value:

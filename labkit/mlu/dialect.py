@@ -11,6 +11,12 @@ Its IR operations:
     view      p                    p with the result's element type
     length    p                    elements from p to its end
     call      operands...          ``detail`` is a `Call`
+
+and for C, whose loads and stores have `ANY_INDEX` as their ``detail``:
+
+    null      -                    the null pointer
+    address   p                    p as an integer
+    clock     -                    microseconds since the launch began
 """
 
 from __future__ import annotations
@@ -31,6 +37,9 @@ from labkit.mlu.intrinsics import DIRECTIONS, SPECIALS, TABLE, Element, Intrinsi
 ELEMENT_TYPES = tuple(scalar for scalar in Scalar if scalar not in (Scalar.FLOAT64, Scalar.UINT64))
 """What memory can hold. The card has no double precision."""
 
+ANY_INDEX = "any index"
+"""Lets an index be negative, as long as the element lies within the pointer's bounds."""
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -38,6 +47,8 @@ class Declaration:
     space: Space
     element: Scalar
     nbytes: int
+    on_stack: bool = False
+    """Whether it is a C function's plain local array."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +129,7 @@ def _declare(space: Space, builder: Builder, size: Value, dtype: Value) -> Value
     return builder.compute("buffer", pointer, [], declaration, pure=False)
 
 
-def _call(row: Intrinsic, builder: Builder, /, *arguments: Value, **keywords: Value) -> None:
+def call_intrinsic(row: Intrinsic, builder: Builder, /, *arguments: Value, **keywords: Value) -> None:
     _on_the_card(builder, row.name)
     given = len(arguments) + len(keywords)
     parameters = [each for each in row.parameters if given == len(row.parameters) or name_of(each) not in row.optional]
@@ -164,7 +175,10 @@ def _allocator(space: Space, meaning: str) -> Builtin:
 
 
 NAMES: dict[str, object] = {
-    **{row.name: Builtin(f"bang.{row.name}", partial(_call, row), f"{row.usage()}: {row.meaning}") for row in TABLE},
+    **{
+        row.name: Builtin(f"bang.{row.name}", partial(call_intrinsic, row), f"{row.usage()}: {row.meaning}")
+        for row in TABLE
+    },
     **{name: Special(f"bang.{name}", partial(_special, name)) for name in SPECIALS},
     "nram": _allocator(Space.NRAM, "a buffer in this core's own memory, where vector work happens"),
     "wram": _allocator(Space.WRAM, "a buffer for the matrix unit's filters"),

@@ -12,15 +12,29 @@ from labkit.compiler.arithmetic import MATHS_FUNCTIONS, OPERATIONS
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import KernelError, Location
 from labkit.mlu.device import MEMORY_CORE, MluDevice
-from labkit.mlu.dialect import Call, Declaration
+from labkit.mlu.dialect import ANY_INDEX, Call, Declaration
 from labkit.mlu.engine import state
-from labkit.mlu.engine.state import POINTER_SLOTS, Kind, Op
+from labkit.mlu.engine.state import POINTER_SLOTS, Op
 from labkit.mlu.intrinsics import DIRECTIONS, ELEMENT_FUNCTIONS, SPECIALS, Space
+from labkit.native.structs import Kind
 
 _ZERO = len(SPECIALS)
 """The slot that unused operand fields name."""
-_SLOW = {"div", "floordiv", "mod", "pow", *MATHS_FUNCTIONS} - {"floor", "ceil", "trunc", "rint"}
-_PLAIN = ("in_range", "pick", "offset", "window", "length", "load", "store", "assert", "print", "call")
+_SLOW = {"div", "floordiv", "mod", "quot", "rem", "pow", *MATHS_FUNCTIONS} - {"floor", "ceil", "trunc", "rint"}
+_PLAIN = (
+    "in_range",
+    "pick",
+    "offset",
+    "window",
+    "length",
+    "address",
+    "clock",
+    "load",
+    "store",
+    "assert",
+    "print",
+    "call",
+)
 
 Step = ir.Instruction | ir.Terminator
 
@@ -60,6 +74,8 @@ class Program:
 def _cycles(device: MluDevice, op: Op, site: Site) -> float:
     if op in (Op.JUMP, Op.RETURN, Op.LOAD, Op.STORE):
         return 0  # A loop's jump is paid for by its branch, and an access's cost depends on the memory it reaches.
+    if site.name == "sign cast":
+        return 0  # The card's own register would keep its bits.
     if op in (Op.CALL, Op.PRINT):
         return device.issue_cycles
     if op in (Op.BRANCH, Op.ASSERT):
@@ -71,7 +87,7 @@ def _cycles(device: MluDevice, op: Op, site: Site) -> float:
 
 def register_bits(kind: Scalar, value: ir.Number) -> int:
     """A number as a register holds it."""
-    return int(np.float64(value).view(np.int64)) if kind.is_float else int(value)
+    return int(np.float64(value).view(np.int64)) if kind.is_float else (int(value) + 2**63) % 2**64 - 2**63
 
 
 def encode(function: ir.Function) -> Program:
@@ -124,6 +140,8 @@ class _Encoder:
         """Settle the instructions whose result is there from the start, or is their operand's own bits."""
         if instruction.operation == "special":
             self._slots[instruction.result] = SPECIALS.index(instruction.detail)
+        elif instruction.operation == "null":
+            self._slots[instruction.result] = self._new_slots([0, state.NULL_OFFSET, 0, 0])
         elif instruction.operation == "buffer":
             if len(self._buffers) == state.MOST_BUFFERS // 2:
                 detail = f"A kernel can declare {len(self._buffers)} buffers, counting each call of a helper."
@@ -172,13 +190,18 @@ class _Encoder:
         if name == "endless":
             op = Op.ASSERT  # With no operand it tests the zero slot, and so fails.
         elif name in _PLAIN:
-            op = Op[name.upper()]
+            op, fields["code"] = Op[name.upper()], int(instruction.detail == ANY_INDEX)
         elif name == "cast":
             op, fields["code"] = Op.CAST, Kind[first.name]
-            name = "float cast" if first.is_float or typed.is_float else name
+            if first.is_float or typed.is_float:
+                name = "float cast"
+            elif first.size == typed.size and Scalar.BOOL not in (first, typed):
+                name = "sign cast"
         else:
             fields["code"] = state.Operation[name.upper()]
             op = Op.INTEGER if not first.is_float else Op.COMPARE_FLOATS if OPERATIONS[name].compares else Op.FLOAT
+            if op is Op.INTEGER and (first not in (Scalar.INT64, Scalar.BOOL) or name in ("quot", "rem")):
+                op, fields["element"] = Op.C_INTEGER, Kind[first.name]
         if isinstance(instruction.detail, Call):
             row = instruction.detail.intrinsic
             name, element_function = row.name, ELEMENT_FUNCTIONS.index(row.element) if row.element else 0
@@ -222,30 +245,45 @@ def _widens(cast: Any) -> bool:
     source, target = cast.operands[0].type, cast.result.type
     if source.is_float != target.is_float:
         return False
-    return bool(target.size > source.size if source.is_float else target is Scalar.INT64)
+    if source.is_float:
+        return bool(target.size > source.size)
+    keeps_value = source is Scalar.BOOL or (target.size > source.size and (target.is_signed or not source.is_signed))
+    return bool(keeps_value or target.size == 8)
 
 
 def _uses_memory_core(function: ir.Function, has_sram: bool) -> bool:
     """Whether the kernel copies between GDRAM and SRAM, or tests for the memory core. If not, it runs without one."""
+    makers = {each.result: each for each in function.instructions()}
+
+    def uncast(operand: ir.Operand) -> ir.Operand:
+        while isinstance(operand, ir.Register) and operand in makers and makers[operand].operation == "cast":
+            operand = makers[operand].operands[0]
+        return operand
+
     directions = [each.operands[3] for each in function.instructions() if _is_copy(each)]
     feeds = passes.sources(function)
     seen: set[ir.Operand] = set()
-    computed = {each.result for each in function.instructions() if each.operation != "pick"}
-    picked = {each.result: each.operands[1:] for each in function.instructions() if each.operation == "pick"}
     while directions:
-        direction = directions.pop()
+        direction = uncast(directions.pop())
         if isinstance(direction, ir.Constant):
             if direction.value in (DIRECTIONS["GDRAM2SRAM"], DIRECTIONS["SRAM2GDRAM"]):
                 return True
         elif isinstance(direction, ir.Register) and direction not in seen:
-            if has_sram and (direction in computed or direction not in feeds):
-                return True  # It could be any direction.
             seen.add(direction)
-            directions += picked.get(direction) or feeds.get(direction, [])
+            maker = makers.get(direction)
+            if maker and maker.operation == "pick":
+                directions += maker.operands[1:]
+            elif has_sram and (maker or direction not in feeds):
+                return True  # It could be any direction.
+            else:
+                directions += feeds.get(direction, [])
     core_ids = {each.result for each in function.instructions() if each.detail == "coreId"}
-    marker = ir.Constant(Scalar.INT64, MEMORY_CORE)
-    tests = [each for each in function.instructions() if each.operation in ("eq", "ne", "lt", "ge", "gt", "le", "and")]
-    return any(marker in test.operands and core_ids.intersection(test.operands) for test in tests)
+    return any(
+        any(isinstance(operand, ir.Constant) and operand.value == MEMORY_CORE for operand in test.operands)
+        and not core_ids.isdisjoint(map(uncast, test.operands))
+        for test in function.instructions()
+        if test.operation in ("eq", "ne", "lt", "ge", "gt", "le", "and")
+    )
 
 
 def _is_copy(instruction: ir.Instruction) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 
 from labkit.compiler import arithmetic, ir
 from labkit.compiler.types import Array, Scalar
-from labkit.errors import FaultKind, KernelError, Location
+from labkit.errors import FaultKind, KernelError, Location, Moment
 from labkit.launch import Buffer
+from labkit.mlu import record, wording
 from labkit.mlu.device import CORES_PER_CLUSTER, VECTOR_BYTES
-from labkit.mlu.dialect import Call
+from labkit.mlu.dialect import ANY_INDEX, Call
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Problem, Status
 from labkit.mlu.intrinsics import DIRECTIONS, Family, Space, TaskType
@@ -24,6 +25,7 @@ _COPIES = (Family.COPY, Family.COPY_ASYNC)
 @dataclass(frozen=True)
 class _Pointer:
     label: str
+    number: int
     buffer: Buffer
     offset: int
     low: int
@@ -41,8 +43,16 @@ class _Pointer:
 def explain(run: Run) -> KernelError:
     """The error for a run that faulted."""
     fault = _Fault(run)
-    kind, detail = getattr(fault, Problem(run.machine["problem"]).name.lower())()
-    return KernelError(kind, detail, fault.site.location, fault.name_actor(fault.core["actor"]), fault.other)
+    problem = Problem(run.machine["problem"])
+    kind, detail = fault.null_pointer() or getattr(fault, problem.name.lower())()
+    location = fault.site.location
+    error = KernelError(
+        kind, wording.for_line(detail, location), location, fault.name_actor(fault.core["actor"]), fault.other
+    )
+    buffer, extent = fault.memory
+    launch = record.launch_record(run, faulted=True)
+    error.moment = Moment(launch, float(fault.core["time"]), int(fault.core["number"]), buffer=buffer, extent=extent)
+    return error
 
 
 class _Fault:
@@ -58,6 +68,8 @@ class _Fault:
             int(self.machine[f"problem_{name}"]) for name in ("operand", "value", "detail")
         )
         self.other: Location | None = None
+        self.memory: tuple[int | None, tuple[int, int] | None] = None, None
+        """The buffer at fault, and the bytes of it that were asked for."""
 
     def name_actor(self, actor: int) -> str:
         job, place = divmod(int(actor), ACTORS_PER_JOB)
@@ -83,7 +95,7 @@ class _Fault:
         slot = self._slot(position)
         number, offset, low, high = map(int, self.registers[slot : slot + state.POINTER_SLOTS])
         buffer, size = self.run.buffers[number], self.step.operands[position].type.element.size
-        return _Pointer(self._label(position) or buffer.name, buffer, offset, low, max(high, low), size)
+        return _Pointer(self._label(position) or buffer.name, number, buffer, offset, low, max(high, low), size)
 
     def _other_line(self) -> str:
         self.other = self.run.program.sites[self.machine["other_site"]].location
@@ -92,9 +104,25 @@ class _Fault:
     def _is_copy(self) -> bool:
         return isinstance(self.step.detail, Call) and self.step.detail.intrinsic.family in _COPIES
 
+    def _blame(self, pointer: _Pointer, start: int, nbytes: int) -> None:
+        self.memory = pointer.number, (start, start + nbytes)
+
+    def null_pointer(self) -> tuple[FaultKind, str] | None:
+        """Whatever check it failed first, an access through C's null pointer is just that."""
+        if getattr(self.step, "operation", "") in ("load", "store", "call"):
+            for position, operand in enumerate(self.step.operands):
+                offset = self.registers[self._slot(position) + state.OFFSET] if isinstance(operand.type, Array) else 0
+                if offset < state.NULL_OFFSET // 2 and self.registers[self._slot(position) + state.HIGH] == 0:
+                    return (
+                        "out-of-bounds",
+                        f"{self._label(position) or 'The pointer'} is NULL.\nPoint it at a buffer first.",
+                    )
+        return None
+
     def index(self) -> tuple[FaultKind, str]:
         pointer = self._pointer(0)
-        if self.value < 0:
+        self._blame(pointer, pointer.offset + self.value * pointer.size, pointer.size)
+        if self.value < 0 and self.step.detail != ANY_INDEX:
             return "out-of-bounds", (
                 f"The index into {pointer.buffer.name} is {self.value}.\n"
                 "A pointer does not count from the end, as a NumPy array does: use an index of 0 or more."
@@ -115,6 +143,7 @@ class _Fault:
 
     def extent(self) -> tuple[FaultKind, str]:
         pointer, verb = self._pointer(self.position), "reads" if self.position else "writes"
+        self._blame(pointer, pointer.offset, self.value)
         start, room = pointer.offset - pointer.low, pointer.high - pointer.low
         if start < 0:
             fix = "The pointer is before the start. A slice cannot count from the end, as it does in NumPy."
@@ -170,9 +199,11 @@ class _Fault:
 
     def address(self) -> tuple[FaultKind, str]:
         pointer = self._pointer(self.position)
+        self._blame(pointer, pointer.offset, pointer.size)
         return "alignment", (
             f"{pointer.label} starts at element {self.value / pointer.size:,.10g} of {pointer.buffer.name}, but a "
-            f"vector operand must start at a multiple of {self.detail // pointer.size} elements ({self.detail} bytes).\n"
+            f"vector operand must start at a multiple of {self.detail // pointer.size} elements "
+            f"({self.detail} bytes).\n"
             "Round the offset, or copy the data to the start of another buffer: bang.memcpy takes any address."
         )
 
@@ -258,11 +289,13 @@ class _Fault:
 
     def poison_copy(self) -> tuple[FaultKind, str]:
         source = self._pointer(1)
+        self._blame(source, source.offset + self.detail, source.size)
         what = f"Element {(source.offset + self.detail) // source.size:,} of {source.buffer.name}, on its way to GDRAM,"
         return self._poison(what, ", or copy back only the elements that hold results")
 
     def poison_reduction(self) -> tuple[FaultKind, str]:
         pointer = self._pointer(self.position)
+        self._blame(pointer, pointer.offset + self.detail, pointer.size)
         what = f"bang.{self.site.name} depends on every element, and element {self.detail // pointer.size:,}"
         return self._poison(
             f"{what} of {pointer.label}", ", padding included, with a value that cannot change the result"
@@ -270,6 +303,7 @@ class _Fault:
 
     def race_cores(self) -> tuple[FaultKind, str]:
         pointer, other = self._pointer(self.position), int(self.machine["other_actor"])
+        self._blame(pointer, self.value, pointer.size)
         mine, theirs = ("writes" if write else "reads" for write in (self.detail, self.machine["other_write"]))
         if other // ACTORS_PER_JOB != self.core["actor"] // ACTORS_PER_JOB:
             fix = "These tasks are not sure to run together, so no barrier can order them."
@@ -284,6 +318,7 @@ class _Fault:
         )
 
     def race_copy(self) -> tuple[FaultKind, str]:
+        self.memory = self.value, None
         mine, theirs = "writes" if self.detail else "reads", "writing" if self.machine["other_write"] else "reading"
         return "race", (
             f"This {mine} {self.run.buffers[self.value].name} while a copy may still be {theirs} it. "

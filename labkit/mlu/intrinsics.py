@@ -125,6 +125,16 @@ _BIAS = Pointer("bias", like="dst")
 _add: ElementFunction = lambda a, b, half: a + b  # noqa: E731
 _sub: ElementFunction = lambda a, b, half: a - b  # noqa: E731
 _mul: ElementFunction = lambda a, b, half: a * b  # noqa: E731
+_CHOICES: dict[str, tuple[str, ElementFunction]] = {
+    "maxequal": ("the larger of {} and {}", lambda a, b, half: np.maximum(a, b)),
+    "minequal": ("the smaller of {} and {}", lambda a, b, half: np.minimum(a, b)),
+    "eq": ("1 if {} == {} else 0", lambda a, b, half: a == b),
+    "ne": ("1 if {} != {} else 0", lambda a, b, half: a != b),
+    "gt": ("1 if {} > {} else 0", lambda a, b, half: a > b),
+    "ge": ("1 if {} >= {} else 0", lambda a, b, half: a >= b),
+    "lt": ("1 if {} < {} else 0", lambda a, b, half: a < b),
+    "le": ("1 if {} <= {} else 0", lambda a, b, half: a <= b),
+}
 
 
 def _pair(name: str, meaning: str, element: ElementFunction, passes: int = 1) -> Intrinsic:
@@ -136,9 +146,9 @@ def _scaled(name: str, sign: str, element: ElementFunction) -> Intrinsic:
     return Intrinsic(name, Family.SCALED, (_DST, _SRC, Element("c"), "n"), f"dst[i] = src[i] {sign} c", element)
 
 
-def _cyclic(name: str, sign: str, element: ElementFunction) -> Intrinsic:
+def _cyclic(name: str, meaning: str, element: ElementFunction) -> Intrinsic:
     parameters = (_DST, _SRC, Pointer("seg", like="dst"), "n_src", "n_seg")
-    return Intrinsic(name, Family.CYCLIC, parameters, f"dst[i] = src[i] {sign} seg[i % n_seg]", element)
+    return Intrinsic(name, Family.CYCLIC, parameters, f"dst[i] = {meaning.format('src[i]', 'seg[i % n_seg]')}", element)
 
 
 def _active(name: str, meaning: str, element: ElementFunction, passes: int = 4) -> Intrinsic:
@@ -170,25 +180,22 @@ TABLE = (
     _pair("add", "a[i] + b[i]", _add),
     _pair("sub", "a[i] - b[i]", _sub),
     _pair("mul", "a[i] * b[i]", _mul),
-    _pair("maxequal", "the larger of a[i] and b[i]", lambda a, b, half: np.maximum(a, b)),
-    _pair("minequal", "the smaller of a[i] and b[i]", lambda a, b, half: np.minimum(a, b)),
-    _pair("eq", "1 if a[i] == b[i] else 0", lambda a, b, half: a == b),
-    _pair("ne", "1 if a[i] != b[i] else 0", lambda a, b, half: a != b),
-    _pair("gt", "1 if a[i] > b[i] else 0", lambda a, b, half: a > b),
-    _pair("ge", "1 if a[i] >= b[i] else 0", lambda a, b, half: a >= b),
-    _pair("lt", "1 if a[i] < b[i] else 0", lambda a, b, half: a < b),
-    _pair("le", "1 if a[i] <= b[i] else 0", lambda a, b, half: a <= b),
+    *(_pair(name, meaning.format("a[i]", "b[i]"), element) for name, (meaning, element) in _CHOICES.items()),
     _pair("svmax_relu", "b[i] + relu(a[i] - b[i])", lambda a, b, half: b + _relu(narrowed(a - b, half)), passes=3),
     _pair("svmin_relu", "b[i] - relu(b[i] - a[i])", lambda a, b, half: b - _relu(narrowed(b - a, half)), passes=3),
     _scaled("add_const", "+", _add),
+    _scaled("sub_const", "-", _sub),
     _scaled("mul_const", "*", _mul),
-    _cyclic("cycle_add", "+", _add),
-    _cyclic("cycle_sub", "-", _sub),
-    _cyclic("cycle_mul", "*", _mul),
+    _cyclic("cycle_add", "{} + {}", _add),
+    _cyclic("cycle_sub", "{} - {}", _sub),
+    _cyclic("cycle_mul", "{} * {}", _mul),
+    *(_cyclic(f"cycle_{name}", meaning, element) for name, (meaning, element) in _CHOICES.items()),
     _active("relu", "max(src[i], 0)", lambda a, b, half: _relu(a), passes=1),
     _active("abs", "abs(src[i])", lambda a, b, half: abs(a), passes=1),
     _active("sigmoid", "1 / (1 + exp(-src[i]))", lambda a, b, half: 1 / (1 + math.exp(-np.float64(a)))),
     _active("exp", "exp(src[i])", lambda a, b, half: math.exp(np.float64(a))),
+    _active("log", "log(src[i])", lambda a, b, half: math.log(np.float64(a))),
+    _active("rsqrt", "1 / sqrt(src[i])", lambda a, b, half: 1 / math.sqrt(np.float64(a))),
     _active("recip", "1 / src[i]", lambda a, b, half: 1 / np.float64(a)),
     _active("sqrt", "sqrt(src[i])", lambda a, b, half: math.sqrt(a)),
     _active("tanh", "tanh(src[i])", lambda a, b, half: math.tanh(np.float64(a))),

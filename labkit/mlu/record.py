@@ -16,10 +16,12 @@ from labkit.mlu.run import Run
 
 UNITS = ("scalar", "compute", "move", "io")
 _COUNTED = tuple(name for name in Tally.dtype.names if Tally.dtype[name].kind == "i")
+_UNFINISHED_SHOWN = 16
 _OVERFLOW = "A half overflowed here and became infinity: the largest half is 65,504. Scale the data, or use float32."
 
 
-def launch_record(run: Run) -> Launch:
+def launch_record(run: Run, *, faulted: bool = False) -> Launch:
+    """After a fault, the record ends at the clock of the core that had got furthest."""
     counts = {name: run.tallies[name] for name in _COUNTED}
     is_scalar = ~np.isin(run.code["op"], (Op.CALL, Op.JUMP, Op.RETURN))
     counts["scalar_instructions"] = run.code["executions"] * is_scalar
@@ -27,7 +29,7 @@ def launch_record(run: Run) -> Launch:
     counters["tasks"] = run.task_count
     counters["cores"] = int(np.count_nonzero(~run.cores["is_memory_core"]))
     counters["steps"] = int(run.machine["steps"])
-    cycles = math.ceil(round(float(run.machine["finish_time"]), 3))
+    cycles = math.ceil(round(float(run.cores["time"].max() if faulted else run.machine["finish_time"]), 3))
     lines = _lines(run, counts)
     return Launch(
         kernel=run.program.function.name,
@@ -68,13 +70,29 @@ def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[LineProfile, ...]:
 
 def _trace(run: Run) -> Trace:
     counts = run.cores["event_count"]
-    events = np.concatenate([row[:count] for row, count in zip(run.events, counts, strict=True)])
+    kept = [row[:count] for row, count in zip(run.events, counts, strict=True)]
+    events = np.concatenate([*kept, _unfinished_copies(run)])
     return Trace(
         events=events[np.argsort(events["start"], kind="stable")],
-        dropped=int(counts.sum()) - len(events),
+        dropped=int(counts.sum()) - sum(map(len, kept)),
         units=tuple(stream.name.lower() for stream in Stream),
         sites=tuple((site.location, site.name) for site in run.program.sites),
     )
+
+
+def _unfinished_copies(run: Run) -> np.ndarray:
+    """The copies that a fault left on the IO streams, each with the time that it would take if alone on the bus."""
+    found = []
+    for core, queue in zip(run.cores, run.transfers, strict=True):
+        if not core["queued"]:
+            continue
+        end = float(run.machine["bus_time"])
+        for copy in np.roll(queue, -core["first_transfer"])[: min(core["queued"], _UNFINISHED_SHOWN)]:
+            start = copy["started"] if copy["started"] >= 0 else max(copy["ready"], end)
+            end = max(start, end) + copy["remaining"]
+            who = (core["number"], core["task"], Stream.IO, copy["site"], copy["source"], copy["target"])
+            found.append((start, end, copy["nbytes"], *who))
+    return np.array(found, run.events.dtype)
 
 
 def _roofline(run: Run, counters: dict[str, int]) -> Roofline:
@@ -109,4 +127,6 @@ def printed(run: Run, limit_characters: int = 100_000) -> str:
 
 
 def _shown(kind: Scalar, bits: np.int64) -> object:
-    return kind.dtype.type(bits.view(np.float64) if kind.is_float else bits) if kind is not Scalar.BOOL else bool(bits)
+    if kind is Scalar.BOOL:
+        return bool(bits)
+    return (bits.view(np.float64) if kind.is_float else bits).astype(kind.dtype)

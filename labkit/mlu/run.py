@@ -16,8 +16,8 @@ from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, MluDevic
 from labkit.mlu.encoding import Program, register_bits
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, Outcome
-from labkit.mlu.engine.structs import address_of
 from labkit.mlu.intrinsics import Space, TaskType
+from labkit.native.structs import address_of
 
 TRACE_EVENTS = 20_000
 PRINTED_WORDS = 20_000
@@ -110,7 +110,7 @@ class Run:
                 self._grow_history(int(machine["accesses_wanted"]))
             machine["pause_at"] = min(machine["steps"] + _STEPS_BETWEEN_PAUSES, machine["step_limit"])
             outcome = advance(address_of(self._machine))
-        written = self.regions["written"].sum(axis=0)[len(self.program.buffers) :]
+        written = self.regions["written"].sum(axis=0)[len(self.program.buffers) : len(self.buffers)]
         for allocation, changed in zip(self._allocations, written, strict=True):
             allocation.changed |= bool(changed)
         return outcome == Outcome.FINISHED
@@ -166,16 +166,19 @@ class Run:
         cores["events"] = self._keep_rows(self.events)
         cores["in_flight"] = self._keep_rows(np.empty((count, 2 * state.COPIES_IN_FLIGHT), state.Extent.dtype))
         cores["recent"] = self._keep_rows(state.Extent.table(count, state.RECENT_EXTENTS))
-        cores["transfers"] = self._keep_rows(np.empty((count, state.COPIES_IN_FLIGHT + 1), state.Transfer.dtype))
+        self.transfers = np.empty((count, state.COPIES_IN_FLIGHT + 1), state.Transfer.dtype)
+        cores["transfers"] = self._keep_rows(self.transfers)
         self._set(cores=address_of(cores), core_count=count, group_size=group_size, event_capacity=self.events.shape[1])
 
     def _lay_out_memory(self) -> None:
-        self.regions = state.Region.table(len(self.cores), len(self.buffers))
+        # A null pointer names buffer 0, so there is a record for that even if there are no buffers.
+        self.regions = state.Region.table(len(self.cores), max(len(self.buffers), 1))
         self.cores["regions"] = self._keep_rows(self.regions)
         shared = self.task_count > 1
         for number, buffer in enumerate(self.buffers):
             region, space, size = self.regions[:, number], Space[buffer.space], _padded(buffer.nbytes)
             region["space"], region["nbytes"] = space, buffer.nbytes
+            region["on_stack"] = space == Space.NRAM and self.program.buffers[number][0].on_stack
             if space == Space.GDRAM:
                 allocation = self._allocations[number - len(self.program.buffers)]
                 owner = np.zeros(len(self.cores), int)

@@ -60,13 +60,15 @@ PAIRS = {
     "svmax_relu": lambda a, b: b + np.maximum(a - b, 0),
     "svmin_relu": lambda a, b: b - np.maximum(b - a, 0),
 }
-SCALED = {"add_const": np.add, "mul_const": np.multiply}
-CYCLIC = {"cycle_add": np.add, "cycle_sub": np.subtract, "cycle_mul": np.multiply}
+SCALED = {"add_const": np.add, "sub_const": np.subtract, "mul_const": np.multiply}
+CYCLIC = {f"cycle_{name}": function for name, function in PAIRS.items() if not name.startswith("sv")}
 ACTIVE = {
     "active_relu": lambda a: np.maximum(a, 0),
     "active_abs": np.abs,
     "active_sigmoid": wide(lambda a: 1 / (1 + np.exp(-a))),
     "active_exp": wide(np.exp),
+    "active_log": wide(np.log),
+    "active_rsqrt": wide(lambda a: 1 / np.sqrt(a)),
     "active_recip": np.reciprocal,
     "active_sqrt": np.sqrt,
     "active_tanh": wide(np.tanh),

@@ -6,13 +6,15 @@ import math
 
 import numpy as np
 
-from labkit.mlu.engine.native import inlined, native
 from labkit.mlu.engine.state import Operation
+from labkit.native.functions import inlined, native
+
+_SIGN = -(1 << 63)
 
 
 @inlined
 def integers_fault(code: int, right: int) -> bool:
-    if code == Operation.FLOORDIV or code == Operation.MOD:
+    if code == Operation.FLOORDIV or code == Operation.MOD or code == Operation.QUOT or code == Operation.REM:
         return right == 0
     return right < 0 and (code == Operation.POW or code == Operation.SHL or code == Operation.SHR)
 
@@ -85,11 +87,32 @@ def on_integers(code: int, a: int, b: int) -> int:
 
 
 @native
+def on_c_integers(code: int, a: int, b: int, unsigned: bool) -> int:
+    """``unsigned`` is for uint64 alone: a register holds any narrower integer as its plain value."""
+    if code == Operation.QUOT or code == Operation.REM:
+        if unsigned:
+            quotient = np.int64(np.uint64(a) // np.uint64(b))
+        else:
+            quotient = on_integers(Operation.FLOORDIV.value, a, b)
+            quotient += (a < 0) != (b < 0) and quotient * b != a
+        return int(quotient if code == Operation.QUOT else a - quotient * b)
+    if unsigned and code == Operation.SHR:
+        return int(np.int64(np.uint64(a) >> np.uint64(b))) if b < 64 else 0
+    if unsigned and Operation.EQ <= code <= Operation.GE:
+        return int(_compare_integers(code, a ^ _SIGN, b ^ _SIGN))
+    if unsigned and (code == Operation.MIN or code == Operation.MAX):
+        return on_integers(code, a ^ _SIGN, b ^ _SIGN) ^ _SIGN
+    return a if unsigned and code == Operation.ABS else on_integers(code, a, b)
+
+
+@native
 def _function(code: int, a: float, b: float) -> float:
     if code == Operation.FLOORDIV:
         return np.floor_divide(a, b)
     if code == Operation.MOD:
         return np.mod(a, b)
+    if code == Operation.REM:
+        return np.fmod(a, b)
     if code == Operation.POW:
         return np.power(a, b)
     if code == Operation.SQRT:

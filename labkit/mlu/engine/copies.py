@@ -6,7 +6,6 @@ import numpy as np
 
 from labkit.mlu.device import GDRAM_UNIT
 from labkit.mlu.engine import history, memory, streams
-from labkit.mlu.engine.native import copy_bytes, fill_bytes, inlined, native, pointer, record
 from labkit.mlu.engine.state import COPIES_IN_FLIGHT, Core, Machine, Problem, Status, Stream
 from labkit.mlu.engine.tables import (
     EXTENT,
@@ -22,6 +21,7 @@ from labkit.mlu.engine.tables import (
     tally_of,
 )
 from labkit.mlu.intrinsics import FIRST_DIRECTION, Space
+from labkit.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, record
 
 TARGET, SOURCE, BYTES, DIRECTION, TARGET_STRIDE, SOURCE_STRIDE, SEGMENTS = range(7)
 

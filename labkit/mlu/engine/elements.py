@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.mlu.engine import history, memory, numbers, streams
-from labkit.mlu.engine.native import inlined, native, pointer, record
+from labkit.mlu.engine import history, memory, streams
 from labkit.mlu.engine.state import (
     BUFFER,
+    BUFFER_SPACING,
     HIGH,
     LOW,
     NO_NRAM,
+    NULL_OFFSET,
     OFFSET,
     Core,
     Instruction,
@@ -22,6 +23,8 @@ from labkit.mlu.engine.state import (
 )
 from labkit.mlu.engine.tables import REGION, device_of, fault, tally_of
 from labkit.mlu.intrinsics import Space
+from labkit.native import numbers
+from labkit.native.functions import inlined, native, pointer, record
 
 _SHARED_ACCESS_STEPS = 3
 
@@ -44,6 +47,11 @@ def move_pointer(core: Core, instruction: Instruction) -> None:
     registers[result + BUFFER], registers[result + OFFSET] = registers[source + BUFFER], offset
     registers[result + LOW], registers[result + HIGH] = low, high
     poison[result] = max(poison[source], poison[instruction.b], poison[instruction.c])
+
+
+@inlined
+def as_integer(buffer: int, offset: int) -> int:
+    return offset - NULL_OFFSET if offset < NULL_OFFSET // 2 else (buffer + 1) * BUFFER_SPACING + offset
 
 
 @native
@@ -88,14 +96,14 @@ def access(machine: Machine, core: Core, instruction: Instruction) -> bool:
     write, size, slots = instruction.op == Op.STORE, int(instruction.size), instruction.a
     buffer, index = registers[slots + BUFFER], registers[instruction.b]
     region = record(REGION, core.regions, buffer)
-    if core.is_memory_core and region.space == Space.NRAM and not poison[slots]:
+    if core.is_memory_core and region.space == Space.NRAM and not (poison[slots] or region.on_stack):
         if not write:
             registers[instruction.result], poison[instruction.result] = 0, NO_NRAM
         return True
     if poison[slots] or poison[instruction.b]:
         return fault(machine, Problem.POISON_ADDRESS.value, 0, max(poison[slots], poison[instruction.b]), 0)
     start = _byte_offset(registers[slots + OFFSET], index, size)
-    if index < 0 or start < registers[slots + LOW] or start + size > registers[slots + HIGH]:
+    if (index < 0 and not instruction.code) or start < registers[slots + LOW] or start + size > registers[slots + HIGH]:
         return fault(machine, Problem.INDEX.value, 0, index, 0)
     if start & (size - 1):
         return fault(machine, Problem.MISALIGNED_SCALAR.value, 0, start, size)

@@ -7,10 +7,8 @@ import math
 import numpy as np
 
 from labkit.mlu.device import ADDRESS_ALIGNMENT, WRAM_LANES
-from labkit.mlu.engine import memory, numbers, streams
-from labkit.mlu.engine.native import fill_bytes, inlined, native, pointer
-from labkit.mlu.engine.state import Core, Kind, Machine, Problem
-from labkit.mlu.engine.structs import Address
+from labkit.mlu.engine import memory, streams
+from labkit.mlu.engine.state import Core, Machine, Problem
 from labkit.mlu.engine.tables import (
     argument,
     data_of,
@@ -24,6 +22,9 @@ from labkit.mlu.engine.tables import (
     tally_of,
 )
 from labkit.mlu.intrinsics import Space
+from labkit.native import numbers
+from labkit.native.functions import fill_bytes, inlined, native, pointer
+from labkit.native.structs import Address, Kind
 
 PIXELS, WEIGHTS, PIXEL_MARKS, WEIGHT_MARKS = range(4)
 """The parts of the scratch memory."""

@@ -5,10 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.mlu.device import ADDRESS_ALIGNMENT
-from labkit.mlu.engine import numbers, streams
-from labkit.mlu.engine.native import fill_bytes, inlined, native, pointer, record
+from labkit.mlu.engine import streams
 from labkit.mlu.engine.state import HIGH, LOW, OFFSET, Core, Extent, Machine, Problem
-from labkit.mlu.engine.structs import Address
 from labkit.mlu.engine.tables import (
     EXTENT,
     argument,
@@ -21,6 +19,9 @@ from labkit.mlu.engine.tables import (
     tally_of,
 )
 from labkit.mlu.intrinsics import Space
+from labkit.native import numbers
+from labkit.native.functions import fill_bytes, inlined, native, pointer, record
+from labkit.native.structs import Address
 
 EVERY_BYTE = 0x0101010101010101
 """Times a mark, this repeats it in each byte of an element."""

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.mlu.device import ADDRESS_ALIGNMENT, VECTOR_BYTES
-from labkit.mlu.engine import memory, numbers
-from labkit.mlu.engine.native import copy_bytes, fill_bytes, inlined, native, pointer
-from labkit.mlu.engine.state import WIDE_INDEX, Core, Kind, Machine, Problem
-from labkit.mlu.engine.structs import Address
+from labkit.mlu.engine import lanes, memory
+from labkit.mlu.engine.state import WIDE_INDEX, Core, Machine, Problem
 from labkit.mlu.engine.tables import argument, data_of, fault, operand, poison_of, scratch, spend
 from labkit.mlu.engine.vectors import LEFT, MARKS, RESULT, RIGHT
+from labkit.native import numbers
+from labkit.native.functions import copy_bytes, fill_bytes, inlined, native, pointer
+from labkit.native.structs import Address, Kind
 
 EXTREME_MULTIPLE = 64
 """Elements, for half and float alike."""
@@ -25,7 +26,7 @@ def _read_written(machine: Machine, core: Core, position: int, count: int) -> bo
     byte = memory.first_poisoned(shadow, count * source.size)
     if byte >= 0:
         return fault(machine, Problem.POISON_REDUCTION.value, position, pointer(np.uint8, shadow)[byte], byte)
-    numbers.read_floats(scratch(machine, LEFT), data_of(machine, core, position), source.kind, count)
+    lanes.read_floats(scratch(machine, LEFT), data_of(machine, core, position), source.kind, count)
     return True
 
 
@@ -131,7 +132,7 @@ def maskmove(machine: Machine, core: Core) -> bool:
     marks = scratch(machine, MARKS)
     fill_bytes(marks, 0, count)
     memory.gather_poison(machine, core, 2, count, count, marks)
-    numbers.read_floats(scratch(machine, LEFT), data_of(machine, core, 2), operand(machine, core, 2).kind, count)
+    lanes.read_floats(scratch(machine, LEFT), data_of(machine, core, 2), operand(machine, core, 2).kind, count)
     _set_source_aside(machine, core, count * size)
     target, shadow = data_of(machine, core, 0), poison_of(machine, core, 0)
     for i in range(count):

@@ -6,36 +6,41 @@ import math
 
 import numpy as np
 
-from labkit.mlu.engine import alu, calls, elements, numbers, streams
-from labkit.mlu.engine.native import inlined, native, pointer, record
+from labkit.mlu.engine import alu, calls, elements, streams
 from labkit.mlu.engine.state import (
     HIGH,
     OFFSET,
     POINTER_SLOTS,
     Core,
     Instruction,
-    Kind,
     Machine,
     Op,
     Operation,
     Problem,
     Status,
 )
-from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, fault, operand, tally_of
+from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, device_of, fault, operand, tally_of
+from labkit.native import numbers
+from labkit.native.functions import inlined, native, pointer, record
+from labkit.native.structs import Kind
 
 _FUNCTION_STEPS = 4
 """A maths function takes about as long to simulate as this many additions."""
 
 
 @inlined
-def _integer(machine: Machine, core: Core, instruction: Instruction) -> bool:
+def _integer(machine: Machine, core: Core, instruction: Instruction, of_c: bool) -> bool:
     registers, poison = pointer(np.int64, core.registers), pointer(np.uint8, core.poison)
     left, right = registers[instruction.a], registers[instruction.b]
     if right <= 0 and alu.integers_fault(instruction.code, right):
         if not poison[instruction.b]:
             return fault(machine, Problem.ARITHMETIC.value, 0, 0, 0)
         right = 1
-    registers[instruction.result] = alu.on_integers(instruction.code, left, right)
+    if of_c:
+        exact = alu.on_c_integers(instruction.code, left, right, instruction.element == Kind.UINT64)
+        registers[instruction.result] = numbers.wrapped(exact, instruction.kind)
+    else:
+        registers[instruction.result] = alu.on_integers(instruction.code, left, right)
     poison[instruction.result] = max(poison[instruction.a], poison[instruction.b])
     return True
 
@@ -69,7 +74,9 @@ def _cast(machine: Machine, core: Core, instruction: Instruction) -> bool:
     whole, real = registers[instruction.a], pointer(np.float64, core.registers)[instruction.a]
     from_float = numbers.is_float(instruction.code)
     if numbers.is_float(instruction.kind):
-        _put_float(machine, core, instruction, real if from_float else float(whole), mark)
+        if not from_float:
+            real = float(np.uint64(whole)) if instruction.code == Kind.UINT64 else float(whole)
+        _put_float(machine, core, instruction, real, mark)
         return True
     if from_float and instruction.kind == Kind.BOOL:
         whole = int(real != 0)
@@ -124,6 +131,10 @@ def _other(machine: Machine, core: Core, instruction: Instruction) -> bool:
     if instruction.op == Op.LENGTH:
         registers[result] = max(registers[a + HIGH] - registers[a + OFFSET], 0) // instruction.size
         poison[result] = poison[a]
+    elif instruction.op == Op.ADDRESS:
+        registers[result], poison[result] = elements.as_integer(registers[a], registers[a + OFFSET]), poison[a]
+    elif instruction.op == Op.CLOCK:
+        registers[result], poison[result] = int(core.time * 1e6 / device_of(machine).clock_hz), 0
     elif instruction.op == Op.ASSERT:
         if poison[a]:
             return fault(machine, Problem.POISON_BRANCH.value, 0, poison[a], 0)
@@ -149,7 +160,7 @@ def run(machine: Machine, core: Core) -> None:
         op, done, leave = instruction.op, True, False
         core.time += instruction.cycles
         if op == Op.INTEGER:
-            done = _integer(machine, core, instruction)
+            done = _integer(machine, core, instruction, False)
         elif op == Op.BRANCH:
             core.pc = instruction.b if registers[instruction.a] else instruction.c
             if poison[instruction.a]:
@@ -161,6 +172,8 @@ def run(machine: Machine, core: Core) -> None:
             _float(machine, core, instruction)
         elif op == Op.LOAD or op == Op.STORE:
             done = elements.access(machine, core, instruction)
+        elif op == Op.C_INTEGER:
+            done = _integer(machine, core, instruction, True)
         elif op == Op.CAST:
             done = _cast(machine, core, instruction)
         elif op == Op.OFFSET or op == Op.WINDOW:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from enum import IntEnum, auto
-from typing import Any
 
 from labkit.compiler.arithmetic import OPERATIONS
-from labkit.compiler.types import Scalar
-from labkit.mlu.engine.structs import Address, Int32, Struct
+from labkit.native.structs import Address, Int32, Struct, numbered
 
-_numbered: Any = IntEnum
-Operation = _numbered("Operation", [name.upper() for name in OPERATIONS], module=__name__)
-Kind = _numbered("Kind", [scalar.name for scalar in Scalar], module=__name__)
-"""A `Scalar` as a number."""
+Operation = numbered("Operation", [name.upper() for name in OPERATIONS], module=__name__)
 
 # A pointer takes four registers in a row. All but the first count bytes from the start of the buffer.
 BUFFER, OFFSET, LOW, HIGH = range(4)
 POINTER_SLOTS = 4
+NULL_OFFSET = -(1 << 47)
+"""Where C's null pointer points, in buffer 0. Any offset under half of this was worked out from it."""
+BUFFER_SPACING = 1 << 40
+"""Between the buffers' addresses, when C takes a pointer as an integer."""
 
 # A poisoned byte or register holds where the poison came from: a buffer's number plus one, or one of these.
 NO_NRAM, WIDE_INDEX, UNSET_VARIABLE = 255, 254, 253
@@ -34,6 +33,8 @@ ACTORS_PER_JOB = 20
 
 class Op(IntEnum):
     INTEGER = auto()
+    C_INTEGER = auto()
+    """On a type other than int64, or one of C's divisions."""
     FLOAT = auto()
     COMPARE_FLOATS = auto()
     CAST = auto()
@@ -42,6 +43,8 @@ class Op(IntEnum):
     OFFSET = auto()
     WINDOW = auto()
     LENGTH = auto()
+    ADDRESS = auto()
+    CLOCK = auto()
     LOAD = auto()
     STORE = auto()
     JUMP = auto()
@@ -115,7 +118,10 @@ class Problem(IntEnum):
 class Instruction(Struct):
     op: Int32
     code: Int32
-    """An `Operation`, an intrinsic's `Family`, or for a cast the `Kind` that it starts from."""
+    """An `Operation`, an intrinsic's `Family`, or for a cast the `Kind` that it starts from.
+
+    For a load or store, whether the index may be negative.
+    """
     kind: Int32
     """The `Kind` of the result, or of the elements behind the pointer."""
     size: Int32
@@ -130,7 +136,7 @@ class Instruction(Struct):
     """A run of `Operand` records: a call's arguments, or the pairs of registers that a jump moves."""
     element: Int32
     passes: Int32
-    """From the intrinsic's row."""
+    """From the intrinsic's row. For `Op.C_INTEGER`, ``element`` is the `Kind` of the operands."""
     cycles: float
     """Time on the scalar stream."""
     executions: int
@@ -179,6 +185,8 @@ class Region(Struct):
     """For each 64 bytes, the first `Access` of a list; 0 where no other core can reach."""
     in_flight: int
     """How many of the core's unfinished copies involve the buffer."""
+    on_stack: bool
+    """Whether it is a C function's plain local array, which the memory core has too."""
     read_only: bool
     written: bool
 

@@ -6,13 +6,13 @@ import numpy as np
 
 from labkit.mlu.device import MluDevice
 from labkit.mlu.engine import state
-from labkit.mlu.engine.native import DEVICE, inlined, pointer, record
 from labkit.mlu.engine.state import Access, Core, Extent, Instruction, Machine, Operand, Problem, Region, Tally
-from labkit.mlu.engine.structs import Address
+from labkit.native.functions import inlined, pointer, record
+from labkit.native.structs import Address, dtype_of
 
 MACHINE, CORE, INSTRUCTION, OPERAND = Machine.dtype, Core.dtype, Instruction.dtype, Operand.dtype
 REGION, TALLY, EXTENT, ACCESS = Region.dtype, Tally.dtype, Extent.dtype, Access.dtype
-TRANSFER, EVENT = state.Transfer.dtype, state.Event.dtype
+TRANSFER, EVENT, DEVICE = state.Transfer.dtype, state.Event.dtype, dtype_of(MluDevice)
 
 
 @inlined

@@ -12,12 +12,13 @@ import numpy as np
 
 from labkit.mlu import intrinsics
 from labkit.mlu.device import VECTOR_BYTES
-from labkit.mlu.engine import memory, numbers
-from labkit.mlu.engine.native import copy_bytes, fill_bytes, inlined, native, pointer, untyped
-from labkit.mlu.engine.state import Core, Kind, Machine, Problem
-from labkit.mlu.engine.structs import Address
+from labkit.mlu.engine import lanes, memory
+from labkit.mlu.engine.state import Core, Machine, Problem
 from labkit.mlu.engine.tables import argument, data_of, fault, instruction_of, operand, scratch, spend, tally_of
 from labkit.mlu.intrinsics import Family
+from labkit.native import numbers
+from labkit.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, untyped
+from labkit.native.structs import Address, Kind
 
 LEFT, RIGHT, RESULT, MARKS = range(4)
 """The parts of the scratch memory."""
@@ -108,7 +109,7 @@ def _check_length(machine: Machine, core: Core, family: int, position: int, mult
 def _read_second_operand(machine: Machine, core: Core, family: int, count: int, period: int) -> None:
     right = scratch(machine, RIGHT)
     if period:
-        numbers.read_floats(right, data_of(machine, core, 2), operand(machine, core, 2).kind, period)
+        lanes.read_floats(right, data_of(machine, core, 2), operand(machine, core, 2).kind, period)
         for start in range(period, count, period):
             copy_bytes(right + 4 * start, right, 4 * period)
         return
@@ -147,10 +148,10 @@ def elementwise(machine: Machine, core: Core, family: int) -> bool:
         poisoned |= memory.gather_poison(machine, core, 2, count, period, marks)
 
     half = target.kind == Kind.FLOAT16
-    numbers.read_floats(scratch(machine, LEFT), data_of(machine, core, 1), source.kind, count)
+    lanes.read_floats(scratch(machine, LEFT), data_of(machine, core, 1), source.kind, count)
     _read_second_operand(machine, core, family, count, period)
     _apply(instruction.element, scratch(machine, RESULT), scratch(machine, LEFT), scratch(machine, RIGHT), count, half)
-    numbers.write_floats(data_of(machine, core, 0), scratch(machine, RESULT), target.kind, count)
+    lanes.write_floats(data_of(machine, core, 0), scratch(machine, RESULT), target.kind, count)
     if poisoned:
         memory.scatter_poison(machine, core, count, marks)
     else:

@@ -1,0 +1,124 @@
+"""BANG C's qualifiers, built-in variables and intrinsics, as the IR of `labkit.mlu.dialect`."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from labkit.bangc.headers import BANG_C, INTRINSIC_NAMES, MATHS, TYPED_FILLS
+from labkit.compiler import ir, values
+from labkit.compiler.builder import Builder
+from labkit.compiler.c import library
+from labkit.compiler.c.operators import constant
+from labkit.compiler.c.target import STACK, BuiltinCall, Target
+from labkit.compiler.c.tree import CType, Node
+from labkit.compiler.types import Array, Scalar
+from labkit.compiler.values import Value, integer
+from labkit.errors import CompileError, KernelError
+from labkit.mlu import wording
+from labkit.mlu.device import VECTOR_BYTES
+from labkit.mlu.dialect import ANY_INDEX, Declaration, KernelDialect, call_intrinsic
+from labkit.mlu.intrinsics import INTRINSICS, SPECIALS, Space
+
+_FLAT_GRID = {"taskIdY": 0, "taskIdZ": 0, "taskDimY": 1, "taskDimZ": 1}
+"""Launches have one dimension."""
+_SCALAR_FUNCTIONS = {"abs": ("abs", 1), "min": ("min", 2), "max": ("max", 2)}
+_SCALAR_FUNCTIONS |= {name + suffix: row for name, row in MATHS.items() for suffix in ("", "f")}
+_MICROSECONDS = 1_000_000
+
+
+class BangTarget(Target):
+    language = BANG_C
+    access = ANY_INDEX
+
+    def __init__(self, builder: Builder) -> None:
+        if not isinstance(builder.dialect, KernelDialect):
+            raise builder.error("A BANG C function runs only on the card: call it from a kernel.")
+        super().__init__(builder)
+
+    def space_of(self, declaration: Node) -> str | None:
+        variable = declaration.detail
+        if "ldram" in variable.marks or ("device" in variable.marks and not variable.constant):
+            raise self.builder.error(
+                f"{variable.name} is a variable in DRAM, which is not supported. Pass an array to the kernel."
+            )
+        return next((mark for mark in variable.marks if mark in ("nram", "wram", "sram")), None)
+
+    def allocate(self, name: str, space: str, element: Scalar, count: int) -> ir.Operand:
+        memory = Space.NRAM if space == STACK else Space[space.upper()]
+        if not 0 < count < 2**48:
+            detail = f"{name} has {count:,} elements, but a buffer needs at least 1 and must fit in {memory.name}."
+            raise KernelError("capacity", detail, self.builder.location)
+        declaration = Declaration(name, memory, element, count * element.size, on_stack=space == STACK)
+        return self.builder.compute("buffer", Array(element), [], declaration, pure=False)
+
+    def special(self, name: str) -> ir.Operand | None:
+        if name in _FLAT_GRID:
+            return constant(Scalar.INT32, _FLAT_GRID[name])
+        name = name.removesuffix("X")
+        return self.builder.compute("special", Scalar.INT32, [], name) if name in SPECIALS else None
+
+    def assembly(self, text: str) -> None:
+        if not re.fullmatch(r"\s*sync\s*;?(\s|\\[nt])*", text):
+            raise self.builder.error('The only inline assembly that is supported is "sync;".')
+        self._intrinsic("sync", [])
+
+    def clear(self, pointer: Any, count: int) -> int:
+        """With the vector unit, if the pointer is the start of a buffer in NRAM."""
+        made = (each.detail for each in self.builder.blocks[0].instructions if each.result is pointer)
+        declaration = next(made, None)
+        if not isinstance(declaration, Declaration) or declaration.space != Space.NRAM or declaration.on_stack:
+            return 0
+        whole = count - count % (VECTOR_BYTES // pointer.type.element.size)
+        self._intrinsic("write_zero", [pointer, integer(whole)])
+        return whole
+
+    def enumerator(self, value: ir.Operand, of: CType) -> ir.Operand:
+        """``bang.NRAM`` becomes the enum's own NRAM, if it has one, and so on."""
+        if not {"NRAM", "GDRAM"} <= set(of.enumerators):
+            return value
+        choices = [integer(of.enumerators.get(space.name, -1)) for space in Space]
+        if isinstance(value, ir.Constant) and 0 <= value.value < len(choices):
+            return choices[int(value.value)]
+        return self.builder.compute("pick", Scalar.INT64, [value, *choices], pure=False)
+
+    def call(self, call: BuiltinCall) -> Value:
+        name, operators = call.name, call.storage.operators
+        if name == "gettimeofday":
+            return self._time_of_day(call)
+        if name in ("printf", "__bang_printf"):
+            return library.printf(call)
+        arguments = [call.storage.at_run_time(each) for each in call.arguments]
+        if name == "__labkit_assert":
+            return self.builder.perform("assert", arguments[:1], arguments[1][:500])
+        labels = list(call.labels)
+        if name == "__bang_square" and len(arguments) == 3:
+            return self._intrinsic("mul", [*arguments[:2], *arguments[1:]], [*labels[:2], *labels[1:]])
+        if name in INTRINSIC_NAMES:
+            if name in TYPED_FILLS and arguments and values.is_array(arguments[0]):
+                arguments[0] = operators.view(arguments[0], TYPED_FILLS[name])
+            return self._intrinsic(INTRINSIC_NAMES[name], arguments, labels)
+        if not arguments or not all(map(values.is_scalar, arguments)):
+            return NotImplemented
+        if name in ("isnan", "isinf") and len(arguments) == 1:
+            return library.CLASSIFIERS[name](operators, arguments[0])
+        operation, count = _SCALAR_FUNCTIONS.get(name, ("", 0))
+        if len(arguments) != count or call.result.kind != "number":
+            return NotImplemented
+        if operation == "round":
+            return library.rounded_away(operators, operators.cast(arguments[0], call.result.scalar))
+        return operators.apply(operation, call.result.scalar, *arguments)
+
+    def _intrinsic(self, name: str, arguments: list[Value], labels: list[str | None] | None = None) -> None:
+        self.builder.argument_names = labels or []
+        try:
+            call_intrinsic(INTRINSICS[name], self.builder, *arguments)
+        except CompileError as error:
+            raise CompileError(wording.for_line(error.detail, error.location), error.location) from None
+
+    def _time_of_day(self, call: BuiltinCall) -> Value:
+        """The simulated time since the launch began."""
+        storage, now = call.storage, self.builder.compute("clock", Scalar.INT64, [])
+        parts = (self.builder.compute(name, Scalar.INT64, [now, integer(_MICROSECONDS)]) for name in ("quot", "rem"))
+        storage.store(storage.follow(call.arguments[0], integer(0), call.types[0].item), tuple(parts))
+        return constant(Scalar.INT32, 0)

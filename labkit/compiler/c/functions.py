@@ -1,0 +1,254 @@
+"""A C function in the shape of a Python one, so that the machines launch and inline both in the same way."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from labkit.compiler import ir, values
+from labkit.compiler import operators as python_operators
+from labkit.compiler.builder import Builder
+from labkit.compiler.c import parsing, tree
+from labkit.compiler.c.places import Lessons, Place, Storage
+from labkit.compiler.c.sources import Sources
+from labkit.compiler.c.statements import Statements
+from labkit.compiler.c.target import Target
+from labkit.compiler.c.tree import CType, Function, Node, Offer, Unit
+from labkit.compiler.types import Scalar
+from labkit.compiler.values import Builtin, Definition, Value, describe
+from labkit.errors import CompileError, KernelError, LabkitError, Location
+
+MOST_INSTANCES = 32
+
+_BODY = "the C function"
+"""The one global name of a stand-in's body. No Python name can be spelt so."""
+_SPELLINGS = {
+    Scalar.BOOL: "bool",
+    Scalar.FLOAT16: "_Float16",
+    Scalar.FLOAT32: "float",
+    Scalar.FLOAT64: "float",  # A plain Python float. The machines' own type is float.
+    **{
+        Scalar(f"{prefix}int{bits}"): f"{sign} {name}"
+        for prefix, sign in (("", "signed"), ("u", "unsigned"))
+        for bits, name in ((8, "char"), (16, "short"), (32, "int"), (64, "long"))
+    },
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Translation:
+    """A parsed file, with what it takes to parse it again for a template's instance."""
+
+    target: type[Target]
+    sources: Sources
+    options: tuple[str, ...] = ()
+    _instances: set[str] = field(default_factory=set)
+
+    def unit(self, instance: str = "") -> Unit:
+        if len(self._instances | {instance}) > MOST_INSTANCES:
+            detail = f"Python can use {MOST_INSTANCES} instances of one file's templates."
+            raise CompileError(detail, self.sources.main.locate(1))
+        self._instances.add(instance)
+        return parsing.parse(self.target.language, self.sources, self.options, instance)
+
+
+def lower(
+    target: Target, unit: Unit, function: Function, bind: Callable[[Statements], Sequence[Value]]
+) -> tuple[Value, list[Value], list[Function]]:
+    """Lower a function into the target's builder, as often as it takes to settle where its variables live.
+
+    ``bind`` makes the arguments. Gives the result, the last values of the arguments that are places, and the
+    functions that were inlined.
+    """
+    builder, lessons = target.builder, Lessons()
+    start, location = builder.new_block("call"), builder.location
+    builder.finish(ir.Jump(start, (), location))
+    blocks_before = len(builder.blocks)
+    while True:  # Every pass but the last learns something, and all spend from the builder's budget.
+        lessons.settled, start.instructions, builder.location = True, [], location
+        del builder.blocks[blocks_before:]
+        builder.start(start)
+        storage = Storage(builder, target, lessons)
+        body = Statements(storage, unit, function)
+        arguments = bind(body)
+        result = body.run(function, arguments)
+        result = _for_python(storage, storage.load(result) if isinstance(result, Place) else result)
+        finals = [storage.load(each) for each in arguments if isinstance(each, Place)]
+        if lessons.settled:
+            return result, finals, list(body.inlined)
+
+
+def _for_python(storage: Storage, value: Value) -> Value:
+    if isinstance(value, tuple):
+        return tuple(_for_python(storage, each) for each in value)
+    return storage.at_run_time(value)
+
+
+@dataclass(frozen=True, eq=False)
+class CDefinition(Definition):
+    """Its ``node`` is a stand-in: a function with the same parameters, whose body hands them to the C front end."""
+
+    inlined: dict[Location, None] = field(default_factory=dict)
+    """The lines of the C functions that went into it."""
+
+    def locate(self, line: int) -> Location:
+        return tree.locate(self.cell, line, self.name)
+
+    def lines(self) -> Iterator[Location]:
+        return iter(self.inlined or [self.location])
+
+
+@dataclass(frozen=True, eq=False)
+class _Scope:
+    body: Builtin
+
+    def lookup(self, name: str) -> Value:
+        return {_BODY: self.body}[name]
+
+    def names(self) -> list[str]:
+        return []
+
+
+def define(translation: Translation, offer: Offer, *, is_kernel: bool, instance: str = "") -> CDefinition:
+    """``instance`` gives a template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call."""
+    given = [each for each in offer.parameters if is_kernel or not each.is_result]
+    names = [each.name or f"parameter {number}" for number, each in enumerate(given, start=1)]
+    defaults = reversed(list(itertools.takewhile(lambda each: each.default is not None, reversed(given))))
+    call = ast.Call(ast.Name(_BODY, ast.Load()), [ast.Name(name, ast.Load()) for name in names], [])
+    node: Any = ast.parse("def stand_in(): pass").body[0]
+    node.name, node.args.args = offer.name, [ast.arg(name) for name in names]
+    node.args.defaults = [ast.Constant(each.default) for each in defaults]
+    node.body = node.body if offer.is_empty else [ast.Return(call)]
+    for each in ast.walk(node):
+        each.lineno = each.end_lineno = offer.line  # type: ignore[attr-defined]
+    inlined: dict[Location, None] = {}
+    body = _Call(translation, offer, is_kernel, instance, inlined)
+    return CDefinition(node, offer.cell, _Scope(Builtin(offer.name, body.lower)), inlined)
+
+
+@dataclass(frozen=True)
+class _Call:
+    translation: Translation
+    offer: Offer
+    is_kernel: bool
+    instance: str
+    inlined: dict[Location, None]
+
+    def lower(self, builder: Builder, *given: Value) -> Value:
+        unit, function = self._function(builder, given)
+        target = self.translation.target(builder)
+
+        def bind(body: Statements) -> list[Value]:
+            remaining = list(given)
+            return [
+                body.resolved(body.create(node, node.type.item))
+                if offered.is_result and not self.is_kernel
+                else self._argument(body, node, remaining.pop(0))
+                for node, offered in zip(function.parameters, self.offer.parameters, strict=True)
+            ]
+
+        result, finals, inlined = lower(target, unit, function, bind)
+        self.inlined.update(dict.fromkeys(line for each in inlined for line in each.lines))
+        references = [
+            each
+            for node, each in zip(function.parameters, self.offer.parameters, strict=True)
+            if node.type.kind == "reference"
+        ]
+        results = [result] * (result is not None) + [
+            value for value, each in zip(finals, references, strict=True) if each.is_result
+        ]
+        held = _held(builder, tuple(results))
+        return None if self.is_kernel and result is None else held[0] if len(held) == 1 else held or None
+
+    def _function(self, builder: Builder, given: Sequence[Value]) -> tuple[Unit, Function]:
+        offer = self.offer
+        if offer.number is not None:
+            unit = self.translation.unit()
+            return unit, unit.functions[offer.number]
+        try:
+            unit = self.translation.unit(offer.path + (self.instance or self._deduced(given)))
+        except CompileError as error:
+            if "__labkit_instance" not in error.detail and "overloaded function" not in error.detail:
+                raise
+            example = f'{offer.name}.instance("half, 4")'
+            detail = f"The template arguments of {offer.name} do not follow from the call. Give them: {example}."
+            raise builder.error(detail) from None
+        assert unit.instance is not None
+        return unit, unit.functions[unit.instance]
+
+    def _deduced(self, given: Sequence[Value]) -> str:
+        """The template's first arguments, from the types of the call's. A pointer counts for more than a number."""
+        offered = [each for each in self.offer.parameters if self.is_kernel or not each.is_result]
+        found: dict[int | None, Scalar] = {}
+        for parameter, value in sorted(zip(offered, given, strict=True), key=lambda pair: not values.is_array(pair[1])):
+            if values.is_operand(value):
+                found.setdefault(parameter.settles, value.type.element if values.is_array(value) else value.type)
+        count = next(number for number in itertools.count() if number not in found)
+        return f"<{', '.join(_SPELLINGS[found[number]] for number in range(count))}>"
+
+    def _argument(self, body: Statements, parameter: Node, value: Value) -> Value:
+        kind = parameter.type.decayed
+        if kind.kind != "reference":
+            return self._converted(body, parameter.detail.name, kind, value)
+        place = body.resolved(body.create(parameter, kind.item))
+        body.storage.store(place, self._converted(body, parameter.detail.name, kind.item, value))
+        return place
+
+    def _converted(self, body: Statements, name: str, kind: CType, value: Value) -> Value:
+        builder, operators = body.builder, body.operators
+        operators.require_usable(kind)
+        if kind.kind == "pointer":
+            if values.is_array(value) and _may_point_to(kind.item, value.type.element):
+                return operators.view(value, kind.item.element)
+            if value is None or (values.is_integer(value) and self.is_kernel):
+                if value is not None:
+                    is_zero = operators.apply("eq", Scalar.INT64, value, values.integer(0))
+                    builder.perform("assert", [is_zero], f"{name} is a pointer, so pass an array, or 0 for NULL.")
+                return body.target.null(kind.item.element)
+        elif kind.kind == "number":
+            if values.is_integer(value) and kind.enumerators and not self.is_kernel:
+                return operators.cast(body.target.enumerator(value, kind), kind.scalar)
+            if values.is_integer(value) or (values.is_scalar(value) and kind.scalar.is_float):
+                return operators.cast(value, kind.scalar)
+        elif isinstance(value, tuple) and kind.kind != "union" and len(value) == len(kind.members):
+            return tuple(self._converted(body, name, *pair) for pair in zip(kind.members, value, strict=True))
+        raise self._mismatch(
+            builder, f"{self.offer.name} declares {name} as {kind}, but it is given {describe(value)}."
+        )
+
+    def _mismatch(self, builder: Builder, detail: str) -> LabkitError:
+        return KernelError("launch", detail, builder.location) if self.is_kernel else builder.error(detail)
+
+
+def _may_point_to(declared: CType, element: Scalar) -> bool:
+    """Bytes may stand for anything, and integers for the bits of any type of their size."""
+    wanted = declared.element
+    return (
+        wanted is element or 1 in (wanted.size, element.size) or (wanted.size == element.size and not element.is_float)
+    )
+
+
+def _held(builder: Builder, value: Value) -> Any:
+    """A result in the types that the calling language computes with."""
+    if isinstance(value, tuple):
+        return tuple(_held(builder, each) for each in value)
+    return python_operators.held(builder, value) if values.is_scalar(value) else value
+
+
+def members(unit: Unit, make: Callable[[Offer], Value], *, with_constants: bool = True) -> dict[str, Value]:
+    """A unit's functions and constants, by name."""
+    found: dict[str, Value] = {}
+    for name, number in unit.constants.items() if with_constants else ():
+        found[name] = ir.Constant(Scalar.FLOAT64, number) if isinstance(number, float) else values.integer(int(number))
+    by_name: dict[str, list[Offer]] = {}
+    for offer in unit.offers:
+        by_name.setdefault(offer.name, []).append(offer)
+    for name, offers in by_name.items():
+        # A template's explicit specialisations are reached through the template.
+        candidates = [each for each in offers if each.number is None] or offers
+        overloaded = values.Unusable("has several overloads in C. Give the one that Python calls a name of its own.")
+        found[name] = make(candidates[0]) if len(candidates) == 1 else overloaded
+    return found

@@ -1,0 +1,236 @@
+"""From C text to a `tree.Unit`.
+
+clang runs in a process of its own, on a virtual file system that holds labkit's headers and the given files and
+nothing else. So no spelling of ``#include`` can reach another file, and a bomb ends only that process.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from labkit.compiler.c import tree
+from labkit.compiler.c.sources import Sources
+from labkit.compiler.c.tree import CType, Node, Unit
+from labkit.compiler.cells import Cell
+from labkit.compiler.types import Scalar
+from labkit.errors import CompileError, LabkitError
+
+PARSE_SECONDS = 3
+"""Of the processor's time. A long kernel takes a twentieth of a second."""
+MEMORY_BYTES = 512 * 2**20
+MOST_NODES = 100_000
+"""Of one file's device code, after macros and templates."""
+NESTING = 200
+
+_EXPORT_SECONDS = 20
+_WALL_SECONDS = 300
+_EXHAUSTED = 77
+_START = "import sys; sys.path += sys.argv[1:]; from reader.main import main; main()"
+_COMMON_OPTIONS = ("-nostdinc", "-fno-builtin", "-Wno-everything", "-ferror-limit=0", "-ftemplate-depth=256")
+
+
+class Exhausted(CompileError):
+    """clang was stopped, or crashed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Language:
+    name: str
+    options: tuple[str, ...]
+    """For clang."""
+    headers: Callable[[], Mapping[str, str]]
+    """The text of each of labkit's headers. The first is included before every file."""
+
+
+def parse(language: Language, sources: Sources, options: tuple[str, ...] = (), instance: str = "") -> Unit:
+    """``instance`` names an instance of a function template to add, such as ``"nms<float>"``."""
+    outcome = _outcome(language, sources, options, instance)
+    if isinstance(outcome, CompileError):
+        raise type(outcome)(outcome.detail, outcome.location)
+    return outcome
+
+
+@lru_cache(maxsize=64)
+def _outcome(language: Language, sources: Sources, options: tuple[str, ...], instance: str) -> Unit | CompileError:
+    """Refusals are kept too, so that a bomb costs its seconds once."""
+    with tempfile.TemporaryDirectory(prefix="labkit-c-") as temporary:
+        folder = Path(temporary).resolve()
+        cells, arguments = _lay_out(folder, language, sources, instance)
+        request = {
+            "file": next(iter(cells)),
+            "arguments": [*_COMMON_OPTIONS, *language.options, *options, *arguments],
+            "own_headers": (folder / "labkit").as_posix(),
+            "parse_seconds": PARSE_SECONDS,
+            "export_seconds": _EXPORT_SECONDS,
+            "memory_bytes": MEMORY_BYTES,
+            "most_nodes": MOST_NODES,
+            "deepest": NESTING,
+        }
+        try:
+            reply = _ask(request, folder, sources.main)
+            return _Reply(reply, cells, sources.main, folder).unit()
+        except CompileError as error:
+            return error
+
+
+def _lay_out(folder: Path, language: Language, sources: Sources, instance: str) -> tuple[dict[str, Cell], list[str]]:
+    """Write the files. Gives each one's cell by its virtual path, the main one first, and clang's options.
+
+    A file is stored under a number, so that nothing on the real disk is named by a student's text.
+    """
+    headers = language.headers()
+    cells = {(folder / "source" / path).as_posix(): cell for path, cell in sources.files}
+    cells |= {(folder / "labkit" / name).as_posix(): Cell(text, name) for name, text in headers.items()}
+    roots = []
+    for number, (path, cell) in enumerate(cells.items()):
+        text = "\n".join(cell.lines)
+        if instance and number == 0:
+            text += f"\n\nauto __labkit_instance = &{instance};"
+        (folder / str(number)).write_bytes(f"{text}\n".encode(errors="replace"))
+        roots.append({"type": "file", "name": path, "external-contents": str(folder / str(number))})
+    overlay = {"version": 0, "redirecting-with": "redirect-only", "use-external-names": False, "case-sensitive": True}
+    (folder / "overlay").write_bytes(
+        json.dumps(overlay | {"roots": roots}, ensure_ascii=False).encode(errors="replace")
+    )
+    searched = [folder / "labkit", *(folder / "source" / each for each in sources.folders)]
+    prelude = (folder / "labkit" / next(iter(headers))).as_posix()
+    return cells, [
+        "-ivfsoverlay",
+        str(folder / "overlay"),
+        "-include",
+        prelude,
+        *(f"-I{each.as_posix()}" for each in searched),
+    ]
+
+
+def _home_of(package: str) -> str:
+    found = find_spec(package)
+    if found is None or not found.origin:
+        raise LabkitError(f"Compiling C needs the Python package {package}, which is missing. Install labkit again.")
+    return str(Path(found.origin).parents[1])
+
+
+def _ask(request: dict[str, Any], folder: Path, main: Cell) -> dict[str, Any]:
+    command = [
+        sys.executable,
+        "-I",
+        "-S",
+        "-c",
+        _START,
+        str(Path(__file__).parent),
+        *map(_home_of, ("clang", "psutil")),
+    ]
+    inherited = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "LD_LIBRARY_PATH") if name in os.environ}
+    environment = inherited | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
+    try:
+        done = subprocess.run(
+            command,
+            input=json.dumps(request).encode(),
+            capture_output=True,
+            cwd=folder,
+            env=environment,
+            timeout=_WALL_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise LabkitError(
+            f"Reading {main.name} was given up after {_WALL_SECONDS} s. Is this computer overloaded?"
+        ) from None
+    if done.returncode == 0:
+        return dict(json.loads(done.stdout))
+    last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    if re.search(r"LibclangError|ImportError|ModuleNotFoundError|AssertionError", last_words):
+        raise LabkitError(f"libclang does not work here: {last_words}")
+    if b"Traceback" in done.stderr:
+        raise CompileError(
+            f"The code has a construct that labkit cannot read ({last_words[:200]}).", tree.locate(main, 1)
+        )
+    if done.returncode == _EXHAUSTED:
+        problem = f"takes more than {PARSE_SECONDS} s or {MEMORY_BYTES >> 20} MB to read"
+    else:
+        problem = "is more than clang can read"
+    detail = (
+        f"The code {problem}. Look for a macro, template or #include that expands without end, or very deep nesting."
+    )
+    raise Exhausted(detail, tree.locate(main, 1))
+
+
+class _Reply:
+    """Builds the tree from the reader's JSON."""
+
+    def __init__(self, reply: dict[str, Any], cells: Mapping[str, Cell], main: Cell, folder: Path) -> None:
+        self._reply, self._folder = reply, folder
+        by_path = {os.path.normpath(path): cell for path, cell in cells.items()}
+        self._cells = [by_path.get(os.path.normpath(path), main) for path in reply["files"]]
+        self._locate = lru_cache(maxsize=None)(lambda file, line, name: tree.locate(self._cells[file], line, name))
+        self._types = [CType(row.get("kind", "other"), self._tidy(row["name"]), row["size"]) for row in reply["types"]]
+        for built, row in zip(self._types, reply["types"], strict=True):
+            built.scalar = Scalar(row["scalar"]) if "scalar" in row else None
+            built.item = self._types[row["item"]] if "item" in row else None
+            built.fields = tuple(tree.Field(name, self._types[each], at) for name, each, at in row.get("fields", ()))
+            built.count, built.enumerators = row.get("count", 0), row.get("enumerators", {})
+            built.space, built.problem = row.get("space", ""), self._tidy(row.get("problem", ""))
+
+    def _tidy(self, text: str) -> str:
+        return re.sub(rf"{re.escape(self._folder.as_posix())}/\w+/", "", text)[:500]
+
+    def unit(self) -> Unit:
+        reply = self._reply
+        for error in reply["errors"]:
+            raise CompileError(_explained(self._tidy(error["message"])), self._locate(*error["place"], ""))
+        variables = [self._node(row, "") for row in reply["globals"]]
+        return Unit(
+            offers=tuple(map(self._offer, reply["offers"])),
+            constants=reply["constants"],
+            functions={row["number"]: self._function(row) for row in reply["functions"]},
+            globals={each.detail.number: each for each in variables},
+            instance=reply.get("instance"),
+        )
+
+    def _offer(self, row: dict[str, Any]) -> tree.Offer:
+        file, line = row.pop("place")
+        parameters = tuple(tree.Parameter(**each) for each in row.pop("parameters"))
+        return tree.Offer(**row, parameters=parameters, cell=self._cells[file], line=line)
+
+    def _function(self, row: dict[str, Any]) -> tree.Function:
+        name, (file, first) = row["name"], row["place"]
+        last = min(max(row["last_line"], first), len(self._cells[file].lines)) if row["body"] else first
+        return tree.Function(
+            name=name,
+            result=self._types[row["result"]],
+            parameters=tuple(self._node(each, name) for each in row["parameters"]),
+            is_method=row["is_method"],
+            body=row["body"] and self._node(row["body"], name),
+            lines=tuple(self._locate(file, line, name) for line in range(min(first, last), last + 1)),
+        )
+
+    def _node(self, row: list[Any], function: str) -> Node:
+        kind, type_number, file, line, detail, children = row
+        return Node(
+            kind,
+            self._types[type_number],
+            self._locate(file, line, function),
+            tree.Variable(**detail) if kind == "declare" else detail,
+            tuple([self._node(child, function) for child in children]),
+        )
+
+
+def _explained(message: str) -> str:
+    """One of clang's messages as a sentence, with advice where labkit is the cause."""
+    message = message.replace(" (aka '_Float16')", "").replace("_Float16", "half")
+    if missing := re.fullmatch(r"'(.*)' file not found.*", message):
+        return f"#include cannot reach {missing[1]}. It reaches only labkit's headers and the code's own files."
+    if unknown := re.match(r"use of undeclared identifier '(__\w+)'(?:; did you mean '(\w+)'\?)?", message):
+        guess = f" Did you mean {unknown[2]}?" if unknown[2] else ""
+        return f"{unknown[1]} is not declared, and labkit does not simulate an intrinsic of that name.{guess}"
+    return message[:1].upper() + message[1:] + ("" if message.endswith((".", "?")) else ".")

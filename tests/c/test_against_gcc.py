@@ -1,0 +1,131 @@
+"""C's own rules, with g++ as the oracle."""
+
+import ctypes
+import random
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import labkit
+from labkit import bang
+
+LANGUAGE = Path(__file__).with_name("language.mlu")
+TYPES = ["bool", "char", "long long", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
+LITERALS = "0 1 2 3 7 -1 100 255 0x7fff 65535 1u 0x80000000 2147483647 4294967295u 5l -9ll 3ul 0xffffffffffffffff 'a'"
+
+
+def compare(kernel, oracle, numbers, size, context=""):
+    expected, actual = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    given = numbers.copy()
+    oracle(*(ctypes.c_void_p(each.ctypes.data) for each in (expected, given)))
+    kernel[bang.BLOCK, 1](actual, numbers.copy())
+    assert expected.any()
+    np.testing.assert_array_equal(actual, expected, err_msg=f"{context}\nfor {numbers}")
+
+
+@pytest.fixture(scope="module")
+def language(gcc):
+    return labkit.load(LANGUAGE), gcc(LANGUAGE.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", re.findall(r"^KERNEL\((\w+)", LANGUAGE.read_text(encoding="utf-8"), re.MULTILINE))
+def test_each_part_of_the_language(language, name):
+    ours, theirs = language
+    for seed in range(20):
+        compare(ours[name], theirs[name], np.random.default_rng(seed).integers(-50, 51, 16, np.int32), 64)
+
+
+class Writer:
+    """Random programs on integers and pointers, with no undefined behaviour but signed overflow, which wraps."""
+
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+        self.types = {name: self.rng.choice(TYPES) for name in "abcdef"}
+        self.pointed = {name: self.rng.choice(TYPES[1:]) for name in "pq"}
+        self.outputs = 0
+
+    def one_of(self, *makers):
+        return self.rng.choice(makers)()
+
+    def pointer(self, depth):
+        """Within 64 bytes of the middle of the pool, and aligned."""
+        kind, name = self.rng.choice(TYPES[1:]), self.rng.choice("pq")
+        step = lambda: f"(int)({self.number(depth - 1)} % 4)"  # noqa: E731
+        return self.one_of(
+            lambda: name,
+            lambda: f"({name} {self.rng.choice('+-')} {step()})",
+            lambda: f"(&{name}[{step()}])",
+            lambda: f"({step()} + ({kind} *)middle)",
+            lambda: f"(({kind} *)((int64_t *)middle - {step()}))",
+            lambda: f"((uint8_t *){name} + ({self.number(depth - 1)} & 15u))",
+        )
+
+    def place(self, depth):
+        return self.one_of(
+            *[lambda: self.rng.choice("abcdef")] * 2,
+            lambda: f"(*{self.pointer(depth)})",
+            lambda: f"{self.pointer(depth)}[{self.rng.randint(-3, 3)}]",
+        )
+
+    def number(self, depth):
+        choose, inner = self.rng.choice, lambda: self.number(depth - 1)
+        if depth <= 0:
+            return choose([*"abcdef" * 4, *(f"({each})" for each in LITERALS.split())])
+        return self.one_of(
+            *[lambda: f"({inner()} {choose('+-*&|^')} {inner()})"] * 4,
+            # Never 0, and never -1, which traps on the most negative number.
+            lambda: f"({inner()} {choose('/%')} (({inner()} & ~1) | 2))",
+            lambda: f"({inner()} {choose(['<<', '>>'])} ({inner()} & 31))",
+            lambda: f"({inner()} {choose(['<', '<=', '>', '>=', '==', '!=', '&&', '||'])} {inner()})",
+            lambda: f"({choose('-~!+')}{inner()})",
+            lambda: f"(({choose(TYPES)}){inner()})",
+            lambda: f"({inner()} ? {inner()} : {inner()})",
+            lambda: f"sizeof({inner()})",
+            lambda: self.place(depth),
+            lambda: f"((char *){self.pointer(depth)} {choose(['-', '<', '==', '>='])} (char *){self.pointer(depth)})",
+            lambda: f"(p - ({self.pointed['p']} *)middle)",
+        )
+
+    def statement(self, depth):
+        choose, name = self.rng.choice, self.rng.choice("pq")
+        counter = choose([each for each, kind in self.types.items() if kind != "bool"] or ["*p"])
+        simple = [
+            lambda: f"{self.place(1)} {choose(['', '+', '-', '*', '&', '|', '^'])}= {self.number(3)};",
+            lambda: f"{self.place(1)} {choose('/%')}= ({self.number(2)} & ~1) | 2;",
+            lambda: f"{self.place(1)} {choose(['<<', '>>'])}= {self.number(2)} & 31;",
+            lambda: f"out[0] += {choose(['({})++', '({})--', '++({})', '--({})']).format(counter)};",
+            lambda: f"{name} = ({self.pointed[name]} *)middle + (int)({self.number(2)} % 4);",
+        ]
+        nested = [
+            lambda: f"if ({self.number(2)}) {self.block(depth - 1)} else {self.block(depth - 1)}",
+            lambda: f"for (int i = {self.number(1)} & 3; i; i--) {self.block(depth - 1)}",
+        ]
+        return self.one_of(*simple, *nested * (depth > 0))
+
+    def block(self, depth):
+        return "{\n" + "\n".join(self.statement(depth) for _ in range(self.rng.randint(1, 3))) + "\n}"
+
+    def kernel(self, name):
+        lines = [f"__mlu_entry__ void {name}(int64_t *out, int64_t *in) {{", "int64_t *middle = in + 32;"]
+        lines += [f"{kind} {each} = in[{number}];" for number, (each, kind) in enumerate(self.types.items())]
+        lines += [f"{kind} *{each} = ({kind} *)middle;" for each, kind in self.pointed.items()]
+        for number in range(1, 9):
+            lines += [self.statement(2), f"out[{number}] = {self.number(4)};"]
+        lines += [
+            "out[9] = a + b + c + d + e + f;",
+            "for (int i = 0; i < 64; i++) out[10] = out[10] * 31 + in[i];",
+            "}",
+        ]
+        return "\n".join(lines)
+
+
+@pytest.mark.parametrize("batch", [0, 1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 25))])
+def test_random_integer_and_pointer_programs(gcc, load_c, batch):
+    texts = {f"k{seed}": Writer(seed).kernel(f"k{seed}") for seed in range(20 * batch, 20 * batch + 20)}
+    whole = "\n".join(texts.values())
+    ours, theirs, rng = load_c(whole), gcc(whole), np.random.default_rng(batch)
+    for name, text in texts.items():
+        for bits in (3, 20, 63):
+            compare(ours[name], theirs[name], rng.integers(-(2**bits), 2**bits, 64), 11, text)
