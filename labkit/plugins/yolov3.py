@@ -95,7 +95,10 @@ def _lower(
     if problem := unsuitable(nms_detection):
         raise builder.error(problem)
     read = _Arguments(builder)
-    heads, per_head = read.whole("inputNum", inputNum, 1, INPUTS), read.whole("maskGroupNum", maskGroupNum, 1, MOST_ANCHORS)
+    heads, per_head = (
+        read.whole("inputNum", inputNum, 1, INPUTS),
+        read.whole("maskGroupNum", maskGroupNum, 1, MOST_ANCHORS),
+    )
     columns, rows = (
         [read.whole(f"Each of {name}", side, 1, LONGEST_SIDE) for side in read.items(name, sides, heads)]
         for name, sides in (("inputWs", inputWs), ("inputHs", inputHs))
@@ -116,7 +119,9 @@ def _lower(
         raise builder.error(f"split_mode is the number of cores, 1 or {CORES_PER_CLUSTER}, not {cores}.")
     if space not in (Space.GDRAM, Space.SRAM, Space.NRAM):
         raise builder.error("src must be bang.GDRAM, bang.SRAM or bang.NRAM.")
-    buffer_bytes = read.whole("buffer_size, which counts bytes,", buffer_size, LEAST_BUFFER * Scalar.FLOAT32.size, 2**30)
+    buffer_bytes = read.whole(
+        "buffer_size, which counts bytes,", buffer_size, LEAST_BUFFER * Scalar.FLOAT32.size, 2**30
+    )
 
     inputs = (input0, input1, input2)
     for number, tensor in enumerate(inputs):

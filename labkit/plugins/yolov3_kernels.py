@@ -198,7 +198,9 @@ def suppression(plan: Plan, nms_detection: Compiled, cores: int, src: int, buffe
                 # fmt: on
                 meet(cores)
                 if bang.coreId == 0:
-                    used = add_rows(result, ranks, lowest, used, most, kept, checked_count(count, most), image, category)
+                    used = add_rows(
+                        result, ranks, lowest, used, most, kept, checked_count(count, most), image, category
+                    )
             if bang.coreId == 0:
                 result[0] = used
                 bang.memcpy(output[image * length :], result, length * 4, bang.NRAM2GDRAM)

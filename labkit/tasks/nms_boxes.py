@@ -23,7 +23,7 @@ FIELD = 128
 """The side of the square that boxes lie in: small enough that no area or sum of areas overflows a half."""
 MOST_ALIVE = 400
 """Of more boxes than this, the rest score too little, as most of a detector's do."""
-DOUBLES, STRAYS = 4, 2.3
+DOUBLES, STRAYS = 4, 3.6
 """Candidates for each object, beside its best: a scene then has as many, and keeps as many, as a COCO photograph."""
 
 
@@ -65,7 +65,8 @@ def random_boxes(
         for place, (index, score) in enumerate(((0, 0.95), (count - 1, 0.95), (borderline, thresh_score))):
             boxes[:, index], scores[index] = np.array([0, 0, 3, 2]) + 4 * place + 0.75 * FIELD + 4, score  # outside
     scores = scores.astype(dtype)
-    scores[too_close(boxes, scores, thresh_iou, thresh_score)] = 0
+    if kind != "apart":
+        scores[too_close(boxes, scores, thresh_iou, thresh_score)] = 0
     return boxes, scores
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -54,9 +55,24 @@ class YoloWorkbench(Workbench):
         self.content_hash = self.edition.content_hash
         self.samples = self.edition.samples
         self.textbook_accuracy = TEXTBOOK_MAP if len(self.samples) == WHOLE_COCO else None
-        detector = self.edition.detector
-        self.roles, self.replaceable, self.input_shapes = detector.roles, detector.replaceable, detector.input_shapes
-        self.features = [head.node for head in detector.layout.heads]
+
+    # These need the graph, and so TensorFlow, which is slow to import.
+
+    @functools.cached_property
+    def roles(self) -> Mapping[str, Any]:  # type: ignore[override]
+        return self.edition.detector.roles
+
+    @functools.cached_property
+    def replaceable(self) -> Collection[str]:  # type: ignore[override]
+        return self.edition.detector.replaceable
+
+    @functools.cached_property
+    def input_shapes(self) -> Mapping[str, tuple[int, ...]]:  # type: ignore[override]
+        return self.edition.detector.input_shapes
+
+    @functools.cached_property
+    def features(self) -> Sequence[str]:  # type: ignore[override]
+        return [head.node for head in self.edition.layout.heads]
 
     def float_graph(self) -> GraphDef:
         return self.edition.graph()

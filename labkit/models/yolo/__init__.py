@@ -2,7 +2,7 @@
 
     from labkit.models import yolo
 
-    edition = yolo.edition("builtin")       # or "full", or ("full", "yolo-fastest"); MissingDataError says what to fetch
+    edition = yolo.edition("builtin")       # or "full", or ("full", "yolo-fastest")
     edition.graph()                         # a frozen float GraphDef that ends in the detections
     edition.layout                          # the heads' sizes and anchors
     found = edition.detect("street.jpg")    # Detections: .boxes, .scores, .classes, .labels

@@ -45,6 +45,7 @@ class Layout:
 
     def attributes(self, batch: int = 1) -> dict[str, int | float | list[int] | list[float]]:
         """Those of Yolov3DetectionOutput, with the course's thresholds."""
+        sides = [side for head in self.heads for anchor in head.anchors for side in anchor]
         return {
             "batchNum": batch,
             "inputNum": len(self.heads),
@@ -57,7 +58,7 @@ class Layout:
             "nms_thresh": NMS_THRESHOLD,
             "inputWs": [head.columns for head in self.heads],
             "inputHs": [head.rows for head in self.heads],
-            "biases": [float(side) for head in self.heads for anchor in head.anchors for side in anchor],
+            "biases": [int(side) if side == int(side) else side for side in sides],
         }
 
 

@@ -150,7 +150,11 @@ class OperatorAttempt(Attempt):
                 raise graphs.EditError(
                     f"It adds {added} {operator.name} nodes, but this lab needs {self.task.operator_nodes}."
                 )
+            self.check_edit(edited, operator)
         return edited
+
+    def check_edit(self, edited: Model, operator: Operator) -> None:
+        """Raise EditError for whatever else a lab asks of the new nodes."""
 
     # Accuracy.
 

@@ -45,7 +45,7 @@ class OperatorTask(Task):
             Measure("operator_declared", "yes or no", f"{operator} is declared, with the right types and shapes"),
             Measure("in_graph", "yes or no", f"{operator} has taken the stock nodes' place in the graph"),
             Measure("accuracy", "fraction", f"{metric} is {{}}"),
-            Measure("relative_accuracy", "fraction", f"{metric} is {{}} of the reference's"),
+            Measure("relative_accuracy", "fraction", f"the model scores {{}} of the reference's {metric}"),
             Measure("quantised_accuracy", "fraction", f"the quantisation scores {{}} of the reference's {metric}"),
             Measure("accuracy_change", "fraction", f"{metric} differs from the unedited model's by {{}}"),
             Measure(
