@@ -34,7 +34,8 @@ OTHER_LAYOUT = Layout(224, 320, (Head("", 7, 10, TINY_ANCHORS[4:], 12), Head("",
 """Unlike YOLOv3's in every attribute, so that a launcher must pass them all on."""
 
 STAGE_MEASURES = {
-    "segments": "on one core with everything in NRAM",
+    "tile": "for up to 64 boxes, on one core with everything in NRAM",
+    "segments": "for any number of boxes, on one core with everything in NRAM",
     "memories": "on one core, for every memory and save_method",
     "cores": "on four cores",
 }

@@ -58,6 +58,10 @@ class Mode:
     def output_stride(self) -> int:
         return self.keep_num + self.output_gap
 
+    def rows(self, output: np.ndarray) -> np.ndarray:
+        """A view of output_data with a row for each box, under either method that saves boxes."""
+        return output.reshape(5, self.output_stride).T if self.save_method == PLANES else output.reshape(-1, 5)
+
     def blank_output(self, count: int, dtype: np.dtype) -> np.ndarray:
         if self.save_method == IN_PLACE:
             return np.zeros(-(-count // 64) * 64, dtype)

@@ -144,8 +144,11 @@ class FunctionTrial:
         (boxes, scores), (output, counts), mode = inputs, run.outputs, case.attrs["mode"]
         promised = expected[0] != nms_caller.UNWRITTEN
         right = np.array_equal(counts, expected[1]) and np.array_equal(output[promised], expected[0][promised])
+        advice = "" if right else nms_diagnosis.diagnose(boxes, scores, mode, output, counts)
+        if not right and not case.hidden:
+            advice += f"\n{_first_difference(mode, expected, run.outputs)}"
         return {
-            "boxes_right": Reading(right, "" if right else nms_diagnosis.diagnose(boxes, scores, mode, output, counts)),
+            "boxes_right": Reading(right, advice),
             "inputs_unchanged": Reading(
                 not run.changed_inputs,
                 "The function writes to input_data_box, which the next class still needs. Only the scores may change.",
@@ -162,14 +165,26 @@ class FunctionTrial:
 def saved(boxes: np.ndarray, scores: np.ndarray, kept: np.ndarray, mode: Mode) -> np.ndarray:
     """output_data as the save method leaves it."""
     output = mode.blank_output(len(scores), scores.dtype)
-    values = np.vstack([scores[kept], boxes[:, kept]])
     if mode.save_method == IN_PLACE:
         output[kept] = scores[kept]
-    elif mode.save_method == PLANES:
-        output.reshape(5, mode.output_stride)[:, : len(kept)] = values
     else:
-        output[: values.size] = values.T.ravel()
+        mode.rows(output)[: len(kept)] = np.vstack([scores[kept], boxes[:, kept]]).T
     return output
+
+
+def _first_difference(mode: Mode, expected: Sequence[np.ndarray], actual: Sequence[np.ndarray]) -> str:
+    right, given = int(expected[1][0]), int(actual[1][0])
+    counts = f"It returns {given}, " + ("which is right." if given == right else f"and should return {right}.")
+    if mode.save_method == IN_PLACE:
+        what, wanted, got = "Element", expected[0][:, None], actual[0][:, None]
+    else:
+        what, (wanted, got) = "Kept box", (mode.rows(output[0])[: min(right, given)] for output in (expected, actual))
+    for index in np.flatnonzero((wanted != got).any(axis=1))[:1]:
+        shown = [
+            ", ".join("nothing" if x == nms_caller.UNWRITTEN else f"{x:g}" for x in row[index]) for row in (got, wanted)
+        ]
+        return f"{counts} {what} {index} is ({shown[0]}), and should be ({shown[1]})."
+    return counts
 
 
 def _inputs(situation: Situation, seed: str, number: int) -> list[np.ndarray]:

@@ -33,10 +33,7 @@ def diagnose(boxes: np.ndarray, scores: np.ndarray, mode: Mode, output: np.ndarr
     if mode.save_method == IN_PLACE:
         return _in_place(boxes, scores, mode, output, count, right)
     table = np.vstack([scores, boxes]).T
-    if mode.save_method == PLANES:
-        rows, other = output.reshape(5, mode.output_stride).T[:count], table[right].ravel()
-    else:
-        rows, other = output.reshape(-1, 5)[:count], table[right, 0]
+    rows, other = mode.rows(output)[:count], table[right].ravel() if mode.save_method == PLANES else table[right, 0]
     if count > 1 and len(right) > 1 and np.array_equal(output[:2], other[:2]):
         return (
             "The output is in the other layout. save_method 0 is score, x1, y1, x2, y2 box after box; 1 is five planes."
@@ -60,7 +57,7 @@ def _unwritten(mode: Mode, count: int, any_written: bool) -> str:
         return "The function counts boxes that it never writes to output_data. Save each winner, then count it."
     if count > STAGED_BOXES and any_written:
         return (
-            f"Over {STAGED_BOXES} boxes are kept, and only some reach the output. After each flush of the staged boxes, "
+            f"Over {STAGED_BOXES} boxes are kept, and only some reach the output. After each flush, "
             "start staging afresh and move on in output_data. Flush the rest at the end."
         )
     ending = "keep_num is reached" if count == mode.keep_num else "no score is above thresh_score"
@@ -113,7 +110,7 @@ def _wrong_choice(boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[
             )
         if scores[chosen] <= mode.thresh_score:
             return "A box is kept whose score is not above thresh_score. Stop when the best score is <= thresh_score."
-    if rule := _other_rule(boxes, scores, mode, kept):
+    if rule := mistaken_formula(boxes, scores, kept, mode.keep_num, mode.thresh_iou, mode.thresh_score):
         return rule
     if agreed < len(kept):
         chosen = kept[agreed]
@@ -142,7 +139,9 @@ def _wrong_choice(boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[
     )
 
 
-def _other_rule(boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[int]) -> str:
+def mistaken_formula(
+    boxes: np.ndarray, scores: np.ndarray, kept: list[int], keep_num: int, thresh_iou: float, thresh_score: float
+) -> str:
     """The words for a mistaken formula for the overlap, if one gives just these boxes."""
     wide = boxes.astype(np.float64)
 
@@ -152,7 +151,7 @@ def _other_rule(boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[in
         def suppressed_by(best: int) -> np.ndarray:
             sides = np.minimum(wide[2:], wide[2:, best, None]) - np.maximum(wide[:2], wide[:2, best, None]) + extra
             shared = sides.clip(floor).prod(axis=0)
-            return shared > (areas + areas[best] - counted_twice * shared) * mode.thresh_iou
+            return shared > (areas + areas[best] - counted_twice * shared) * thresh_iou
 
         return suppressed_by
 
@@ -162,16 +161,16 @@ def _other_rule(boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[in
         (
             formula(floor=-np.inf),
             "Boxes that lie apart suppress each other, because a negative width times a negative height is positive. "
-            "Raise both to at least 0, with bang.active_relu, before you multiply.",
+            "Raise both to at least 0 before you multiply.",
         ),
     ):
-        alive = np.where(scores > mode.thresh_score, scores, -1)
+        alive = np.where(scores > thresh_score, scores, -1)
         for index in kept:
             best = int(alive.argmax())
             if alive[best] < 0 or scores[best] != scores[index] or (boxes[:, best] != boxes[:, index]).any():
                 break
             alive[suppressed_by(best)] = alive[best] = -1
         else:
-            if len(kept) == mode.keep_num or alive.max() < 0:
+            if len(kept) == keep_num or alive.max() < 0:
                 return words
     return ""
