@@ -33,6 +33,7 @@ FIRST_CONV = "_first_conv"
 """On the nodes that use_convfirst adds."""
 
 FLOAT = np.dtype(np.float32)
+_OPERAND_LABELS = ("input", "filter")
 
 
 def channel_axis(layer: NodeDef) -> int:
@@ -99,10 +100,25 @@ class _Steps:
         node.input[:] = [*operands, *(tensor for tensor in self.layer.input if tensor.startswith("^"))]
         _retype(node, FLOAT)
         node.attr[BITS].i = formats[0].bits
-        for label, form in zip(("input", "filter"), formats, strict=False):
+        for label, form in zip(_OPERAND_LABELS, formats, strict=False):
             node.attr[f"_{label}_position"].CopyFrom(attribute(form.position.ravel().tolist()))
             node.attr[f"_{label}_scale"].CopyFrom(attribute(form.scale.ravel().tolist()))
         return self.add(node)
+
+
+def operand_formats(nodes: Nodes) -> dict[str, tuple[FixedPoint, ...]]:
+    """By the name of each quantised layer: the format of its input, then that of its weights or right operand."""
+    return {
+        attribute_of(node, PART_OF): tuple(
+            FixedPoint(
+                node.attr[BITS].i, *(np.array(attribute_of(node, f"_{label}_{part}")) for part in ("position", "scale"))
+            )
+            for label in _OPERAND_LABELS
+            if f"_{label}_position" in node.attr
+        )
+        for node in nodes.values()
+        if BITS in node.attr
+    }
 
 
 def _retype(node: NodeDef, dtype: np.dtype) -> None:

@@ -180,6 +180,14 @@ def make_constant(name: str, value: np.ndarray) -> NodeDef:
     return make_node(name, "Const", dtype=value.dtype, value=value)
 
 
+def blank_constant(name: str, shape: Sequence[int], dtype: np.dtype) -> NodeDef:
+    """A constant with a shape and no content, which is enough to edit and to price."""
+    node = make_node(name, "Const", dtype=dtype)
+    node.attr["value"].tensor.dtype = node.attr["dtype"].type
+    node.attr["value"].tensor.tensor_shape.CopyFrom(tf.TensorShape(shape).as_proto())
+    return node
+
+
 def copy_of(node: NodeDef) -> NodeDef:
     copy = tf.compat.v1.NodeDef()
     copy.CopyFrom(node)

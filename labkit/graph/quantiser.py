@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -93,19 +93,13 @@ def chosen_layers(nodes: Nodes, config: QuantisationConfig) -> list[NodeDef]:
     if any(PART_OF in node.attr for node in nodes.values()):
         raise QuantisationError("The graph is quantised already. Start from the float graph.")
     constant = known_in_advance(order)
-    layers = [
+    return [
         node
         for node in order
         if node.op in config.ops
         and node.name not in constant
         and (element_type(node) or element_type(node, "Tout") or np.dtype("float32")).kind == "f"
     ]
-    if not layers:
-        raise QuantisationError(
-            f"There is nothing to quantise: int_op_list is {', '.join(config.int_op_list)}, "
-            "and no such layer leads to output_tensor_names."
-        )
-    return layers
 
 
 def quantise(
@@ -125,6 +119,11 @@ def quantise(
     for node in graph.node:
         require_known_op(node, custom, graph)
     layers = chosen_layers(nodes, config)
+    if not layers:
+        raise QuantisationError(
+            f"There is nothing to quantise: int_op_list is {', '.join(config.int_op_list)}, "
+            "and no such layer leads to output_tensor_names."
+        )
     normalisation = _first_conv_nodes(nodes, config, layers)
     feeds = calibration_feeds(nodes, config, samples)
 
@@ -246,7 +245,8 @@ def quantise_file(
 ) -> Quantised:
     """Quantise as an INI file says: read original_models_path and data_path, and write save_model_path.
 
-    Relative paths start at the file's folder. `make_samples` stands in for data_path where samples are not images.
+    Relative paths start at the file's folder. `make_samples` stands in for data_path where samples are not images,
+    and is given the config with its paths made whole.
     """
     path = Path(path)
     config = QuantisationConfig.parse(read_text(path, 4 * LONGEST_CONFIG))
@@ -259,7 +259,10 @@ def quantise_file(
     source, destination = named("original_models_path"), named("save_model_path")
     if source.resolve() == destination.resolve():
         raise QuantisationError(f"save_model_path would overwrite the float model, {source}. Choose another name.")
-    samples = make_samples(config) if make_samples else read_samples(named("data_path"), path.parent)
+    if make_samples:
+        samples = make_samples(replace(config, paths={key: str(named(key)) for key in config.paths}))
+    else:
+        samples = read_samples(named("data_path"), path.parent)
     quantised = quantise(load_graph(source), config, samples)
     save_graph(quantised.graph, destination)
     if config.debug:

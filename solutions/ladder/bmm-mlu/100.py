@@ -1,0 +1,214 @@
+"""100 points: double buffering. The memory core keeps GDRAM busy while the other cores compute."""
+
+import numpy as np
+
+from labkit import bang
+
+COLUMNS = 128  # of the result, that one core makes: their filters fit in WRAM at the largest k
+TILE = 64 * 1024  # halves in a buffer of NRAM
+BAND = 4 * COLUMNS  # columns that one cluster makes
+
+
+@bang.func
+def ceil_div(a, b):
+    return (a + b - 1) // b
+
+
+@bang.func
+def round_up(a, b):
+    return ceil_div(a, b) * b
+
+
+@bang.func
+def quantise(tile, count, scale, pos):
+    """In place, since a half and an int16 are the same size. Zeros stay zeros, so padding needs no second clearing."""
+    bang.mul_const(tile, tile, scale, count)
+    bang.half2int16_rd(tile.view(np.int16), tile, count, pos)
+
+
+@bang.func
+def multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1):
+    """sums[rows, width] from the left rows in tile, which are still halves, and the filters in WRAM."""
+    quantise(tile, rows * depth, scale_0, pos_0)
+    bang.conv(sums, tile.view(np.int16), filters, depth, rows, 1, 1, 1, 1, 1, width, pos_0 + pos_1)
+    bang.mul_const(sums, sums, 1 / (scale_0 * scale_1), rows * width)
+
+
+@bang.func
+def load_filters(filters, tile, right, columns, k, scale, pos):
+    """Rows of the right matrix become filters in WRAM: padded, quantised, and dealt across the 64 lanes."""
+    depth, sets = round_up(k, 64), ceil_div(columns, 64)
+    lane = sets * depth  # lane c holds filter c, then filter c + 64
+    step = min(64, TILE // lane)
+    for first in range(0, min(64, columns), step):
+        lanes = min(step, 64 - first)
+        if columns % 64:
+            bang.write_zero(tile, lanes * lane)  # the filters that fill up the last set
+        for each in range(sets):
+            count = min(lanes, columns - each * 64 - first)
+            if count > 0:
+                source = right[(each * 64 + first) * k :]
+                bang.memcpy(tile[each * depth :], source, k * 2, bang.GDRAM2NRAM, lane * 2, k * 2, count - 1)
+        quantise(tile, lanes * lane, scale, pos)
+        bang.memcpy(filters[first * lane :], tile, lanes * lane * 2, bang.NRAM2WRAM)
+
+
+@bang.func
+def alone(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
+    """A narrow result is one core's work, and there is nothing to share."""
+    depth, width = round_up(k, 64), round_up(n, 64)
+    step = TILE // max(depth, width)
+    for matrix in range(bang.taskId, matrices, bang.taskDim):
+        load_filters(filters, tile, right[matrix * n * k :], n, k, scale_1, pos_1)
+        for row in range(matrix * m, (matrix + 1) * m, step):
+            rows = min(step, (matrix + 1) * m - row)
+            bang.memcpy(tile, left[row * k :], k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
+            multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
+            bang.memcpy(dst[row * n :], sums, n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
+
+
+@bang.func
+def together(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
+    """A cluster makes a band of columns, a quarter on each core. The left rows and the results pass through SRAM."""
+    shared_left = bang.sram(2 * TILE, np.float16)
+    shared_sums = bang.sram(2 * TILE, np.float16)
+    depth, bands = round_up(k, 64), ceil_div(n, BAND)
+    step = TILE // max(depth, BAND)
+    for job in range(bang.clusterId, matrices * bands, bang.clusterDim):
+        matrix, first = job // bands, job % bands * BAND
+        band = min(BAND, n - first)
+        column = bang.coreId * COLUMNS
+        columns = 0 if bang.coreId == bang.MEMORY_CORE else min(COLUMNS, band - column)
+        width = round_up(columns, 64)
+        source, target = left[matrix * m * k :], dst[matrix * m * n + first :]
+        if columns > 0:
+            load_filters(filters, tile, right[(matrix * n + first + column) * k :], columns, k, scale_1, pos_1)
+
+        # In one turn the memory core loads a tile and stores another, while the cores work on the one between.
+        tiles = ceil_div(m, step)
+        for turn in range(tiles + 2):
+            moving, working = turn % 2 * TILE, (turn + 1) % 2 * TILE
+            if turn < tiles:
+                rows = min(step, m - turn * step)
+                bang.memcpy_async(shared_left[moving:], source[turn * step * k :], rows * k * 2, bang.GDRAM2SRAM)
+            if turn >= 2:
+                row = (turn - 2) * step
+                rows, done = min(step, m - row), shared_sums[moving:]
+                bang.memcpy_async(target[row * n :], done, band * 2, bang.SRAM2GDRAM, n * 2, band * 2, rows - 1)
+            if 1 <= turn <= tiles and columns > 0:
+                rows, own = min(step, m - (turn - 1) * step), shared_sums[working + column :]
+                bang.memcpy(tile, shared_left[working:], k * 2, bang.SRAM2NRAM, depth * 2, k * 2, rows - 1)
+                multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
+                bang.memcpy(own, sums, columns * 2, bang.NRAM2SRAM, band * 2, width * 2, rows - 1)
+            bang.sync_cluster()
+
+
+@bang.kernel
+def bmm(left, right, dst, dim_0, dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1):
+    tile = bang.nram(TILE, np.float16)
+    sums = bang.nram(TILE, np.float16)
+    filters = bang.wram(COLUMNS * 3968, np.int16)
+    if k % 64:
+        bang.write_zero(tile, TILE)
+    if n > COLUMNS:
+        together(left, right, dst, tile, sums, filters, dim_0 * dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+    elif bang.coreId != bang.MEMORY_CORE:
+        alone(left, right, dst, tile, sums, filters, dim_0 * dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+
+
+@bang.kernel
+def turn_over(source, target, matrices, height, width):
+    """Transposes each matrix, in blocks of up to 256 x 256."""
+    block = bang.nram(256 * 256, np.float16)
+    turned = bang.nram(256 * 256, np.float16)
+    down, across = (height + 255) // 256, (width + 255) // 256
+    for job in range(bang.taskId, matrices * down * across, bang.taskDim):
+        matrix, row, column = job // (down * across), job // across % down * 256, job % across * 256
+        rows, columns = min(256, height - row), min(256, width - column)
+        tall, wide = (rows + 31) // 32 * 32, (columns + 31) // 32 * 32
+        start = source[(matrix * height + row) * width + column :]
+        bang.memcpy(block, start, columns * 2, bang.GDRAM2NRAM, wide * 2, width * 2, rows - 1)
+        bang.transpose(turned, block, tall, wide)
+        end = target[(matrix * width + column) * height + row :]
+        bang.memcpy(end, turned, rows * 2, bang.NRAM2GDRAM, height * 2, tall * 2, columns - 1)
+
+
+@bang.host
+def transposed(tensor):
+    """A copy with the last two axes swapped."""
+    dim_0, dim_1, height, width = tensor.shape
+    copy = bang.workspace((dim_0, dim_1, width, height), np.float16)
+    turn_over[bang.UNION4, 16](tensor, copy, dim_0 * dim_1, height, width)
+    return copy
+
+
+@bang.host
+def launch_bmm(left, right, output, adj_x, adj_y, scale_0, pos_0, scale_1, pos_1):
+    if adj_x:
+        left = transposed(left)
+    if not adj_y:
+        right = transposed(right)  # the kernel takes it as [n, k]
+    dim_0, dim_1, m, n = output.shape
+    k = left.shape[3]
+    if left.shape[0] == right.shape[0] and left.shape[1] == right.shape[1]:
+        bmm[bang.UNION4, 16](left, right, output, dim_0, dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+        return
+    for i in range(dim_0):  # an axis of length 1 is broadcast: its one matrix serves every index
+        for j in range(dim_1):
+            a, b = left[i % left.shape[0]][j % left.shape[1]], right[i % right.shape[0]][j % right.shape[1]]
+            bmm[bang.UNION4, 16](a, b, output[i][j], 1, 1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+
+
+@bang.host
+def bmm_shape(left, right, adj_x, adj_y):
+    m = left.shape[3] if adj_x else left.shape[2]
+    n = right.shape[2] if adj_y else right.shape[3]
+    return (max(left.shape[0], right.shape[0]), max(left.shape[1], right.shape[1]), m, n)
+
+
+OPERATOR = {
+    "name": "MLUBatchMatMulV2",
+    "inputs": {"left": "float16", "right": "float16"},
+    "outputs": {"output": "float16"},
+    "attrs": {"adj_x": False, "adj_y": False, "scale_0": 1.0, "pos_0": 0, "scale_1": 1.0, "pos_1": 0},
+    "shape": bmm_shape,
+    "launch": launch_bmm,
+}
+
+QUANTISATION = """
+[config]
+quantization_type = int16
+int_op_list = FC, BatchMatMul
+activation_quantization_alg = naive
+weight_quantization_alg = naive
+
+[model]
+input_tensor_names = ${inputs}
+output_tensor_names = ${logits}
+
+[data]
+num_runs = 2
+batch_size = 8
+"""
+
+GRAPH_EDIT = {
+    "remove": ["${product}"],
+    "add": [
+        {
+            "name": "mlu",
+            "op": "MLUBatchMatMulV2",
+            "inputs": ["${left}", "${right}"],
+            "attrs": {
+                "adj_x": "${adj_x}",
+                "adj_y": "${adj_y}",
+                "scale_0": "${scale_0}",
+                "pos_0": "${pos_0}",
+                "scale_1": "${scale_1}",
+                "pos_1": "${pos_1}",
+            },
+        }
+    ],
+    "rewire": {"${product}": "mlu"},
+}
+
+SESSION = {"core_num": 16, "core_version": "MLU270", "precision": "int16"}
