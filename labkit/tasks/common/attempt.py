@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
+
 from labkit import devices
 from labkit import graph as graphs
 from labkit.compiler.values import Compiled
@@ -122,8 +124,31 @@ class OperatorAttempt(Attempt):
 
     # The operator and the graph.
 
-    @abstractmethod
-    def operator(self) -> Operator: ...
+    @stage
+    def operator(self) -> Operator:
+        declaration = part(self.answer, "OPERATOR", "Declare the operator, so that TensorFlow can call your kernel.")
+        launcher = self.launcher()
+        with blaming("operator", "OPERATOR is not right yet."):
+            Operator.declare(declaration)
+            if declaration["launch"].__name__ != launcher.__name__:
+                raise OperatorError(f'"launch" must be {self.task.launcher}, the launcher that the test cases use.')
+            # A launcher may be improved after OPERATOR was written. The model runs the one that was tested and timed.
+            operator = Operator.declare({**declaration, "launch": launcher})
+            _check_interface(self.task, operator)
+            self.check_shapes(operator)
+        return operator
+
+    def check_shapes(self, operator: Operator) -> None:
+        for case in self.task.cases(0):
+            if not case.hidden:
+                inputs = case.make_inputs()
+                declared_shapes = operator.output_shapes([array.shape for array in inputs], dict(case.attrs))
+                shapes = [np.shape(array) for array in self.task.expected(case, inputs)]
+                if list(declared_shapes) != shapes:
+                    raise OperatorError(
+                        f'For {case.description}, "shape" gives {", ".join(map(str, declared_shapes))}, but the result '
+                        f"is {', '.join(map(str, shapes))}."
+                    )
 
     @abstractmethod
     def session(self) -> Mapping[str, Any]: ...
@@ -264,6 +289,19 @@ class OperatorAttempt(Attempt):
             notes=(*skipped_cells(self.answer), *(done["case_runs"].warnings if "case_runs" in done else ())),
             launches=done["case_runs"].shown if "case_runs" in done else (),
         )
+
+
+def _check_interface(task: OperatorTask, operator: Operator) -> None:
+    for key, declared, wanted in (
+        ("name", [operator.name], [task.operator]),
+        ("inputs", [dtype.name for dtype in operator.inputs.values()], list(task.input_types)),
+        ("outputs", [dtype.name for dtype in operator.outputs.values()], list(task.output_types)),
+        ("attrs", sorted(operator.attrs), sorted(task.attributes)),
+    ):
+        if declared != wanted:
+            raise OperatorError(
+                f'"{key}" has {", ".join(declared) or "nothing"}, but this lab needs {", ".join(wanted) or "none"}.'
+            )
 
 
 @contextmanager

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from labkit.hosting.operator import OperatorError, OperatorRun, run_launcher
 from labkit.tasks.common.cases import ERROR_MEASURES, Case, errors
-from labkit.tasks.common.task import Measure, Reading, Task
-
-if TYPE_CHECKING:
-    from labkit.hosting.operator import OperatorRun
+from labkit.tasks.common.task import AnswerError, Measure, Reading, Task
 
 
 class OperatorTask(Task):
@@ -75,11 +73,14 @@ class OperatorTask(Task):
     def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
         """The likely cause of wrong outputs, in words that give nothing of the inputs away."""
 
-    @abstractmethod
     def run(
         self, launcher: Any, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]
     ) -> OperatorRun:
         """One case on the device in force. `expected` is there for its shapes and types."""
+        try:
+            return run_launcher(launcher, inputs, [(array.shape, array.dtype) for array in expected], dict(case.attrs))
+        except OperatorError as error:
+            raise AnswerError("launcher", f"{self.launcher} cannot be called.", str(error)) from None
 
     @abstractmethod
     def fewest_cycles(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], device: Any) -> float:

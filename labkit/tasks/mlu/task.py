@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorError, OperatorRun, run_launcher
 from labkit.mlu.device import MluDevice
-from labkit.tasks.common.cases import ERROR_MEASURES, Case
+from labkit.tasks.common.cases import ERROR_MEASURES
 from labkit.tasks.common.operator_task import OperatorTask
-from labkit.tasks.common.task import AnswerError, Attempt, Conditions
+from labkit.tasks.common.task import Attempt, Conditions
 
 if TYPE_CHECKING:
     from labkit.loading import Module
@@ -32,14 +31,6 @@ class MluTask(OperatorTask):
             "graph": ("in_graph", "saving_ms"),
         }
     )
-
-    def run(
-        self, launcher: Any, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]
-    ) -> OperatorRun:
-        try:
-            return run_launcher(launcher, inputs, [(array.shape, array.dtype) for array in expected], dict(case.attrs))
-        except OperatorError as error:
-            raise AnswerError("launcher", f"{self.launcher} cannot be called.", str(error)) from None
 
     def fewest_cycles(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], device: MluDevice) -> float:
         """By default, the time to read each input and write each output once."""
