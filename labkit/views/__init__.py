@@ -22,6 +22,7 @@ from labkit.views.launches import (
     traffic,
 )
 from labkit.views.page import ViewError
+from labkit.views.problems.answers import answer
 from labkit.views.problems.boxes import detections, objects
 from labkit.views.problems.graphs import model
 from labkit.views.problems.matrices import heatmap, matmul
@@ -34,6 +35,7 @@ __all__ = [
     "View",
     "ViewError",
     "advice",
+    "answer",
     "compare",
     "detections",
     "divergence",

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from labkit import devices
 from labkit.mlu.device import CORES_PER_CLUSTER, MluDevice, current
+from labkit.simt.device import GpuDevice
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Box, Drawing
 from labkit.views.frame.style import WIDTH
@@ -20,6 +19,7 @@ def machine(device: str | devices.Device | None = None) -> View:
     """A preset or a table of your own, with one of its cores close up. By default, the MLU in force."""
     with devices.device(current() if device is None else device) as table:
         drawing = Drawing()
+        assert isinstance(table, MluDevice | GpuDevice)
         summary, lines, top = _mlu(drawing, table) if isinstance(table, MluDevice) else _gpu(drawing, table)
     height = drawing.legend(top + 8, {"holds data": _MEMORY, "does work": _WORKER})
     return View(Picture("Machine", QUESTION, summary, height, [drawing], lines=lines))
@@ -59,11 +59,15 @@ def _mlu(drawing: Drawing, device: MluDevice) -> tuple[str, list[str], float]:
     return summary, lines, _close_up(drawing, 254, "inside each core", units, memories)
 
 
-def _gpu(drawing: Drawing, device: Any) -> tuple[str, list[str], float]:
+def _gpu(drawing: Drawing, device: GpuDevice) -> tuple[str, list[str], float]:
     rate = f"{device.dram_rate * device.clock_hz / 1e9:,.4g} GB/s"
-    _host(drawing, "PCIe", "global memory (DRAM)")
+    _host(
+        drawing,
+        f"PCIe, {device.host_link_rate / 1e9:.4g} GB/s",
+        f"global memory (DRAM), {byte_size(device.dram_bytes)}",
+    )
     _link(drawing, 480, 62, 104, f"{rate} for all the SMs, in sectors of 32 bytes")
-    top = 106
+    top, shared = 106, byte_size(device.shared_bytes_per_sm)
     if device.l2_bytes:
         _part(drawing, (1, top, WIDTH - 2, 32), f"L2 cache, {byte_size(device.l2_bytes)}", "", _MEMORY)
         top += 38
@@ -83,7 +87,7 @@ def _gpu(drawing: Drawing, device: Any) -> tuple[str, list[str], float]:
         "load/store unit": "gathers addresses into sectors",
     }
     memories = {
-        f"registers, and {byte_size(device.shared_bytes)} of shared memory": "a thread's values; a block's values",
+        f"registers, and {shared} of shared memory": "a thread's own values, and those of a block",
         f"L1 cache, {byte_size(device.l1_bytes)}": "keeps recent sectors by itself",
     }
     summary = f"The simulated {device.name} has {counted(device.sms, 'SM')}, at {device.clock_hz / 1e9:g} GHz."

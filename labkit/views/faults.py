@@ -42,7 +42,10 @@ def fault(error: SourceError, *, message: bool = True) -> View:
         else:
             top = _last_events(drawing, moment, top)
     question = "Where did the kernel stop, and why?"
-    return View(Picture("Fault", question, summary, top + 4, [drawing], lines=str(error).splitlines()[1:]), *others)
+    return View(
+        Picture("Fault", question, summary, top + 4, [drawing], lines=str(error).splitlines()[bool(error.location) :]),
+        *others,
+    )
 
 
 def _source(drawing: Drawing, error: SourceError, moment: Moment | None) -> float:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from labkit.launch import Launch, LineProfile
+from labkit.simt.device import BANK_BYTES, BANKS, SECTOR_BYTES
 from labkit.simt.record import GpuLaunch
 from labkit.views.page import byte_size, counted, percent
 from labkit.views.records import total
 
-SECTOR_BYTES = 32
-WAVEFRONT_BYTES = 128
+WAVEFRONT_BYTES = BANKS * BANK_BYTES
 SMALL_PIECE_BYTES = 8 * 1024
 WORTH_SAYING = 0.08
 

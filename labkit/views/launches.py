@@ -101,8 +101,13 @@ def _core(launch: Launch, core: object) -> int:
     return number
 
 
-def memory(launch: Any, line: int | None = None, *, core: int = 0, warp: int = 0, first_step: int = 0) -> View:
-    """On the MLU, the buffers and one core's copies. On the GPU, one warp's accesses. `line` picks a source line."""
+def memory(
+    launch: Any, line: int | None = None, *, core: int = 0, warp: int = 0, first_step: int = 0, space: str | None = None
+) -> View:
+    """On the MLU, the buffers and one core's copies. On the GPU, one warp's accesses.
+
+    `line` picks a source line, and `space` one of the GPU's memories, such as "shared".
+    """
     chosen, line = longest(launch), None if line is None else whole("line", line)
     if not isinstance(chosen, GpuLaunch):
         return View(copies.memory(chosen, _core(chosen, core), line))
@@ -110,7 +115,7 @@ def memory(launch: Any, line: int | None = None, *, core: int = 0, warp: int = 0
     reached = line is None or any(instructions[step.pc].location.line == line for step in trace.steps)
     if not reached and first_step + len(trace.steps) < trace.total_steps:
         trace = chosen.warp(warp, first_step, LONGEST_TRACE)
-    return View(accesses.memory(chosen, trace, line))
+    return View(accesses.memory(chosen, trace, line, space))
 
 
 def divergence(launch: Any, warp: int | None = None, *, first_step: int = 0) -> View:

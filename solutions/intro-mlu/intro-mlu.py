@@ -61,7 +61,7 @@ launch = square[bang.BLOCK, 1](squares, small, small.size)
 squares
 
 # %% [markdown]
-# The launch gives back a record of what happened.
+# The launch gives back a record of what happened. Each button opens a picture of it; we will meet them one by one.
 
 # %%
 launch
@@ -210,8 +210,12 @@ labkit.profile(measure("scalar, in NRAM", sums_on_chip))
 
 # %% [markdown]
 # The io has all but gone. It is a modest gain so far, because the **scalar** unit is slow too, but the data is now
-# where a much faster unit can reach it.
-#
+# where a much faster unit can reach it. Press **Play** to watch the rows arrive.
+
+# %%
+views.memory(launches["scalar, in NRAM"])
+
+# %% [markdown]
 # ### Exercise 2: running total
 #
 # Make `dst` equal to `np.cumsum(src)`, without reading or writing single elements of GDRAM. The data is float32, and
@@ -442,18 +446,19 @@ measure("overlapped, 16 cores", sums_overlapped, bang.UNION4, 16)
 views.timeline(launches["overlapped, 16 cores"], cores=[0], stop=30_000)
 
 # %% [markdown]
-# The computing now hides under the loads. The long waits are at `bang.sync()`, and cost nothing, since io is busy all
-# through them. Here is the whole journey.
+# The computing now hides under the loads. The scalar unit's long waits are at `bang.sync()`, and cost nothing, since io
+# is busy all through them. Here is the whole journey.
 
 # %%
 views.compare(launches)
 
 # %% [markdown]
-# When should you stop? The floor that we worked out by counting bytes is called the **roofline**, and each launch knows
-# how near it came. Close to 100%, the only way left to go faster is to move fewer bytes.
+# When should you stop? Our floor on the time is a roof on the speed, and this picture of it is called a **roofline**. A
+# kernel that does little with each byte sits on the left, under the slope that GDRAM sets. Close to that roof, the only
+# way left to go faster is to move fewer bytes.
 
 # %%
-print(f"{launches['overlapped, 16 cores'].roofline_share:.0%} of the roofline")
+views.roofline({name: launches[name] for name in ("vectors", "overlapped, 16 cores")})
 
 # %% [markdown]
 # ### Exercise 5: brightest
@@ -499,16 +504,16 @@ practice.check("brightest", brightest)
 # On a real card, most mistakes give wrong numbers and no message. The simulator stops at the line, and says what it
 # saw. Here are the four mistakes that everyone makes. **Find each one in the code before you read its message.**
 #
-# This helper prints the error, so that the notebook can carry on.
+# This helper shows the error, so that the notebook can carry on.
 
 
 # %%
 def show_fault(kernel, n):
     try:
         kernel[bang.BLOCK, 1](np.zeros(n, np.float32), np.ones(n, np.float32), n)
-        print("No fault.")
     except labkit.KernelError as error:
-        print(error)
+        return views.fault(error)
+    return "No fault."
 
 
 # %% [markdown]
@@ -525,8 +530,8 @@ def differences(dst, src, n):
 show_fault(differences, n=100)
 
 # %% [markdown]
-# Every message has the same parts: the kind of fault and where it happened, the line itself, the values involved, and
-# the usual fix. To see line numbers in your cells, choose **View > Show Line Numbers**.
+# Every fault has the same parts: its kind and where it happened, the line itself, the values involved, and the usual
+# fix. To see line numbers in your cells, choose **View > Show Line Numbers**.
 #
 # ### Alignment
 

@@ -131,10 +131,10 @@ practice.check("floor_microseconds", None)  # put your answer in place of None
 
 # %%
 stock_latency = bench.reference.latency()
-print(stock_latency.table(5))
+views.model(stock_latency)
 
 # %% [markdown]
-# `split` and `concat` do no arithmetic, and yet they take longer than all the convolutions together. Let us do a
+# Split and Concat do no arithmetic, and yet they take longer than all the convolutions together. Let us do a
 # little of Split's work ourselves: pick the red values out of 10,000 pixels. Each is 2 bytes long, and they lie 6 bytes
 # apart. A **strided** copy can gather such pieces.
 
@@ -585,8 +585,8 @@ if graph_check:
 #
 # ### Where does the time go now?
 #
-# Work in a loop: read the profile, change **one** thing in your kernel's cell in step 3, run that cell, and then
-# run the next one again. Keep an eye on your floor from step 1.
+# Work in a loop: read the **Profile** and the **Timeline** below, change **one** thing in your kernel's cell in step 3,
+# run that cell, and then run the next one again. Keep an eye on your floor from step 1.
 
 # %%
 timed_result = np.zeros_like(trial_images[:1])
@@ -596,7 +596,7 @@ if timed_launch is None:
     print("This needs your kernel and its launcher, from steps 3 and 4.")
 else:
     print("Same as sbc_numpy:", np.array_equal(timed_result, sbc_numpy(trial_images[:1])))
-    display(labkit.profile(timed_launch), views.timeline(timed_launch, cores=[0]))
+    display(views.show(timed_launch))
 
 # %% [markdown]
 # <details><summary>Hint: most of the work is io, on lines that run very often</summary>
@@ -635,7 +635,7 @@ else:
 # %%
 if graph_check:
     edited_latency = edited_model.latency(SESSION)
-    display(views.compare({"stock EAST": stock_latency, "EAST with your SBC": edited_latency}))
+    display(views.model({"stock EAST": stock_latency, "EAST with your SBC": edited_latency}))
     print(edited_latency.table(5))
 else:
     print("This needs the check of step 6 to pass.")

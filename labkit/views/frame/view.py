@@ -26,10 +26,14 @@ class View:
         parts = (line for each in self.pictures for line in (each.question, each.summary, *each.lines) if line)
         return "\n".join(visible(line).rstrip() for line in (*self.headline, *parts))
 
+    @property
+    def opened_number(self) -> int | None:
+        return None if self.opened is None else self._number(None)
+
     @functools.cached_property
     def html(self) -> str:
         """A fragment that needs no kernel and makes no request."""
-        return film.fragment(self.pictures, self.headline, None if self.opened is None else self._number(None))
+        return film.fragment(self.pictures, self.headline, self.opened_number)
 
     def picture(self, tab: str | None = None) -> Picture:
         """The picture under a tab, or the one that is open at first."""

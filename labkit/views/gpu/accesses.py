@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from labkit.errors import Location
+from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES
 from labkit.simt.record import Access, GpuLaunch, Step, WarpTrace
 from labkit.views import parts
-from labkit.views.findings import SECTOR_BYTES, bytes_used, conflict_factor
+from labkit.views.findings import bytes_used, conflict_factor
 from labkit.views.frame.picture import Control, Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
@@ -19,21 +20,25 @@ from labkit.views.records import total
 
 QUESTION = "What does one access of a warp cost?"
 MOST_ACCESSES = 48
-LINE_BYTES, BANKS, BANK_BYTES = 128, 32, 4
+SPACES = ("global", "shared", "local", "constant")
 _LEFT, _LANE_ROW, _TOP, _DEPTH = 64, 84, 190, 176
 _PITCH = (WIDTH - _LEFT) / LANES
 _BOTTOM = _TOP + _DEPTH
 _VERBS = {"load": "loads from", "store": "stores to", "atomic": "updates"}
 
 
-def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None) -> Picture:
+def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: str | None = None) -> Picture:
+    if space not in (None, *SPACES):
+        raise ViewError(f"space is {space!r}, but it must be one of {', '.join(SPACES)}.")
     found = [(step, step.access, launch.listing.instructions[step.pc].location) for step in trace.steps if step.access]
     if line is not None and line not in (lines := {place.line for *_, place in found}):
         known = ", ".join(map(str, sorted(lines))) or "none"
         raise ViewError(f"Line {line} makes no access in {warp_name(trace)}. The lines that do: {known}.")
-    found = [each for each in found if line in (None, each[2].line)]
+    found = [each for each in found if line in (None, each[2].line) and space in (None, each[1].space)]
     if not found:
-        return blank("Memory", QUESTION, f"Nothing: {warp_name(trace)} does not touch memory.")
+        return blank(
+            "Memory", QUESTION, f"Nothing: {warp_name(trace)} does not touch {space + ' ' if space else ''}memory."
+        )
     chosen = list(_sampled(found))
 
     def draw(number: int) -> Drawing:
@@ -47,7 +52,7 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None) -> Pict
         return drawing
 
     names = [f"{number + 1} of {len(chosen)}" for number in range(len(chosen))]
-    worst = max(range(len(chosen)), key=lambda number: (_excess(chosen[number][1]), chosen[number][1].transactions))
+    worst = max(range(len(chosen)), key=lambda number: (_excess(chosen[number][1]), chosen[number][1].kind == "load"))
     note = f"These are the accesses of {warp_name(trace)}, starting with the most wasteful."
     if len(chosen) < len(found) or len(trace.steps) < trace.total_steps:
         note += (

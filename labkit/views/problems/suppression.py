@@ -50,6 +50,8 @@ def nms(
     scores: npt.ArrayLike,
     thresh_iou: float = 0.45,
     thresh_score: float = 0.0,
+    *,
+    slider: bool = True,
 ) -> View:
     """One class's boxes, n x 4 as x1, y1, x2, y2 in pixels, with a slider for the threshold. `image` may be None."""
     given, marks = numbers("boxes", boxes, (4,), "x1, y1, x2, y2"), numbers("scores", scores, (), "one for each box")
@@ -62,7 +64,7 @@ def nms(
     given, marks, base = given[order], marks[order], Drawing()
     place = _plain(base, given) if image is None else backdrop(base, image, _WIDEST, _TALLEST)
     shared, union = overlaps(given)
-    thresholds = sorted({*(twentieth / 20 for twentieth in range(1, 20)), float(thresh_iou)})
+    thresholds = sorted({*(twentieth / 20 for twentieth in range(1, 20) if slider), float(thresh_iou)})
     runs = [rounds_of(shared > union * threshold) for threshold in thresholds]
     last = min(max(map(len, runs)), MOST_STEPS) + 1
     bottom, left = max(place.height, 24 * (_ROWS + 1)), max(place.width, 480) + 24
