@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from labkit.cli import check, data, demo, doctor, lab
+from labkit.cli import check, course, data, demo, doctor, lab
 from labkit.errors import LabkitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,6 +17,7 @@ app.command("lab", context_settings={"allow_extra_args": True})(lab.lab)
 app.command("check")(check.check)
 app.command("demo")(demo.demo)
 app.command("doctor")(doctor.doctor)
+app.add_typer(course.app, name="course")
 app.add_typer(data.app, name="data")
 
 

@@ -16,17 +16,22 @@ def check(
     assignment: Annotated[str, typer.Argument(help="Such as sbc-mlu.")],
     file: Annotated[Path, typer.Argument(help="A .ipynb notebook or a .py file. It is read, never run.")],
     edition: Annotated[str, typer.Option(help="builtin, or full for the published model on real data.")] = "builtin",
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Another model of the edition.")] = None,
     rubric: Annotated[str, typer.Option(help="textbook, strict, or the path of a .toml file.")] = "textbook",
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as one JSON object.")] = False,
 ) -> None:
     """Mark one answer, and say what the next tier needs. Exits with 0 whenever it can give a mark, even a mark of 0."""
     from labkit import marking
-    from labkit.compiler.cells import read_cells
 
-    cells = read_cells(file)
+    cells = marking.read_answer(assignment, file)
     # Standard output carries the report and nothing else, whatever a library may print on the way.
     with redirect_stdout(sys.stderr), Console(stderr=True).status(Text("Starting")) as status:
         report = marking.mark(
-            assignment, cells, edition=edition, rubric=rubric, progress=lambda stage: status.update(Text(stage))
+            assignment,
+            cells,
+            edition=edition,
+            model=model,
+            rubric=rubric,
+            progress=lambda stage: status.update(Text(stage)),
         )
     print(report.to_json() if as_json else report.to_text())

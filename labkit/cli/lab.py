@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from labkit.cli.progress import console, warm_up_engine
+from labkit.cli.progress import console, warm_up_engines
 from labkit.errors import LabkitError
 from labkit.paths import course_files
 
@@ -33,7 +33,7 @@ def lab(
     copied = copy_labs(folder)
     console.print(f"Your notebooks are in {folder}")
     if not copy_only:
-        warm_up_engine()
+        warm_up_engines()
         opening = [f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}"] if FIRST_LESSON in copied else []
         _start_jupyterlab(folder, [*opening, *context.args])
 

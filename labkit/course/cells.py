@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +14,28 @@ QUESTION_SUFFIX = "-question"
 """A written answer's grade id, followed by this, is the grade id of its question."""
 
 KERNELSPEC = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+
+_STANDARD_MARK_CELL = """
+from labkit.course import Examiner
+examiner = Examiner({name!r})
+examiner.use_hidden_cases()
+examiner.mark()
+"""
+
+
+def examined_lab(source: str) -> str | None:
+    """The lab that a mark cell names."""
+    match = re.search(r"""(?m)^[^#\n]*Examiner\(\s*["']([\w.-]+)["']""", source)
+    return match[1] if match else None
+
+
+def only_marks(source: str) -> bool:
+    """Whether a mark cell does nothing but give the lab's mark, so that its outputs are known without running it."""
+    try:
+        return ast.dump(ast.parse(source)) == ast.dump(ast.parse(_STANDARD_MARK_CELL.format(name=examined_lab(source))))
+    except SyntaxError:
+        return False
 
 
 def _nbgrader(cell: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -4,41 +4,64 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from labkit import marking
-from labkit.compiler.cells import Cell
+from labkit.course.cells import MARK_CELL, grade_id
 from labkit.course.saved_copy import warning_about_saved_copy
+from labkit.course.settings import CourseError
+from labkit.course.terms import Job, Marked
 from labkit.errors import LabkitError
+from labkit.marking.rubric import FULL_MARKS
 
 SUBMISSION_VARIABLE = "LABKIT_SUBMISSION"
 """Names the file in which the grader hands a Submission to the test cell."""
 
 REPORT_TYPE = "application/vnd.labkit.report+json"
-"""The output type under which a marked notebook keeps its report."""
-
-FULL_MARKS = 100
+PICTURE_TYPE = "application/vnd.labkit.picture+json"
+"""The output types under which a marked notebook keeps its report, and the view for its feedback page."""
 
 
 @dataclass(frozen=True)
 class Submission:
-    """One student's code, as text, and the terms on which the course marks it."""
+    """One student's answer to be marked, or its marking if a worker has done that already."""
 
-    cells: tuple[Cell, ...]
-    seed: str
-    rubric: str
-    edition: str
+    work: Job | Marked
     points: float
     """What the test cell is worth in the gradebook."""
 
     def write(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self)), encoding="ascii")
+        path.write_text(json.dumps({"work": self.work.to_dict(), "points": self.points}), encoding="ascii")
 
     @classmethod
     def read(cls, path: Path) -> Submission:
         fields = json.loads(path.read_text(encoding="ascii"))
-        return cls(**{**fields, "cells": tuple(Cell(**cell) for cell in fields["cells"])})
+        kind = Job if "cells" in fields["work"] else Marked
+        return cls(kind.from_dict(fields["work"]), fields["points"])
+
+
+def output_data(marked: Marked) -> dict[str, Any]:
+    """What the mark cell displays."""
+    report = marked.report
+    data = {"text/plain": report.to_text(), "text/html": report.to_html(), REPORT_TYPE: report.to_dict()}
+    return json.loads(json.dumps(data)) | ({PICTURE_TYPE: {"html": marked.picture}} if marked.picture else {})
+
+
+def points_for(report: marking.Report, points: float) -> float:
+    """nbgrader gives full marks for a NumPy float, a negative number or no value, so this is a plain float in range."""
+    return float(min(max(report.score * points / FULL_MARKS, 0), points))
+
+
+def marked_in(notebook: Mapping[str, Any]) -> Marked:
+    """What the mark cell left in an autograded notebook."""
+    for cell in notebook["cells"]:
+        for output in cell.get("outputs", []) if grade_id(cell) == MARK_CELL else []:
+            if REPORT_TYPE in (data := output.get("data", {})):
+                return Marked(marking.Report.from_dict(data[REPORT_TYPE]), data.get(PICTURE_TYPE, {}).get("html", ""))
+    raise CourseError("This notebook holds no labkit report. Run nbgrader autograde with --force first.")
 
 
 class Examiner:
@@ -61,22 +84,14 @@ class Examiner:
             )
 
     def mark(self) -> float:
-        """Show the report and return the mark.
-
-        nbgrader gives full marks for a NumPy float, a negative number or no value, so this is a plain float in range.
-        """
+        """Show the report and return the mark."""
         from IPython.display import display
 
-        if given := self._submission:
-            report = marking.mark(
-                self.assignment, given.cells, edition=given.edition, rubric=given.rubric, seed=given.seed
-            )
-        else:
-            report = marking.check(self.assignment)
-        self.report = report
-        shown = {"text/plain": report.to_text(), "text/html": report.to_html(), REPORT_TYPE: report.to_dict()}
-        display(shown, raw=True)
+        given = self._submission
+        work = given.work if given else Marked(marking.check(self.assignment), "")
+        marked = work.run() if isinstance(work, Job) else work
+        self.report = marked.report
+        display(output_data(marked), raw=True)
         if not given and (warning := warning_about_saved_copy()):
             print(warning)
-        points = given.points if given else FULL_MARKS
-        return float(min(max(report.score * points / FULL_MARKS, 0), points))
+        return points_for(marked.report, given.points if given else FULL_MARKS)

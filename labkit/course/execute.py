@@ -19,13 +19,16 @@ from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode, v4
 from nbgrader import preprocessors
 
-from labkit.course.cells import MARK_CELL, grade_id, is_test
+from labkit.course.cells import MARK_CELL, examined_lab, grade_id, is_test, only_marks
 from labkit.course.environment import child_environment
-from labkit.course.examiner import REPORT_TYPE, SUBMISSION_VARIABLE, Submission
+from labkit.course.examiner import REPORT_TYPE, SUBMISSION_VARIABLE, Submission, output_data, points_for
 from labkit.course.gradebook import course_directory, instructor_cells, notebook_path
-from labkit.course.settings import SETTINGS_FILE, CourseError, read_seed, read_settings
+from labkit.course.settings import SETTINGS_FILE, CourseError, read_settings
 from labkit.course.submission import submitted_code
+from labkit.course.terms import Job, Marked, course_terms
 
+MARKED = "labkit_marked"
+"""The key under which ``labkit course grade`` hands over a worker's result, among nbconvert's resources."""
 KERNEL_START_SECONDS = 300
 _NO_MARK = "No mark was recorded"
 
@@ -38,17 +41,20 @@ class ExecuteTests(preprocessors.Execute):
         if not tests:
             return super().preprocess(nb, resources, km)
 
-        course = Path(course_directory(self).root)
-        settings = read_settings(course, resources["nbgrader"]["assignment"])
-        submission = Submission(
-            cells=tuple(submitted_code(notebook_path(self, "submitted", resources))),
-            seed=read_seed(course),
-            rubric=settings.rubric,
-            edition=settings.edition,
-            points=tests[MARK_CELL].metadata.nbgrader.points,
-        )
-        _run(list(tests.values()), submission, settings.time_limit_seconds)
-        _require_mark(tests[MARK_CELL], submission.points)
+        course, assignment = Path(course_directory(self).root), resources["nbgrader"]["assignment"]
+        mark = tests[MARK_CELL]
+        points = mark.metadata.nbgrader.points
+        marked: Marked | None = resources.get(MARKED)
+        if marked and len(tests) == 1 and only_marks(mark.source):
+            value = {"text/plain": repr(points_for(marked.report, points))}
+            shown = v4.new_output("display_data", output_data(marked))
+            mark.outputs, mark.execution_count = [shown, v4.new_output("execute_result", value, execution_count=1)], 1
+        else:
+            task = examined_lab(mark.source) or assignment
+            path = notebook_path(self, "submitted", resources)
+            work = marked or Job(course_terms(course, assignment, task), tuple(submitted_code(task, path)))
+            _run(list(tests.values()), Submission(work, points), read_settings(course, assignment).time_limit_seconds)
+        _require_mark(mark, points)
         for cell in nb.cells:
             if test := tests.get(grade_id(cell)):
                 cell.outputs, cell.execution_count = test.outputs, test.execution_count

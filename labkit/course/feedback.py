@@ -1,34 +1,26 @@
-"""The page that ``nbgrader generate_feedback`` writes for a lab: one file, with no script and no network request."""
+"""The page that ``nbgrader generate_feedback`` writes for a lab: one file, which asks nothing of the network."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import jinja2
 from nbconvert.exporters import Exporter, HTMLExporter
-from nbconvert.filters import markdown2html
 from nbformat import NotebookNode
 from nbgrader import utils
 
+from labkit.course import decisions
+from labkit.course.aliases import alias
 from labkit.course.cells import MARK_CELL, QUESTION_SUFFIX, grade_id, is_prose_answer
-from labkit.course.examiner import FULL_MARKS, REPORT_TYPE
-from labkit.course.gradebook import instructor_cells, unmarked_answers
-from labkit.course.settings import CourseError
+from labkit.course.examiner import marked_in, points_for
+from labkit.course.gradebook import course_directory, instructor_cells, unmarked_answers
+from labkit.course.pages import render
+from labkit.course.settings import read_seed
 from labkit.course.submission import from_inert_markdown
-from labkit.marking import Report
+from labkit.course.times import shown
 
 _AUTOMATIC_COMMENT = "No response."  # nbgrader's, which must not pass for the instructor's.
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("labkit.course", "templates"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters.update(markdown=markdown2html, number=lambda value: f"{round(value, 2):g}")
 
 
 @dataclass(frozen=True)
@@ -54,20 +46,12 @@ class FeedbackExporter(HTMLExporter):
             return super().from_notebook_node(nb, resources, **options)
         # The base class runs the preprocessors, which fetch the marks and comments, and renders nothing.
         nb, resources = Exporter.from_notebook_node(self, nb, resources, **options)
-        return _page(nb, resources["nbgrader"], unmarked_answers(resources)), resources
+        course = Path(course_directory(self).root)
+        return _page(nb, course, resources["nbgrader"], unmarked_answers(resources)), resources
 
 
-def report_of(notebook: NotebookNode) -> Report:
-    """The report that ``nbgrader autograde`` left in a notebook."""
-    for cell in notebook.cells:
-        for output in cell.get("outputs", []) if grade_id(cell) == MARK_CELL else []:
-            if REPORT_TYPE in output.get("data", {}):
-                return Report.from_json(json.dumps(output.data[REPORT_TYPE]))
-    raise CourseError("This notebook holds no labkit report. Run nbgrader autograde with --force first.")
-
-
-def _page(notebook: NotebookNode, totals: dict[str, Any], unmarked: set[str]) -> str:
-    report = report_of(notebook)
+def _page(notebook: NotebookNode, course: Path, totals: dict[str, Any], unmarked: set[str]) -> str:
+    marked = marked_in(notebook)
     by_id = {grade_id(cell): cell for cell in notebook.cells}
 
     def item(cell: NotebookNode, title: str, text: str) -> Item:
@@ -88,17 +72,25 @@ def _page(notebook: NotebookNode, totals: dict[str, Any], unmarked: set[str]) ->
         elif "labkit" in cell.metadata and cell.cell_type == "markdown":
             notes.append(from_inert_markdown(cell.source))
         elif "labkit" in cell.metadata:
-            shown = item(cell, cell.metadata.labkit.name, cell.source)
-            (unchanged if cell.metadata.labkit.unchanged else code).append(shown)
+            listed = item(cell, cell.metadata.labkit.name, cell.source)
+            (unchanged if cell.metadata.labkit.unchanged else code).append(listed)
         elif "points" in cell.metadata.get("nbgrader", {}) and grade_id(cell) != MARK_CELL:
             others.append(item(cell, grade_id(cell), ""))  # A test's source and output may be hidden ones.
 
     mark = item(by_id[MARK_CELL], "", "")
-    return _TEMPLATES.get_template("feedback.html.j2").render(
+    student = (course, totals["assignment"], totals["student"])
+    override = decisions.latest(*student, "override")
+    extended = decisions.extended_until(*student)
+    return render(
+        "feedback",
         totals=totals,
-        report=report,
+        report=marked.report,
+        picture=marked.picture,
         mark=mark,
-        changed_by_hand=abs((mark.score or 0) - report.score * (mark.points or 0) / FULL_MARKS) > 0.005,
+        changed_by_hand=abs((mark.score or 0) - points_for(marked.report, mark.points or 0)) > 0.005,
+        reason=override.reason if override and override.value == mark.score else "",
+        extended=extended and shown(extended),
+        alias=alias(read_seed(course), totals["student"]),
         written=written,
         notes=notes,
         others=others,

@@ -5,60 +5,83 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from nbgrader import utils
-from nbgrader.api import Gradebook
 
-from labkit import marking
+from labkit import marking, tasks
 from labkit.course import lessons
+from labkit.course.course import CONFIG_FILE, Course, checked_path
 from labkit.course.environment import child_environment
-from labkit.course.settings import SEED_FILE, SETTINGS_FILE, CourseError
+from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
+from labkit.course.terms import RUBRICS, pin
+from labkit.marking.rubric import DEFAULT_RUBRIC, standard_rubrics
 from labkit.paths import course_files
 
-COURSE_ID = "labkit"
-
-# nbgrader puts the course's path, unescaped, into glob patterns and a database URL.
-_MISREAD_IN_A_PATH = "[*?%"
+STANDARD_RUBRICS = (DEFAULT_RUBRIC, "strict")
 
 
-def create_course(folder: str | Path) -> Path:
-    """Make a course in a new or empty folder, with a new secret seed, and return its absolute path."""
-    course = checked_path(folder)
+def available_labs() -> list[str]:
+    if not course_files("solutions").is_dir():
+        raise CourseError("This labkit is a student's copy, which has no solutions to make a course from.")
+    return [name for name in marking.assignments() if lessons.master_path(name).is_file()]
+
+
+def create_course(
+    folder: str | Path, labs: Sequence[str] = (), rubric: str = DEFAULT_RUBRIC, edition: str = "builtin"
+) -> Course:
+    """Make a course of these labs, or of all, in a new or empty folder, with a new secret seed."""
+    root = checked_path(folder)
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise CourseError(f"{root} already exists and is not an empty folder. Name a new one.")
+    for what, given, choices in [
+        ("rubric", rubric, STANDARD_RUBRICS),
+        ("edition", edition, EDITIONS),
+        *(("lab", name, available_labs()) for name in labs),
+    ]:
+        if given not in choices:
+            raise CourseError(f"There is no {what} {given!r}. The choices are {', '.join(choices)}.")
+    existed = root.exists()
     try:
-        if course.exists() and (not course.is_dir() or any(course.iterdir())):
-            raise CourseError(f"{course} already exists and is not an empty folder. Name a new one.")
-        fill_course(course)
-    except OSError as error:
-        raise CourseError(f"Cannot make a course in {course}: {error.strerror}.") from None
-    return course
+        return fill_course(root, list(dict.fromkeys(labs)) or available_labs(), Settings(rubric, edition))
+    except BaseException:
+        if root.is_dir():  # Half a course would stand in the way of the next try.
+            for entry in root.iterdir() if existed else [root]:
+                (shutil.rmtree if entry.is_dir() else os.remove)(entry)
+        raise
 
 
-def checked_path(folder: str | Path) -> Path:
-    course = Path(folder).expanduser().resolve()
-    if misread := [character for character in _MISREAD_IN_A_PATH if character in str(course)]:
-        raise CourseError(f"nbgrader cannot work in {course}, because the path holds {misread[0]!r}. Name another.")
-    return course
-
-
-def fill_course(course: Path) -> None:
-    for name in marking.assignments():
-        text = lessons.notebook_text(lessons.source_notebook(lessons.master_path(name)))
-        (course / "source" / name).mkdir(parents=True)
-        (course / "source" / name / f"{name}.ipynb").write_text(text, encoding="utf-8", newline="\n")
-    (course / "submitted").mkdir()
-    for name in ("nbgrader_config.py", SETTINGS_FILE):
-        shutil.copyfile(course_files("grading") / name, course / name)
+def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
+    (root / "submitted").mkdir(parents=True)
+    shutil.copyfile(course_files("grading") / CONFIG_FILE, root / CONFIG_FILE)
+    text = (course_files("grading") / SETTINGS_FILE).read_text(encoding="utf-8")
+    for key in ("rubric", "edition"):
+        text = text.replace(f'\n{key} = "{getattr(Settings, key)}"', f'\n{key} = "{getattr(settings, key)}"')
+    (root / SETTINGS_FILE).write_text(text, encoding="utf-8")
 
     # nbgrader hands out only what is under source/, so the top of the course is out of students' reach.
-    with open(os.open(course / SEED_FILE, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as seed:
+    with open(os.open(root / SEED_FILE, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as seed:
         seed.write(secrets.token_hex(16) + "\n")
-    (course / ".gitignore").write_text(f"{SEED_FILE}\n", encoding="ascii")
+    (root / ".gitignore").write_text(f"{SEED_FILE}\n", encoding="ascii")
 
+    course = Course(root)
     # A new gradebook runs the `alembic` program, which is on PATH only in an activated environment.
-    with utils.setenv(PATH=child_environment()["PATH"]), open_gradebook(course) as gradebook:
-        gradebook.check_course(COURSE_ID)
+    with utils.setenv(PATH=child_environment()["PATH"]):
+        course.gradebook().close()
+    for name in labs:
+        add_lab(course, name, settings)
+    return course
 
 
-def open_gradebook(course: Path) -> Gradebook:
-    return Gradebook(f"sqlite:///{course / 'gradebook.db'}")
+def add_lab(course: Course, name: str, settings: Settings) -> None:
+    """Give the course its own copies of a lab's notebook and rubrics, and pin the lab's model."""
+    text = lessons.notebook_text(lessons.source_notebook(lessons.master_path(name)))
+    pin(course.root, name, settings)
+    if not (course.root / RUBRICS / name).exists():
+        (course.root / RUBRICS / name).mkdir(parents=True)
+        for path in standard_rubrics(tasks.find(name)).values():
+            shutil.copyfile(path, course.root / RUBRICS / name / path.name)
+    source = course.folder("source", name)
+    source.mkdir(parents=True)
+    (source / f"{name}.ipynb").write_text(text, encoding="utf-8", newline="\n")

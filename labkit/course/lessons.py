@@ -23,11 +23,11 @@ from nbgrader import preprocessors, utils
 
 from labkit.course.cells import KERNELSPEC, QUESTION_SUFFIX, grade_id, is_prose_answer
 from labkit.errors import LabkitError
+from labkit.marking.reading import STUB
 from labkit.paths import course_files
 from labkit.text import read_text
 
 LARGEST_MASTER_BYTES = 5_000_000
-STUB = "# YOUR CODE HERE"
 _UNSET_FLAGS = {"grade": False, "locked": False, "solution": False, "task": False, "schema_version": 3}
 
 

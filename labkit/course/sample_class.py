@@ -11,6 +11,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from labkit.course.cells import is_answer, is_prose_answer
+from labkit.course.folder import available_labs
 from labkit.course.lessons import released_path, without_magics
 from labkit.course.settings import CourseError
 from labkit.paths import course_files
@@ -56,11 +57,17 @@ class SampleClass:
 
 
 def sample_class() -> SampleClass:
+    labs = available_labs()
     path = course_files("grading") / "sample-class.toml"
     table = tomllib.loads(path.read_text(encoding="utf-8"))
     if table["version"] > SAMPLE_CLASS_VERSION:
         raise CourseError(f"{path} has version {table['version']}, which needs a newer labkit.")
-    return SampleClass(table["rubric"], tuple(SampleSubmission(**entry) for entry in table["submissions"]))
+    submissions = [SampleSubmission(**entry) for entry in table["submissions"]]
+    listed = {submission.assignment for submission in submissions}
+    for name in labs:
+        if name not in listed and released_path(name).is_file():
+            submissions += [SampleSubmission(assignment=name, **entry) for entry in table["other_labs"]]
+    return SampleClass(table["rubric"], tuple(submissions))
 
 
 def fill_in(notebook: NotebookNode, answer: str) -> None:

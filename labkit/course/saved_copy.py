@@ -10,8 +10,7 @@ from pathlib import Path
 from labkit.compiler import syntax
 from labkit.compiler.cells import Cell, read_cells, running_shell, session_cells
 from labkit.errors import LabkitError
-
-ANSWER_NAMES = ("OPERATOR", "QUANTISATION", "GRAPH_EDIT", "SESSION")
+from labkit.marking.reading import ANSWER_NAMES
 
 
 def warning_about_saved_copy() -> str:

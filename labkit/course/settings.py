@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ SETTINGS_VERSION = 1
 EDITIONS = ("builtin", "full")
 LARGEST_FILE_BYTES = 100_000
 SHORTEST_SEED = 16
-LONGEST_TIME_LIMIT_SECONDS = 86_400
+ATTEMPT_RULES = ("latest", "latest-on-time", "first", "best")
+_LARGEST = {"time_limit_seconds": 86_400, "memory_limit_mb": 1_000_000}
 
 
 class CourseError(LabkitError):
@@ -30,14 +31,20 @@ class Settings:
     rubric: str = "textbook"
     """The name of one of the lab's rubrics, or the absolute path of a rubric file."""
     edition: str = "builtin"
+    model: str | None = None
     time_limit_seconds: int = 1800
-    """Wall-clock time for one test cell. It never changes a mark: past it, there is none."""
+    """Wall-clock time for one submission. Like the next, it never changes a mark: past it, there is none."""
+    memory_limit_mb: int = 4000
+    attempts: str = "latest"
+    """Which of a student's attempts counts."""
+    weight: float | None = None
+    """In the course's total. None is the lab's own weight, or 0 for an ordinary assignment."""
 
 
 def read_settings(course: Path, assignment: str) -> Settings:
     path = course / SETTINGS_FILE
     try:
-        table = tomllib.loads(read_text(path, LARGEST_FILE_BYTES))
+        table = tomllib.loads(read_text(path, LARGEST_FILE_BYTES).replace("\N{NO-BREAK SPACE}", " "))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise CourseError(f"{path} is not valid TOML: {error}") from None
 
@@ -62,18 +69,23 @@ def _checked(table: dict[str, Any], path: Path) -> Settings:
         if key not in known:
             raise CourseError(f"{path} has an unknown setting {key!r}. The settings are {', '.join(known)}.")
     given = Settings(**table)
-    if given.edition not in EDITIONS:
-        raise CourseError(f"In {path}, edition is {given.edition!r}; it must be {' or '.join(EDITIONS)}.")
-    if type(given.time_limit_seconds) is not int or not 1 <= given.time_limit_seconds <= LONGEST_TIME_LIMIT_SECONDS:
-        raise CourseError(f"In {path}, time_limit_seconds must be a whole number, 1 to {LONGEST_TIME_LIMIT_SECONDS}.")
-    if not isinstance(given.rubric, str):
-        raise CourseError(f"In {path}, rubric must be a name or a path, in quotes.")
+    for key, choices in (("edition", EDITIONS), ("attempts", ATTEMPT_RULES)):
+        if getattr(given, key) not in choices:
+            raise CourseError(f"In {path}, {key} is {getattr(given, key)!r}; it must be {' or '.join(choices)}.")
+    for key, largest in _LARGEST.items():
+        if type(getattr(given, key)) is not int or not 1 <= getattr(given, key) <= largest:
+            raise CourseError(f"In {path}, {key} must be a whole number, 1 to {largest}.")
+    if given.weight is not None and (type(given.weight) not in (int, float) or not 0 <= given.weight <= 1e6):
+        raise CourseError(f"In {path}, weight must be a number from 0 up, with no quotes.")
+    for key in ("rubric", "model"):
+        if key in table and not isinstance(table[key], str):
+            raise CourseError(f"In {path}, {key} must be in quotes.")
     if not given.rubric.lower().endswith(".toml"):
         return given
     rubric = (path.parent / given.rubric).absolute()
     if not rubric.is_file():
         raise CourseError(f"{path} names the rubric {rubric}, which does not exist.")
-    return Settings(str(rubric), given.edition, given.time_limit_seconds)
+    return replace(given, rubric=str(rubric))
 
 
 def read_seed(course: Path) -> str:

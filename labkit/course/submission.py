@@ -7,8 +7,7 @@ makes no difference whether they were deleted, copied or forged.
 from __future__ import annotations
 
 import html
-import json
-from dataclasses import dataclass
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +17,30 @@ from nbgrader import utils
 from nbgrader.preprocessors import NbGraderPreprocessor
 
 from labkit.compiler import limits
-from labkit.compiler.cells import Cell, read_cells
-from labkit.course.cells import KERNELSPEC, QUESTION_SUFFIX, grade_id, is_answer, is_prose_answer, is_test
+from labkit.compiler.cells import Cell
+from labkit.course.cells import (
+    KERNELSPEC,
+    MARK_CELL,
+    QUESTION_SUFFIX,
+    examined_lab,
+    grade_id,
+    is_answer,
+    is_prose_answer,
+    is_test,
+)
 from labkit.course.gradebook import holds_only_labs, instructor_cells, notebook_path
 from labkit.course.settings import CourseError
-from labkit.text import read_text, unix_line_ends
+from labkit.marking import read_answer
+from labkit.marking.notebooks import SavedCell, read_notebook
+from labkit.text import unix_line_ends
 
 LONGEST_SHOWN_TEXT = 100_000
 MOST_SHOWN_NOTES = 100
 
-_EXCHANGE_FILES = ("timestamp.txt", "submission_secret.txt")
+TIMESTAMP_FILE = "timestamp.txt"
+EXCHANGE_FILES = (TIMESTAMP_FILE, "submission_secret.txt")
+
 _TEXT_OPENING, _TEXT_CLOSING = '<pre style="white-space: pre-wrap">', "</pre>"
-
-
-@dataclass(frozen=True)
-class SavedCell:
-    """The little that is taken from a cell of a student's file."""
-
-    kind: str
-    """The cell type that the file gives."""
-    text: str
-    claims: tuple[str, ...]
-    """Its grade id and its cell id. They only decide where its text is shown."""
 
 
 class SubmissionExporter(NotebookExporter):
@@ -59,10 +60,11 @@ class RebuildSubmission(NbGraderPreprocessor):
         if not ours:
             return nb, resources
         submitted = notebook_path(self, "submitted", resources)
-        code = submitted_code(submitted)
-        saved = _saved_cells(submitted)
+        mark = next(cell for cell in ours if grade_id(cell) == MARK_CELL)
+        code = submitted_code(examined_lab(mark.source) or resources["nbgrader"]["assignment"], submitted)
+        saved = read_notebook(submitted)
         released = notebook_path(self, "release", resources)
-        lesson = {cell.text for cell in _saved_cells(released)} if released.is_file() else set()
+        lesson = {cell.text for cell in read_notebook(released)} if released.is_file() else set()
 
         cells = [cell for cell in ours if is_test(cell) or cell.metadata.nbgrader.task]
         cells += _written_answers(ours, saved, lesson)
@@ -74,11 +76,11 @@ class RebuildSubmission(NbGraderPreprocessor):
         return v4.new_notebook(cells=cells, metadata={"kernelspec": KERNELSPEC}), resources
 
 
-def submitted_code(path: Path) -> list[Cell]:
+def submitted_code(task: str, path: Path) -> list[Cell]:
     """The cells that are marked. ``labkit check`` reads a file in the same way."""
     if path.is_symlink():
         raise CourseError(f"{path} is a link to another file, so it was not marked.")
-    return read_cells(path)
+    return read_answer(task, path)
 
 
 def as_inert_markdown(text: str) -> str:
@@ -96,25 +98,12 @@ def _shown(text: str) -> str:
     return text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair, and UTF-8 cannot.
 
 
-def _saved_cells(path: Path) -> list[SavedCell]:
-    try:
-        cells = json.loads(read_text(path, limits.NOTEBOOK_BYTES))["cells"]
-        return [_saved_cell(cell) for cell in cells if isinstance(cell, dict)]
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise CourseError(f"{path} is not a Jupyter notebook ({error}).") from None
-
-
-def _saved_cell(cell: dict[str, Any]) -> SavedCell:
-    source = cell.get("source")
-    lines = source if isinstance(source, list) else [source]
-    text = unix_line_ends("".join(line for line in lines if isinstance(line, str)))
-    return SavedCell(str(cell.get("cell_type")), text, (grade_id(cell), str(cell.get("id"))))
-
-
 def _written_answers(ours: list[NotebookNode], saved: list[SavedCell], lesson: set[str]) -> list[NotebookNode]:
     """Each question with its answer, and then any other prose that the student added."""
     questions = {grade_id(cell): cell for cell in ours}
     known = lesson | {cell.source for cell in ours} | {""}
+    asked = [cell.source for name, cell in questions.items() if name.endswith(QUESTION_SUFFIX)]
+    saved = [part for cell in saved for part in _unmerged(cell, asked, known)]
     written = [cell for cell in saved if cell.text not in known and cell.text.strip()]
     cells = []
     for answer in filter(is_prose_answer, ours):
@@ -132,6 +121,17 @@ def _written_answers(ours: list[NotebookNode], saved: list[SavedCell], lesson: s
     if notes:
         cells.append(v4.new_markdown_cell("## Other notes"))
     return cells + [v4.new_markdown_cell(as_inert_markdown(note.text), metadata={"labkit": {}}) for note in notes]
+
+
+def _unmerged(cell: SavedCell, questions: list[str], known: set[str]) -> list[SavedCell]:
+    """An answer may have been typed under its question in the same cell, and Colab's export joins all text cells."""
+    if cell.kind == "code" or cell.text in known or len(cell.text) > LONGEST_SHOWN_TEXT:
+        return [cell]
+    inside = sorted((text for text in known if text in questions or len(text) > 40), key=len, reverse=True)
+    if not (inside := [text for text in inside if text and text in cell.text]):
+        return [cell]
+    parts = (part.strip() for part in re.split(f"({'|'.join(map(re.escape, inside))})", cell.text))
+    return [SavedCell(cell.kind, part, () if part in known else cell.claims) for part in parts if part]
 
 
 def _prose_under(question: str, saved: list[SavedCell], known: set[str]) -> list[SavedCell]:
@@ -176,7 +176,7 @@ def _remove_copied_files(submitted: Path, autograded: Path) -> None:
     A link among those files could bring the secret seed along. The originals stay in submitted/.
     """
     for entry in autograded.iterdir() if autograded.is_dir() else ():
-        for_the_exchange = entry.name in _EXCHANGE_FILES and not (submitted / entry.name).is_symlink()
+        for_the_exchange = entry.name in EXCHANGE_FILES and not (submitted / entry.name).is_symlink()
         if entry.is_dir():
             utils.rmtree(str(entry))
         elif entry.suffix != ".ipynb" and not for_the_exchange:

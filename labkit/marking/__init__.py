@@ -1,7 +1,20 @@
 """Marks an answer against a rubric, without running any of the student's Python."""
 
-from labkit.marking.marker import check, mark
+from labkit.marking.marker import Examination, check, examine, mark
+from labkit.marking.reading import read_answer
 from labkit.marking.report import Figure, Report, StepReport, Tier
 from labkit.tasks import PUBLIC_SEED, assignments
 
-__all__ = ["PUBLIC_SEED", "Figure", "Report", "StepReport", "Tier", "assignments", "check", "mark"]
+__all__ = [
+    "PUBLIC_SEED",
+    "Examination",
+    "Figure",
+    "Report",
+    "StepReport",
+    "Tier",
+    "assignments",
+    "check",
+    "examine",
+    "mark",
+    "read_answer",
+]

@@ -68,6 +68,19 @@ def judge_step(task: Task, step: str, rubric: Rubric, attempt: Attempt) -> Verdi
     return _judge_conditions(conditions, attempt)
 
 
+def failing_cases(rubric: Rubric, attempt: Attempt) -> list[int]:
+    """The places of the test cases that miss a condition of the lowest tier that any of them misses."""
+    try:
+        cases = attempt.cases()
+    except AnswerError:
+        return []
+    for rule in rubric.tiers:
+        per_case = [condition for condition in rule.conditions if condition.measure.per_case]
+        if failing := [index for index, case in enumerate(cases) if not _passes(case, per_case)]:
+            return failing
+    return []
+
+
 def _below_the_first_tier(rubric: Rubric, attempt: Attempt, verdict: Verdict) -> Judgement:
     first, *later = rubric.tiers
     tiers = (_failed(first, verdict), *(Tier(rule.points, False, _needs(rule), reached=False) for rule in later))

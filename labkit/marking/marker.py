@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, Unpack, overload
 
 from labkit import devices, tasks
 from labkit.errors import CompileError, LabkitError
-from labkit.marking.judging import judge, judge_step
+from labkit.marking.judging import failing_cases, judge, judge_step
+from labkit.marking.reading import read_answer
 from labkit.marking.report import Figure, Report, StepReport
-from labkit.marking.rubric import Rubric, load_rubric, standard_rubrics
+from labkit.marking.rubric import DEFAULT_RUBRIC, Rubric, load_rubric, standard_rubrics
 from labkit.tasks.common.task import PUBLIC_SEED, AnswerError, Attempt, Conditions, Findings, Task
 
 if TYPE_CHECKING:
@@ -24,15 +25,33 @@ if TYPE_CHECKING:
 Progress = Callable[[str], None]
 
 
-def mark(
+@dataclasses.dataclass(frozen=True)
+class Examination:
+    """A report, and the attempt behind it, from which any case can be run again."""
+
+    report: Report
+    attempt: Attempt
+    rubric: Rubric
+
+    def failing_cases(self) -> list[int]:
+        return failing_cases(self.rubric, self.attempt)
+
+
+def mark(assignment: str, cells: Sequence[Cell], **terms: Any) -> Report:
+    """Mark the answer in `cells`, on the terms that `examine` takes."""
+    return examine(assignment, cells, **terms).report
+
+
+def examine(
     assignment: str,
     cells: Sequence[Cell],
     *,
     edition: str = "builtin",
-    rubric: str | Path = "textbook",
+    model: str | None = None,
+    rubric: str | Path | Rubric = DEFAULT_RUBRIC,
     seed: int | str = PUBLIC_SEED,
     progress: Progress | None = None,
-) -> Report:
+) -> Examination:
     """Mark the answer in `cells`. `progress` is told the name of each stage as it starts.
 
     Whatever is wrong with the answer ends up in the report. A LabkitError means that the installation, the data
@@ -41,19 +60,19 @@ def mark(
     task = tasks.find(assignment)
     chosen = load_rubric(task, rubric)
     rubrics = {chosen.name: chosen} | {name: load_rubric(task, name) for name in standard_rubrics(task)}
-    bench = task.workbench(edition)  # first, so that missing data is an error even for an answer that earns nothing
+    bench = task.workbench(edition, model)  # first, so that missing data is an error even for an empty answer
 
     attempts: dict[Conditions, Attempt] = {}
 
     def attempt_under(rules: Rubric) -> Attempt:
-        conditions = Conditions(edition, rules.device, rules.step_limit, seed, progress or _silent)
+        conditions = Conditions(edition, rules.device, rules.step_limit, seed, progress or _silent, model)
         if conditions not in attempts:
-            attempts[conditions] = _attempt(task, cells, conditions)
+            attempts[conditions] = attempt_at(task, cells, conditions)
         return attempts[conditions]
 
     judgements = {name: judge(rules, attempt_under(rules)) for name, rules in rubrics.items()}
     judgement, findings = judgements[chosen.name], attempt_under(chosen).findings()
-    return Report(
+    report = Report(
         assignment=task.name,
         score=judgement.score,
         rubric=chosen.name,
@@ -65,7 +84,7 @@ def mark(
         sample_size=len(bench.samples),
         device=chosen.device,
         labkit_version=metadata.version("labkit"),
-        answer_hash=_digest([cell.text for cell in cells]),
+        answer_hash=answer_digest(cells),
         rubric_hash=chosen.digest,
         device_hash=_device_digest(chosen.device),
         latency_ms=findings.latency_ms,
@@ -75,54 +94,59 @@ def mark(
         figures=tuple(Figure(*figure) for figure in findings.figures),
         notes=findings.notes,
         fault=judgement.fault,
+        model_choice=model,
+        model_hash=bench.content_hash,
     )
+    return Examination(report, attempt_under(chosen), chosen)
+
+
+class _Terms(TypedDict, total=False):
+    edition: str
+    model: str | None
+    rubric: str | Path
 
 
 @overload
-def check(
-    assignment: str, file: str | Path | None = ..., *, edition: str = ..., rubric: str | Path = ..., step: None = ...
-) -> Report: ...
+def check(assignment: str, file: str | Path | None = ..., *, step: None = ..., **terms: Unpack[_Terms]) -> Report: ...
 @overload
-def check(
-    assignment: str, file: str | Path | None = ..., *, edition: str = ..., rubric: str | Path = ..., step: str
-) -> StepReport: ...
+def check(assignment: str, file: str | Path | None = ..., *, step: str, **terms: Unpack[_Terms]) -> StepReport: ...
 def check(
     assignment: str,
     file: str | Path | None = None,
     *,
     edition: str = "builtin",
-    rubric: str | Path = "textbook",
+    model: str | None = None,
+    rubric: str | Path = DEFAULT_RUBRIC,
     step: str | None = None,
 ) -> Report | StepReport:
     """Mark a .py or .ipynb file on the public seed, or with no file, the cells run so far in this notebook.
 
     With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
     """
-    from labkit.compiler.cells import read_cells, running_shell, session_cells
+    from labkit.compiler.cells import running_shell, session_cells
 
     task = tasks.find(assignment)
     if step is not None and step not in task.steps:
         raise LabkitError(f"{task.name} has no step {step!r}. Its steps are {', '.join(task.steps)}.")
     if file is None and running_shell() is None:
         raise LabkitError("Outside a notebook there are no cells to check. Name the file that holds the answer.")
-    cells = session_cells() if file is None else read_cells(Path(file))
+    cells = session_cells() if file is None else read_answer(assignment, file)
     with _progress_line(running_shell()) as progress:
         if step is None:
-            return mark(assignment, cells, edition=edition, rubric=rubric, progress=progress)
-        return _check_step(task, cells, step, edition, load_rubric(task, rubric), progress)
+            return mark(assignment, cells, edition=edition, model=model, rubric=rubric, progress=progress)
+        rules = load_rubric(task, rubric)
+        conditions = Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, progress, model)
+        return _check_step(task, attempt_at(task, cells, conditions), step, rules)
 
 
-def _check_step(
-    task: Task, cells: Sequence[Cell], step: str, edition: str, rules: Rubric, progress: Progress
-) -> StepReport:
-    attempt = _attempt(task, cells, Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, progress))
+def _check_step(task: Task, attempt: Attempt, step: str, rules: Rubric) -> StepReport:
     verdict = judge_step(task, step, rules, attempt)
     findings = attempt.findings()
     figures = tuple(Figure(*figure) for figure in findings.figures)
     return StepReport(task.name, step, verdict.held, verdict.reason, verdict.advice, figures, findings.notes)
 
 
-def _attempt(task: Task, cells: Sequence[Cell], conditions: Conditions) -> Attempt:
+def attempt_at(task: Task, cells: Sequence[Cell], conditions: Conditions) -> Attempt:
     from labkit.loading import load_cells  # the engine is slow to import, and reading a stored report needs none of it
 
     try:
@@ -165,6 +189,10 @@ def _progress_line(shell: object) -> Iterator[Progress]:
 
 def _silent(stage: str) -> None:
     """The progress callback of a caller who gave none."""
+
+
+def answer_digest(cells: Sequence[Cell]) -> str:
+    return _digest([cell.text for cell in cells])
 
 
 def _device_digest(name: str) -> str:

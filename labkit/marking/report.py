@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +80,10 @@ class Report:
     """Things that cost no points, such as a scratch cell that was skipped."""
     fault: str | None = None
     """The kind of the first fault, such as "compile" or "alignment"."""
+    model_choice: str | None = None
+    """The name given with ``--model``, if any."""
+    model_hash: str = ""
+    """Changes with the model, its samples or the code that scores them."""
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": REPORT_VERSION, **dataclasses.asdict(self)}
@@ -89,7 +94,14 @@ class Report:
     @classmethod
     def from_json(cls, text: str) -> Report:
         try:
-            fields = json.loads(text)
+            return cls.from_dict(json.loads(text))
+        except (ValueError, RecursionError) as error:
+            raise ReportError(f"This is not a labkit report: {error!r}") from error
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Report:
+        try:
+            fields = dict(stored)
             version = fields.pop("version")
             if version > REPORT_VERSION:
                 raise ReportError(
@@ -99,7 +111,7 @@ class Report:
             fields["figures"] = tuple(Figure(**figure) for figure in fields["figures"])
             fields["notes"] = tuple(fields["notes"])
             return cls(**fields)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ReportError(f"This is not a labkit report: {error!r}") from error
 
     def to_text(self) -> str:

@@ -9,7 +9,7 @@ import math
 import operator
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +76,7 @@ class Rubric:
     """Lowest first."""
     digest: str
     """SHA-256 of what the file says, whatever its comments, layout or encoding."""
+    text: str = field(default="", compare=False, repr=False)
 
 
 def standard_rubrics(task: Task) -> dict[str, Path]:
@@ -87,11 +88,13 @@ def standard_rubrics(task: Task) -> dict[str, Path]:
     return {file.stem: file for file in files}
 
 
-def load_rubric(task: Task, choice: str | Path) -> Rubric:
+def load_rubric(task: Task, choice: str | Path | Rubric) -> Rubric:
     """A rubric that comes with the lab, by name, or any other, by path.
 
     For a lab that the textbook has no rubric for, the default stands for the lab's own. The report names that one.
     """
+    if isinstance(choice, Rubric):
+        return choice
     standard = standard_rubrics(task)
     if choice == DEFAULT_RUBRIC and choice not in standard:
         choice = next(iter(standard))
@@ -104,16 +107,24 @@ def load_rubric(task: Task, choice: str | Path) -> Rubric:
                 f"There is no rubric {choice}. Name {' or '.join(standard)}, or give a .toml file's path."
             )
         name = path.name
-    text = read_text(path, LARGEST_RUBRIC_BYTES).replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+    rubric = parse_rubric(task, name, read_text(path, LARGEST_RUBRIC_BYTES), str(path))
+    if name != path.stem and path.stem in standard and load_rubric(task, path.stem).digest == rubric.digest:
+        return replace(rubric, name=path.stem)  # a course's unchanged copy
+    return rubric
+
+
+def parse_rubric(task: Task, name: str, text: str, origin: str = "") -> Rubric:
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
     try:
-        return _rubric(task, name, tomllib.loads(text))
+        return _rubric(task, name, text)
     except (ValueError, RubricError) as error:  # TOMLDecodeError is a ValueError
-        raise RubricError(f"The rubric {path} cannot be used: {error}") from None
+        raise RubricError(f"The rubric {origin or name} cannot be used: {error}") from None
     except RecursionError:
-        raise RubricError(f"The rubric {path} cannot be used: its brackets are nested too deeply.") from None
+        raise RubricError(f"The rubric {origin or name} cannot be used: its brackets are nested too deeply.") from None
 
 
-def _rubric(task: Task, name: str, table: dict[str, Any]) -> Rubric:
+def _rubric(task: Task, name: str, text: str) -> Rubric:
+    table = tomllib.loads(text)
     version = _whole_number(table, "version", 1, 10**9)
     if version > RUBRIC_VERSION:
         raise RubricError(f"it has version {version}, and this labkit reads up to {RUBRIC_VERSION}. Upgrade labkit.")
@@ -141,6 +152,7 @@ def _rubric(task: Task, name: str, table: dict[str, Any]) -> Rubric:
         partial_credit=_whole_number(table, "partial_credit", 0, tiers[0].points),
         tiers=tuple(tiers),
         digest=hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest(),
+        text=text,
     )
 
 

@@ -11,7 +11,7 @@ from nbformat import v4
 from labkit import marking
 from labkit.compiler.cells import read_cells
 from labkit.course.cells import MARK_CELL, grade_id, is_prose_answer
-from labkit.course.feedback import report_of
+from labkit.course.examiner import marked_in
 from labkit.course.sample_class import SampleSubmission
 from labkit.course.settings import read_seed
 
@@ -117,7 +117,7 @@ pytestmark = pytest.mark.usefixtures("log")
 @pytest.mark.parametrize(("student", "expected"), list(zip(MARKED, (100, 60, 0, 60, 0), strict=True)))
 def test_nbgrader_gives_the_mark_that_check_gives(course, student, expected):
     checked = marking.check("sbc-mlu", course.path("submitted", student))
-    report = report_of(nbformat.read(course.path("autograded", student), as_version=4))
+    report = marked_in(nbformat.read(course.path("autograded", student), as_version=4)).report
     assert course.auto_score(student) == checked.score == expected
     assert (report.marks, report.answer_hash) == (checked.marks, checked.answer_hash)
 
@@ -172,9 +172,9 @@ def test_feedback_shows_a_students_markup_as_text_and_asks_nothing_of_the_networ
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     page.goto(course.path("feedback", "meddling", suffix=".html").as_uri())
-    assert len(requests) == 1
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert page.title() == "sbc-mlu: feedback for meddling"
-    assert page.locator("script, img").count() == 0
+    assert page.locator(":is(script, img):not(#picture *)").count() == 0
     assert page.locator("section").first.get_attribute("id") == "report"
     assert page.inner_text("#lab-mark") == "60 / 100"
     assert page.locator(".prose").first.text_content() == PROSE

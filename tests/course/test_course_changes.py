@@ -14,9 +14,8 @@ from traitlets.config import Config
 from labkit import marking
 from labkit.course.cells import KERNELSPEC
 from labkit.course.config import configure
-from labkit.course.examiner import SUBMISSION_VARIABLE, Examiner
+from labkit.course.examiner import SUBMISSION_VARIABLE, Examiner, marked_in
 from labkit.course.execute import ExecuteTests
-from labkit.course.feedback import report_of
 from labkit.course.sample_class import SampleSubmission
 from labkit.course.settings import read_seed
 from labkit.errors import LabkitError
@@ -71,13 +70,14 @@ def test_an_ordinary_assignment_works_as_it_would_without_labkit(course):
     course.nbgrader("autograde", "ps1")
     course.nbgrader("generate_feedback", "ps1")
     assert course.auto_score("student01", "test", "ps1") == 2
+    assert "ps1 is an ordinary assignment, which runs students' code" in course.labkit("grade")
     assert "ps1 (Score: 2.0 / 2.0)" in course.feedback("student01", "ps1")
 
 
 def test_the_courses_seed_and_rubric_are_used_and_stderr_costs_nothing(course):
     spy = (
-        "import sys, labkit.marking as m; print('a warning', file=sys.stderr); real = m.mark; "
-        "m.mark = lambda *a, **k: (print(k['seed'], k['edition']), real(*a, **k))[1]; examiner.use_hidden_cases()"
+        "import sys, labkit.marking as m; print('a warning', file=sys.stderr); real = m.examine; "
+        "m.examine = lambda *a, **k: (print(k['seed'], k['edition']), real(*a, **k))[1]; examiner.use_hidden_cases()"
     )
     with_source_edited(course, "week3", "examiner.use_hidden_cases()", json.dumps(spy)[1:-1])
     answer = notebook(90)
@@ -87,7 +87,7 @@ def test_the_courses_seed_and_rubric_are_used_and_stderr_costs_nothing(course):
         course.nbgrader("autograde", "week3")
     marked = nbformat.read(course.path("autograded", "student01", "week3"), as_version=4)
     assert course.auto_score("student01", assignment="week3") == 60
-    assert report_of(marked).rubric == "strict"
+    assert marked_in(marked).report.rubric == "strict"
     assert marked.cells[0].outputs[0].text == f"{read_seed(course.root)} builtin\n"
 
 

@@ -11,7 +11,7 @@ from labkit.course.settings import CourseError
 from labkit.paths import course_files
 
 
-@pytest.mark.parametrize("sample", sample_class().submissions, ids=lambda sample: sample.student)
+@pytest.mark.parametrize("sample", sample_class().submissions, ids=lambda each: f"{each.assignment} {each.student}")
 def test_a_sample_notebook_holds_its_ladder_answer(sample):
     notebook = sample.notebook()
     assert set(sample.prose) <= {cell.source for cell in notebook.cells if is_prose_answer(cell)}
@@ -27,10 +27,9 @@ def test_a_folder_that_is_not_the_demos_is_refused(tmp_path):
 
 
 def test_the_demo_replaces_its_own_files_but_not_once_other_work_is_among_them(tmp_path):
-    first = Demo(tmp_path / "demo")
-    first.make_course()
-    first.release_and_collect()
-    Demo(tmp_path / "demo").make_course()
+    first = Demo(tmp_path / "demo", "sbc-mlu")
+    first.release_and_collect(first.make_course())
+    Demo(tmp_path / "demo", "sbc-mlu").make_course()
     assert not any((tmp_path / "demo/submitted").iterdir())
 
     work = tmp_path / "demo/submitted/20260001/sbc-mlu/sbc-mlu.ipynb"

@@ -8,6 +8,7 @@ import pytest
 
 from labkit.course.folder import create_course
 from labkit.course.settings import CourseError, Settings, read_seed, read_settings
+from labkit.errors import LabkitError
 
 
 def settings_from(tmp_path, text, encoding="utf-8"):
@@ -18,10 +19,11 @@ def settings_from(tmp_path, text, encoding="utf-8"):
 
 def test_the_documented_command_makes_a_course_with_its_own_secret(tmp_path):
     # With no environment activated, nbgrader would not find its `alembic`.
-    command = [sys.executable, "-m", "labkit.course", tmp_path / "a"]
+    command = [sys.executable, "-m", "labkit", "course", "init", tmp_path / "a", "--lab", "sbc-mlu"]
     subprocess.run(command, check=True, env={**os.environ, "PATH": os.defpath})
-    first, second = tmp_path / "a", create_course(tmp_path / "b")
+    first, second = tmp_path / "a", create_course(tmp_path / "b", ["sbc-mlu"], "strict").root
     assert read_settings(first, "sbc-mlu") == Settings()
+    assert read_settings(second, "sbc-mlu") == Settings("strict")
     assert read_seed(first) != read_seed(second)
     assert (first / "gradebook.db").is_file()
     assert [path.name for path in (first / "source/sbc-mlu").iterdir()] == ["sbc-mlu.ipynb"]
@@ -34,6 +36,13 @@ def test_a_folder_in_use_is_left_alone(tmp_path):
     with pytest.raises(CourseError, match="not an empty folder"):
         create_course(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_an_edition_whose_data_is_missing_leaves_no_half_made_course(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABKIT_DATA", str(tmp_path / "none"))
+    with pytest.raises(LabkitError, match="labkit data fetch"):
+        create_course(tmp_path / "course", ["sbc-mlu"], edition="full")
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_path_that_nbgrader_would_misread_is_refused(tmp_path):
@@ -60,6 +69,8 @@ def test_an_assignment_may_have_its_own_settings(tmp_path, encoding):
         ("version = 1\nrubric = 3", "in quotes"),
         ('version = 1\nrubric = "mine.toml"', "does not exist"),
         ("version = 1\ntime_limit_seconds = 0", "whole number"),
+        ('version = 1\nattempts = "last"', "latest or latest-on-time"),
+        ('version = 1\nweight = "2"', "must be a number"),
         ("version = 1\nassignments = 3", "under a heading"),
         ('version = 1\n[assignments.sbc_mlu]\nrubric = "strict"', "no such assignment"),
     ],

@@ -1,0 +1,263 @@
+"""``labkit course``: an instructor's work on a standard nbgrader folder."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from labkit.cli import grade
+from labkit.cli.progress import console, listing, say
+from labkit.errors import LabkitError
+
+if TYPE_CHECKING:
+    from labkit.course.collect import Remark
+    from labkit.course.course import Course
+
+app = typer.Typer(no_args_is_help=True, help="Run a class: from a roster and a zip of submissions to the marks.")
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The course's folder.")]
+Assignment = Annotated[str, typer.Argument(help="Such as sbc-mlu.")]
+StudentId = Annotated[str, typer.Argument(help="The student's id.")]
+Reason = Annotated[str, typer.Option(help="Why. It is kept with the mark.")]
+
+NONE = "none"
+
+
+def _open(folder: Path) -> Course:
+    from labkit.course.course import Course
+
+    return Course(folder)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    rubric: Annotated[str, typer.Option(help="textbook or strict.")] = "textbook",
+    edition: Annotated[str, typer.Option(help="builtin, or full for the published models and data.")] = "builtin",
+    lab: Annotated[list[str] | None, typer.Option(help="Only this lab. It may be repeated.")] = None,
+) -> None:
+    """Make a course, with a new secret seed, its own copy of the rubrics, and its models pinned."""
+    from labkit.course.folder import create_course
+
+    with console.status(Text("Pinning the models and their samples")):
+        course = create_course(folder, lab or (), rubric, edition)
+    say(f"Made the course {course.root}, with the {rubric} rubric and the {edition} edition.")
+    say("Its settings are in labkit.toml. Back up secret-seed.txt, and keep it from students.")
+    say("Next: labkit course roster DIR FILE, and labkit course release DIR ASSIGNMENT")
+
+
+@app.command()
+def roster(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(help="A CSV file with a heading, such as Canvas's or Moodle's export.")],
+    id_column: Annotated[str | None, typer.Option(metavar="HEADING", help="The column of the students' ids.")] = None,
+) -> None:
+    """Add the students in a table, or update them. Nobody is removed."""
+    from labkit.course.roster import class_list, enrol, read_roster
+
+    course, students = _open(folder), read_roster(file, id_column)
+    new = enrol(course, students)
+    say(f"{len(students)} students in the file, {len(new)} of them new.")
+    for student in students[:3]:
+        say(f"  {student.id}  {student.name}  {student.email}".rstrip())
+    listing("In the course and not in this file", sorted(class_list(course).keys() - {each.id for each in students}))
+
+
+@app.command()
+def release(
+    folder: Folder,
+    assignment: Assignment,
+    due: Annotated[str | None, typer.Option(metavar="TIME", help='Such as "2027-03-14 18:00 +08:00".')] = None,
+    bundle: Annotated[Path | None, typer.Option(metavar="ZIP", help="Also write a zip for students.")] = None,
+    with_data: Annotated[bool, typer.Option("--with-data", help="Put the real models and data in the zip.")] = False,
+) -> None:
+    """Write the students' version of an assignment, and put it into the exchange if the course has one."""
+    from labkit.course import exchange, times
+    from labkit.course.bundle import write_bundle
+    from labkit.course.release import release
+
+    if with_data and not bundle:
+        raise LabkitError("--with-data needs --bundle ZIP.")
+    course, due_time = _open(folder), times.parse_time(due) if due else None
+    say(f"Wrote {release(course, assignment, due_time)}")
+    if due_time:
+        say(f"It is due at {times.shown(due_time)}.")
+    if place := exchange.root(course):
+        say(f"Students can fetch it from the exchange, {place}")
+    if bundle:
+        write_bundle(course, bundle, with_data=with_data)
+        say(f"Wrote {bundle} ({bundle.stat().st_size / 1e6:.1f} MB): the released labs, and labkit without solutions.")
+
+
+@app.command()
+def collect(
+    folder: Folder,
+    assignment: Assignment,
+    path: Annotated[Path | None, typer.Argument(help="A folder, a zip or a file. Without it, the exchange.")] = None,
+    student: Annotated[str | None, typer.Option(metavar="ID", help="Whose it is, if its name does not say.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When it was handed in, for late penalties.")] = None,
+) -> None:
+    """Take in submissions from the exchange, a folder, or a Canvas or Moodle zip. Every attempt is kept."""
+    from labkit.course.collect import collect
+    from labkit.course.times import parse_time
+
+    course = _open(folder)
+    found = collect(course, course.lab(assignment), path, student, parse_time(at) if at else None)
+    repeats = f" {found.repeats} had been collected before." if found.repeats else ""
+    say(f"Collected {len(found.new)} submissions from {len(set(found.new))} students.{repeats}")
+    _remarks("Cannot be marked", found.problems)
+    if found.problems:
+        say("  To take in a mended or unnamed file: labkit course collect DIR ASSIGNMENT FILE --student ID")
+    _remarks("Worth a look", found.notes)
+    listing("Nothing from", found.missing)
+
+
+def _remarks(heading: str, remarks: Iterable[Remark]) -> None:
+    grade.remarks(heading, [(remark.subject, remark.text) for remark in remarks])
+
+
+app.command("grade")(grade.grade)
+
+
+@app.command()
+def explain(folder: Folder, assignment: Assignment, student: StudentId) -> None:
+    """Replay one mark for an appeal: the failing input, the expected and actual output, and the fault's view."""
+    from labkit.course.explain import explain
+
+    course = _open(folder)
+    with console.status(Text("Marking it again")):
+        found = explain(course, course.lab(assignment), course.student(student))
+    say(found.title, style="bold")
+    for heading, lines in found.sections:
+        say(f"\n{heading}", style="bold")
+        say("\n".join(f"  {line}" for line in lines))
+    if found.report:
+        say(f"\n{found.report.to_text()}")
+    say("\nWrote " + " and ".join(map(str, found.files)))
+
+
+@app.command()
+def override(
+    folder: Folder,
+    assignment: Assignment,
+    student: StudentId,
+    points: Annotated[str, typer.Argument(help=f"The lab's mark, or {NONE} to go back to labkit's.")],
+    reason: Reason,
+) -> None:
+    """Set a mark by hand. It outlasts any regrade, and the student's feedback gives the reason."""
+    from labkit.course.writer import Writer
+
+    try:
+        mark = None if points.lower() == NONE else float(points)
+    except ValueError:
+        raise LabkitError(f"The mark must be a number such as 85 or 72.5, or {NONE}, and not {points!r}.") from None
+    course = _open(folder)
+    with course.writing(), Writer(course, course.lab(assignment)) as writer:
+        writer.override(course.student(student), mark, reason)
+    say(f"{student} has " + ("labkit's own mark again" if mark is None else f"{mark:g}") + f" for {assignment}.")
+
+
+@app.command()
+def extend(
+    folder: Folder,
+    assignment: Assignment,
+    student: StudentId,
+    until: Annotated[str, typer.Argument(help=f'Such as "2027-03-16 18:00", or {NONE} to take it back.')],
+    reason: Reason,
+) -> None:
+    """Give one student a later due time, before or after they hand in."""
+    from labkit.course import times
+    from labkit.course.writer import Writer
+
+    course, time = _open(folder), None if until.lower() == NONE else times.parse_time(until)
+    with course.writing(), Writer(course, course.lab(assignment)) as writer:
+        writer.extend(course.student(student), time, reason)
+    say(f"{student} has " + (f"until {times.shown(time)}" if time else "no extension") + f" for {assignment}.")
+    if course.settings(assignment).attempts in ("latest-on-time", "best"):
+        say("Another attempt may count now. Run: labkit course grade DIR")
+
+
+@app.command()
+def feedback(
+    folder: Folder,
+    assignment: Assignment,
+    file: Annotated[Path | None, typer.Argument(metavar="[ZIP]", help="Without it, they go to the exchange.")] = None,
+) -> None:
+    """Hand back the feedback pages, with the marks and comments that you have given so far."""
+    from labkit.course import exchange
+    from labkit.course.results import results
+    from labkit.course.writer import Writer
+
+    course = _open(folder)
+    lab = course.lab(assignment)
+    if file is not None and file.suffix.lower() != ".zip":
+        raise LabkitError(f"The pages go into a zip, so the name must end in .zip, and {file.name} does not.")
+    with course.writing(), Writer(course, lab) as writer:
+        marks = results(course, lab.name)
+        for student in marks:
+            writer.present(student)
+        pages = {each: page for each in marks if (page := course.file("feedback", lab, each)).exists()}
+        if file is None:
+            sent = exchange.release_feedback(course, lab)
+            say(f"Put {len(sent)} pages into the exchange.")
+            listing("Their work did not come that way, so name a zip for", sorted(pages.keys() - set(sent)))
+        else:
+            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+                for student, page in pages.items():
+                    archive.write(page, f"{student}_{page.name}")
+            say(f"Wrote {len(pages)} pages to {file}")
+    listing("Written answers are not all marked for", [each for each in pages if marks[each].unmarked_answers])
+
+
+@app.command()
+def export(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(help="The .csv file to write.")],
+    kind: Annotated[str, typer.Option("--format", help="nbgrader, canvas, moodle or totals.")] = "nbgrader",
+    assignment: Annotated[str | None, typer.Option(help="Only this one.")] = None,
+) -> None:
+    """Write the marks: in nbgrader's columns, as an import for Canvas or Moodle, or as weighted totals."""
+    from labkit.course.export import export
+
+    warnings = export(_open(folder), file, kind, assignment)
+    say("\n".join([f"Wrote {file}", *warnings]))
+
+
+@app.command()
+def similarity(folder: Folder, assignment: Assignment) -> None:
+    """Report which answers compile to much the same code. It is evidence for you, and changes no mark."""
+    from labkit.course.course import REPORTS
+    from labkit.course.pages import render
+    from labkit.course.records import write_whole
+    from labkit.course.similarity import class_similarities
+
+    course = _open(folder)
+    with console.status(Text("Compiling")) as status:
+        found = class_similarities(course, course.lab(assignment), lambda name: status.update(Text(name)))
+    page = course.root / REPORTS / f"similarity-{assignment}.html"
+    write_whole(page, render("similarity", lab=assignment, found=found).encode())
+    say(f"Compared {found.compared} answers. Two are typically {found.typical:.0%} alike.")
+    for program in found.identical[:10]:
+        listing("The same compiled code", program.names)
+    for match in [*found.pairs[:10], *found.published[:10]]:
+        say(f"{match.score:>4.0%}  {', '.join(match.first.names[:5])} and {', '.join(match.second.names[:5])}")
+    say(f"Wrote {page}, which has them all, with their code side by side.")
+
+
+@app.command()
+def pin(folder: Folder) -> None:
+    """Accept the models and samples that this computer has now, as after an upgrade. Marks may change."""
+    from labkit.course.terms import pin
+
+    course = _open(folder)
+    with course.writing():
+        labs = {lab.name: lab.task for lab in course.labs()}
+        for name, task in ({name: name for name in course.unreleased_labs()} | labs).items():
+            pinned = pin(course.root, task, course.settings(name))
+            say(f"{name}: {pinned['model']}; {pinned['samples']} samples; {pinned['hash'][:12]}")
+    say("To see what that changes: labkit course grade DIR --preview")

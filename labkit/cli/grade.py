@@ -1,0 +1,146 @@
+"""``labkit course grade``."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import progress
+
+from labkit.cli.progress import console, say
+from labkit.errors import LabkitError
+
+if TYPE_CHECKING:
+    from labkit.course.course import Course, Lab
+    from labkit.course.grade import Grader, Line, Summary
+
+WATCH_SECONDS = 2
+
+
+def grade(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The course's folder.")],
+    assignment: Annotated[str | None, typer.Argument(help="Without it, every lab.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, max=256, help="Local workers. One a core by default.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use a Dask cluster's workers.")] = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Only show which marks would change.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Mark again even what has not changed.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Go on collecting and marking until Ctrl-C.")] = False,
+) -> None:
+    """Mark whatever is new or has changed, and write the gradebook, the feedback pages and the class page.
+
+    It can be stopped at any moment, and carries on when run again. It exits with 1 if a readable file got no mark.
+    """
+    from labkit.course.course import Course
+    from labkit.course.grade import Grader
+    from labkit.course.workers import Workers
+
+    if watch and (preview or force):
+        raise LabkitError("--watch cannot be used with --preview or --force.")
+    course = Course(folder)
+    labs = course.labs(assignment)
+    if assignment is None:
+        for name in (name for name, lab in course.assignments().items() if lab is None):
+            say(f"{name} is an ordinary assignment, which runs students' code. To mark it: nbgrader autograde {name}")
+    if not labs:
+        raise LabkitError("No lab has been released yet. First: labkit course release DIR ASSIGNMENT")
+    with Workers(jobs, scheduler) as workers:
+        grader = Grader(course, workers, preview=preview, force=force)
+        if watch:
+            _watch(grader, labs)
+        with showing_progress(grader):
+            summary = grader.grade(labs)
+    _print_summary(labs, summary, preview)
+    if not preview:
+        say(f"\nFeedback is in {course.folder('feedback', '', '')}, and the class page is {write_class_page(course)}")
+    raise typer.Exit(int(any(line.flagged and not line.by_hand for line in summary.lines)))
+
+
+def write_class_page(course: Course) -> Path:
+    from labkit.course.class_page import class_page
+    from labkit.course.course import REPORTS
+    from labkit.course.records import write_whole
+
+    page = course.root / REPORTS / "class.html"
+    write_whole(page, class_page(course.root, projector=False).encode())
+    return page
+
+
+@contextmanager
+def showing_progress(grader: Grader) -> Iterator[None]:
+    """A line for each mark, and in a terminal a bar under them."""
+    columns = (progress.SpinnerColumn(), progress.BarColumn(), progress.MofNCompleteColumn())
+    with progress.Progress(
+        *columns, progress.TimeRemainingColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def on_mark(line: Line) -> None:
+            bar.advance(task)
+            count = f"{bar.tasks[0].completed:.0f} of {bar.tasks[0].total:.0f}"
+            say(f"      {count}  {line.lab}  {line.student}  {'no mark' if line.problem else _mark(line.after)}")
+
+        grader.on_start, grader.on_mark = lambda count: bar.update(task, total=count), on_mark
+        yield
+
+
+def _watch(grader: Grader, labs: Sequence[Lab]) -> None:
+    from labkit.course import exchange
+    from labkit.course.collect import collect
+    from labkit.course.records import signature
+
+    course, seen, told = grader.course, None, set()
+    say("Marking work as it arrives. To stop, press Ctrl-C.")
+    while True:
+        exchanged = [lab for lab in labs if exchange.is_open(course)]
+        files = [path for lab in labs for path in course.files_in("submitted", lab.name)]
+        arrivals = [exchange.inbound(course, lab) for lab in exchanged], [(path, signature(path)) for path in files]
+        if arrivals != seen:
+            problems = [(each.subject, each.text) for lab in exchanged for each in collect(course, lab).problems]
+            with showing_progress(grader):
+                problems += [(line.student, line.problem) for line in grader.grade(labs).lines if line.problem]
+            remarks("No mark", [each for each in dict.fromkeys(problems) if each not in told])
+            write_class_page(course)
+            seen, grader.retry = arrivals, False
+            told.update(problems)
+        time.sleep(WATCH_SECONDS)
+
+
+def _print_summary(labs: Sequence[Lab], summary: Summary, preview: bool) -> None:
+    if not summary.lines:
+        say("Nothing has been handed in yet. First: labkit course collect DIR ASSIGNMENT PATH")
+    for lab in labs:
+        if not (lines := [line for line in summary.lines if line.lab == lab.name]):
+            continue
+        marked = [line for line in lines if not line.problem]
+        fresh = sum(line.fresh for line in marked)
+        changed = [line for line in marked if line.after != line.before and (preview or line.before is not None)]
+        if preview:
+            say(f"\n{lab.name}: {len(changed)} of {len(marked)} marks would change. Nothing was written.", style="bold")
+        else:
+            say(f"\n{lab.name}: {fresh} marked now, {len(marked) - fresh} unchanged.", style="bold")
+        spread = sorted(Counter(line.after or 0 for line in marked).items(), reverse=True)
+        say("  " + ", ".join(f"{count} with {mark:g}" for mark, count in spread))
+        remarks("Would change" if preview else "Changed", [(line.student, _change(line)) for line in changed])
+        unmarked = [line for line in lines if line.problem and not line.by_hand]
+        remarks("No mark", [(line.student, line.problem) for line in unmarked])
+        remarks("Worth a look", [(line.student, line.note) for line in lines if line.note])
+
+
+def _change(line: Line) -> str:
+    return f"{_mark(line.before)} -> {_mark(line.after)}" + "; the mark that you set by hand stands" * line.by_hand
+
+
+def _mark(points: float | None) -> str:
+    return "none" if points is None else f"{points:g}"
+
+
+def remarks(heading: str, rows: Sequence[tuple[str, str]]) -> None:
+    if rows:
+        say(f"\n{heading} ({len(rows)})", style="bold")
+    for subject, text in rows:
+        say(f"  {subject}: {text}".replace("\n", "\n    "))

@@ -1,0 +1,116 @@
+"""One zip for students: the released labs, a labkit with no solutions in it, and perhaps the real data."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import os
+import zipfile
+from collections.abc import Iterator
+from importlib import metadata
+from pathlib import Path
+
+import labkit
+from labkit import data, marking
+from labkit.course import lessons
+from labkit.course.course import Course
+from labkit.course.terms import RUBRICS, course_rubric
+from labkit.paths import course_files, data_dir
+
+MANUAL = ("language.md", "mlu.md", "simt.md", "timing.md", "gpu-timing.md")
+"""The pages of a checkout that a student needs, and that hold no answer."""
+
+_README = """\
+labkit {version}
+
+You need Python 3.11 to 3.14 and about 3 GB of disk. In this folder:
+
+    python -m venv .venv
+    source .venv/bin/activate          (on Windows: .venv\\Scripts\\activate)
+    pip install {wheel}
+{data}    labkit lab labs
+
+To see your mark as the course will give it:
+
+{checks}
+"""
+_DATA_LINE = "    export LABKIT_DATA=data            (on Windows: set LABKIT_DATA=data)\n"
+
+
+def write_bundle(course: Course, target: Path, *, with_data: bool = False) -> None:
+    version = metadata.version("labkit")
+    wheel = f"labkit-{version}-py3-none-any.whl"
+    real = [each for each in data.datasets() if each.used] if with_data else []
+    data.require(*(each.name for each in real))
+    labs = dict(_labs(course))
+    texts, checks = {}, []
+    for lab in course.labs():
+        settings = course.settings(lab.name)
+        texts[f"rubrics/{lab.name}.toml"] = course_rubric(course.root, lab.task, settings).text
+        options = f"--rubric rubrics/{lab.name}.toml --edition {settings.edition}"
+        options += f" --model {settings.model}" if settings.model else ""
+        checks.append(f"    labkit check {lab.task} labs/{lab.name}/{lab.notebook}.ipynb {options}")
+    data_line = _DATA_LINE if with_data else ""
+    texts["README.txt"] = _README.format(version=version, wheel=wheel, data=data_line, checks="\n".join(checks))
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f"{target.name}.part")
+    try:
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+            archive.writestr(wheel, _wheel(course, labs, version))
+            for name, text in texts.items():
+                archive.writestr(name, text)
+            for name, path in labs.items():
+                archive.write(path, f"labs/{name}")
+            for path in (course_files("docs") / name for name in MANUAL):
+                if path.is_file():
+                    archive.write(path, f"docs/{path.name}")
+            for name in dict.fromkeys(file.path for each in real for file in each.files):
+                archive.write(data_dir() / name, f"data/{name}", zipfile.ZIP_STORED)
+        os.replace(draft, target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _labs(course: Course) -> Iterator[tuple[str, Path]]:
+    """The lessons that carry no mark, and whatever the course has released."""
+    for name in lessons.lesson_names():
+        if name not in marking.assignments():
+            yield from _files(lessons.released_path(name).parent, name)
+    for name in course.assignments():
+        yield from _files(course.folder("release", name), name)
+
+
+def _files(folder: Path, under: str) -> Iterator[tuple[str, Path]]:
+    for path in sorted(folder.rglob("*")):
+        parts = path.relative_to(folder).parts
+        if path.is_file() and not any(part.startswith(".") or part in ("__pycache__", "_files") for part in parts):
+            yield "/".join([under, *parts]), path
+
+
+def _wheel(course: Course, labs: dict[str, Path], version: str) -> bytes:
+    """Made from the installed files, so that it needs no checkout, no build tool and no network."""
+    files = dict(_files(Path(labkit.__file__).parent, "labkit"))
+    files |= _files(course_files("datasets"), "labkit/_files/datasets")
+    files |= _files(course_files("grading") / RUBRICS, "labkit/_files/grading/rubrics")
+    files |= _files(course.root / RUBRICS, "labkit/_files/grading/rubrics")
+    files |= {f"labkit/_files/labs/{name}": path for name, path in labs.items()}
+    content = {name: path.read_bytes() for name, path in files.items()}
+
+    about, installed = f"labkit-{version}.dist-info", metadata.distribution("labkit")
+    content[f"{about}/METADATA"] = (installed.read_text("METADATA") or "").partition("\n\n")[0].encode() + b"\n"
+    content[f"{about}/entry_points.txt"] = (installed.read_text("entry_points.txt") or "").encode()
+    content[f"{about}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: labkit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    record = [f'"{name}",sha256={_checksum(body)},{len(body)}\n' for name, body in content.items()]
+    content[f"{about}/RECORD"] = "".join([*record, f"{about}/RECORD,,\n"]).encode()
+
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, body in content.items():
+            archive.writestr(name, body)
+    return packed.getvalue()
+
+
+def _checksum(body: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(body).digest()).rstrip(b"=").decode()

@@ -1,0 +1,162 @@
+"""Replaying one student's mark for an appeal: its record, the failing input, and what was expected and computed."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from labkit import marking
+from labkit.course import decisions
+from labkit.course.aliases import alias
+from labkit.course.attempts import Attempts
+from labkit.course.course import REPORTS, Course, Lab
+from labkit.course.grade import rubric_copy
+from labkit.course.pages import render
+from labkit.course.records import write_whole
+from labkit.course.results import due_times, problem_of, report_of, results
+from labkit.course.settings import read_seed
+from labkit.course.submission import submitted_code
+from labkit.course.terms import course_terms
+from labkit.course.times import shown
+from labkit.marking import Report
+from labkit.marking.rubric import LARGEST_RUBRIC_BYTES
+from labkit.tasks.common.task import Replay
+from labkit.text import read_text
+
+ELEMENTS_SHOWN = 8
+
+_RECORDED = {
+    "answer_hash": "the answer",
+    "rubric_hash": "the rubric",
+    "device_hash": "the device table",
+    "model_hash": "the model or its samples",
+    "labkit_version": "labkit's version",
+}
+
+
+@dataclass
+class Explanation:
+    title: str
+    sections: list[tuple[str, list[str]]] = field(default_factory=list)
+    report: Report | None = None
+    picture: str = ""
+    files: list[Path] = field(default_factory=list)
+
+
+def explain(course: Course, lab: Lab, student: str) -> Explanation:
+    """It changes no mark, and writes only under reports/."""
+    recorded = report_of(course, lab, student)
+    found = Explanation(f"{lab.name}: the mark of {student}")
+    found.sections.append(("On record", list(_record(course, lab, student, recorded))))
+    page = course.root / REPORTS / "explain" / lab.name / f"{student}.html"
+    if recorded and course.file("submitted", lab, student).exists():
+        examination = _replay(course, lab, student, recorded)
+        found.report = examination.report
+        found.sections.append(("Replayed now", _comparison(recorded, examination.report)))
+        _add_case(found, examination, page.with_suffix(".npz"))
+    write_whole(page, render("explanation", **vars(found)).encode())
+    found.files.insert(0, page)
+    return found
+
+
+def _record(course: Course, lab: Lab, student: str, recorded: Report | None) -> Iterator[str]:
+    result, attempts = results(course, lab.name).get(student), Attempts(course, lab, student)
+    if problem := problem_of(course, lab, student):
+        yield f"The last run of grade gave no mark. {problem}"
+    if result and result.mark is not None:
+        by_hand = (
+            f", set by hand; labkit gave {result.automatic:g}" if result.automatic is not None else ", set by hand"
+        )
+        yield f"Mark {result.mark:g} of {lab.points:g}{by_hand if result.by_hand else ''}."
+        yield f"With the written answers {result.total:g}, less a late penalty of {result.penalty:g}."
+    elif not problem:
+        yield "Not marked yet." if attempts.all or attempts.submitted.exists() else "Nothing has been handed in."
+    if due := due_times(course, lab)[student]:
+        yield f"Due at {shown(due)}."
+    for each in attempts.all:
+        when = f"handed in {each.timestamp[:19]}" if each.timestamp else f"collected {each.received[:19]}"
+        remarks = ["late" * (not each.on_time(due)), "the one that counts" * (each.number == attempts.placed)]
+        details = "; ".join(filter(None, [f"{when.replace('T', ' ')} UTC", *remarks, each.problem]))
+        yield f"Attempt {each.number}: {each.origin}; {details}"
+    yield from map(str, decisions.decisions(course.root, lab.name, student))
+    if recorded:
+        yield f"Rubric {recorded.rubric}, edition {recorded.edition}, device {recorded.device}."
+        yield from (f"    {key:<15} {getattr(recorded, key)}" for key in _RECORDED)
+    yield f"Alias on the class page: {alias(read_seed(course.root), student)}."
+
+
+def _replay(course: Course, lab: Lab, student: str, recorded: Report) -> marking.Examination:
+    """On the rubric and the edition that gave the mark, even if the course has moved on since."""
+    terms = course_terms(course.root, lab.name, lab.task)
+    if (kept := rubric_copy(course, recorded.rubric_hash)).exists():
+        terms = replace(terms, rubric_name=recorded.rubric, rubric_text=read_text(kept, LARGEST_RUBRIC_BYTES))
+    cells = submitted_code(lab.task, course.file("submitted", lab, student))
+    choice = {"edition": recorded.edition, "model": recorded.model_choice}
+    return marking.examine(lab.task, cells, rubric=terms.rubric, seed=terms.seed, **choice)
+
+
+def _comparison(recorded: Report, replayed: Report) -> list[str]:
+    changed = [what for key, what in _RECORDED.items() if getattr(recorded, key) != getattr(replayed, key)]
+    if recorded.score != replayed.score:
+        lines = [f"The replay gives {replayed.score}, and the record has {recorded.score}."]
+        changed = changed or [f"the secret seed, or the code of labkit {metadata.version('labkit')}"]
+    else:
+        lines = [f"The replay gives the same mark, {replayed.score}."]
+    return [*lines, *([f"Changed since: {', '.join(changed)}."] if changed else [])]
+
+
+def _add_case(found: Explanation, examination: marking.Examination, arrays_file: Path) -> None:
+    from labkit import views
+
+    failing = examination.failing_cases()
+    if not failing:
+        launches = examination.attempt.findings().launches
+        found.picture = views.show(max(launches, key=lambda launch: launch.cycles)).html if launches else ""
+        return
+    cases, replay = examination.attempt.cases(), examination.attempt.replay(failing[0])
+    which = f"Case {failing[0] + 1} of {len(cases)}, {'hidden' if cases[failing[0]].hidden else 'visible'}"
+    lines = [f"{which}: {replay.description}. {len(failing)} of the {len(cases)} fail.", *_values(replay)]
+    found.sections.append(("The first case that fails", lines))
+    if replay.error:
+        found.picture = views.fault(replay.error).html
+    elif replay.launches:
+        found.picture = views.show(max(replay.launches, key=lambda launch: launch.cycles)).html
+
+    groups = {"input": replay.inputs, "expected": replay.expected, "actual": replay.actual}
+    arrays: dict = {f"{kind}_{name}": array for kind, group in groups.items() for name, array in group.items()}
+    packed = io.BytesIO()
+    np.savez(packed, **arrays)
+    write_whole(arrays_file, packed.getvalue())
+    found.files.append(arrays_file)
+
+
+def _values(replay: Replay) -> Iterator[str]:
+    for kind, group in (("Input", replay.inputs), ("Expected", replay.expected)):
+        for name, array in group.items():
+            first = " ".join(f"{value:g}" for value in np.ravel(array)[:ELEMENTS_SHOWN].tolist())
+            more = " ..." * (np.size(array) > ELEMENTS_SHOWN)
+            yield f"{kind} {name}, {np.asarray(array).dtype} {np.shape(array)}: {first}{more}"
+    if replay.error:
+        yield "There is no output. The run stopped with:"
+        yield from (f"    {line}" for line in str(replay.error).split("\n"))
+    for name, actual in replay.actual.items():
+        if name in replay.expected and np.shape(actual) == np.shape(replay.expected[name]):
+            yield from _differences(name, np.atleast_1d(actual), np.atleast_1d(replay.expected[name]))
+
+
+def _differences(name: str, actual: np.ndarray, expected: np.ndarray) -> Iterator[str]:
+    error = np.nan_to_num(np.abs(actual.astype(np.float32) - expected.astype(np.float32)), nan=np.inf).ravel()
+    wrong = np.flatnonzero(error)
+    yield f"Actual {name}: {len(wrong):,} of {error.size:,} elements differ."
+    if len(wrong):
+        yield f"    {'element':<24}{'expected':>12}{'actual':>12}"
+        worst = int(error.argmax())
+        for index in dict.fromkeys([*wrong[:ELEMENTS_SHOWN].tolist(), worst]):
+            place = str([int(each) for each in np.unravel_index(index, actual.shape)])
+            row = f"    {place:<24}{float(expected.flat[index]):>12g}{float(actual.flat[index]):>12g}"
+            yield row + "   the worst" * (index == worst)

@@ -1,0 +1,51 @@
+"""Making the students' version of an assignment, and seeing that it gives nothing away."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime
+from pathlib import Path
+
+from nbgrader import utils
+from nbgrader.converters import GenerateAssignment
+
+from labkit.course import exchange, folder
+from labkit.course.course import Course
+from labkit.course.settings import CourseError, read_seed
+from labkit.course.terms import course_terms
+from labkit.course.writer import convert
+
+_SECRET_REGION = re.compile(rb"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)|use_hidden_cases")
+
+
+def release(course: Course, assignment: str, due: datetime | None = None) -> Path:
+    """Write release/ASSIGNMENT, and put it into the exchange if there is one. A lab that the course lacks is added."""
+    with course.writing():
+        if not re.fullmatch(r"\w[\w .-]*", assignment) or not course.folder("source", assignment).is_dir():
+            if assignment not in folder.available_labs():
+                own = (path.name for path in course.folder("source", "").iterdir() if path.is_dir())
+                known = ", ".join(sorted({*folder.available_labs(), *own}))
+                raise CourseError(f"There is no assignment {assignment!r}. The choices are {known}.")
+            folder.add_lab(course, assignment, course.settings(assignment))
+        convert(course, GenerateAssignment, {}, assignment_id=assignment, student_id=".")
+        released = course.folder("release", assignment)
+        _require_no_secrets(course, released)
+        if lab := course.assignments()[assignment]:
+            course_terms(course.root, lab.name, lab.task)  # A wrong rubric is better found now than at the deadline.
+        if due is not None:
+            with course.gradebook() as gradebook:
+                gradebook.update_or_create_assignment(assignment, duedate=due)
+        if exchange.root(course):
+            exchange.release(course, assignment)
+    return released
+
+
+def _require_no_secrets(course: Course, released: Path) -> None:
+    """nbgrader copies every file beside the notebook as it is, such as a paired script with the solutions in it."""
+    seed = read_seed(course.root).encode()
+    for path in sorted(released.rglob("*")):
+        data = path.read_bytes() if path.is_file() else b""
+        if seed in data or _SECRET_REGION.search(data):
+            what = "the secret seed" if seed in data else "a solution or a hidden test"
+            utils.rmtree(str(released))
+            raise CourseError(f"Nothing was released: {path.relative_to(released)} holds {what}. Move it from source/.")
