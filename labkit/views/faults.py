@@ -141,7 +141,8 @@ def _last_events(drawing: Drawing, moment: Moment, top: float) -> float:
     if len(rows) < 2 or (launch.trace.dropped and own["end"].max() < moment.cycle * 0.98):
         return top
     start = float(own["start"][-LAST_EVENTS:].min())
-    window = Window(start, start + max(moment.cycle - start, 1) * 1.25, streams.LEFT, streams.SPAN)
+    length = max(moment.cycle - start, (float(own["end"].max()) - start) / 2, 10)
+    window = Window(max(moment.cycle - length, 0), moment.cycle + length / 2, streams.LEFT, streams.SPAN)
     bottom = streams.lanes(drawing, launch, rows, window, top + 20, 26)
     drawing.line([(window.x(moment.cycle), top + 2), (window.x(moment.cycle), bottom)], "red", 3, cycle=moment.cycle)
     drawing.text(window.x(moment.cycle) + 8, top + 9, "the fault", 16, "alert", bold=True)

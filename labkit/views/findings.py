@@ -11,7 +11,9 @@ import numpy as np
 from labkit.launch import Launch, LineProfile
 from labkit.simt.device import BANK_BYTES, BANKS, SECTOR_BYTES
 from labkit.simt.record import GpuLaunch
+from labkit.views.mlu.streams import team
 from labkit.views.page import byte_size, counted, percent
+from labkit.views.parts import Window
 from labkit.views.records import total
 
 WAVEFRONT_BYTES = BANKS * BANK_BYTES
@@ -81,9 +83,7 @@ def _of_mlu(launch: Launch) -> Iterator[Finding]:
     yield Finding((1 - busy / device.cores) * slack, words, "Timeline")
 
     hidden, lesser = _overlap(launch)
-    words = (
-        f"Copying and computing take turns, and overlap for only {percent(hidden)} of what they could: use two buffers."
-    )
+    words = "Copying and computing take turns: with two buffers, one can be copied while the other is computed on."
     yield Finding(lesser * (hidden < 0.5), words, "Timeline")
 
     waits = sum(line.waiting for line in launch.lines if "barriers" in line.counters)
@@ -99,17 +99,17 @@ def _piece_bytes(line: LineProfile) -> float:
 
 
 def _overlap(launch: Launch) -> tuple[float, float]:
-    """On core 0: the share of the lesser of io and compute that the other hides, and its share of the time."""
+    """On core 0 and its helper: how much of the lesser of io and compute is hidden, and its share of the time."""
     events, units = launch.trace.events, launch.trace.units
-    own = events[events["core"] == 0]
+    own = events[np.isin(events["core"], team(launch, 0))]
     io, compute = (own["unit"] == units.index(name) for name in ("io", "compute"))
     if not (io.any() and compute.any()):
         return 1, 0
-    either = own[io | compute]
-    reached = np.concatenate([[0], np.maximum.accumulate(either["end"])[:-1]])
-    covered = np.maximum(either["end"] - np.maximum(either["start"], reached), 0).sum()
-    times = [(own["end"] - own["start"])[chosen].sum() for chosen in (io, compute)]
-    return max(sum(times) - covered, 0) / (min(times) or 1), min(times) / own["end"].max()
+    window = Window(0, float(own["end"].max()), 0, 1)
+    *times, either = (
+        window.covered(own["start"][chosen], own["end"][chosen]) for chosen in (io, compute, io | compute)
+    )
+    return (sum(times) - either) / (min(times) or 1), min(times)
 
 
 def bytes_used(counters: Any) -> float:

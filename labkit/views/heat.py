@@ -18,8 +18,8 @@ from labkit.views.page import percent
 from labkit.views.parts import CODE_PITCH, UNITS
 from labkit.views.records import described, longest
 
-MOST_LINES = 48
-"""A longer source is folded down to its hottest lines and their neighbours."""
+MOST_LINES = 36
+"""A longer source is folded down to its hottest lines, each with the line before."""
 _CODE_WIDTH, _RUNS, _SHARE, _BAR, _BAR_WIDTH, _LAST = 616, 712, 764, 774, 114, 896
 
 
@@ -75,11 +75,13 @@ def heated(drawing: Drawing, x: float, top: float, width: float, place: Location
     return len(rows) * CODE_PITCH
 
 
-def profile(launches: Sequence[Launch]) -> Picture:
+def profile(launches: Sequence[Launch], under_headline: bool = False) -> Picture:
     costs, on_gpu = costs_of(launches), isinstance(launches[0], GpuLaunch)
     work = sum(cost.work for cost in costs.values()) or 1
     widest = max((cost.work + cost.waiting for cost in costs.values()), default=0)
     advice, shown = sentences(findings(longest(launches))), _shown(costs)
+    if len({launch.kernel for launch in launches}) > 1:
+        advice = [f"{longest(launches).kernel}: {sentence}" for sentence in advice]
 
     drawing, top = Drawing(), 2.0
     for sentence in advice:
@@ -121,7 +123,8 @@ def profile(launches: Sequence[Launch]) -> Picture:
     if len(shown) < len(costs):
         note += f" {len(costs) - len(shown):,} cooler lines are folded away."
     question = "Which lines take the cycles?"
-    return Picture("Profile", question, described(launches), height, [drawing], lines=[*lines, *advice], note=note)
+    summary = "" if under_headline else described(launches)
+    return Picture("Profile", question, summary, height, [drawing], lines=[*lines, *advice], note=note)
 
 
 def _shown(costs: dict[Location, Cost]) -> set[Location]:
@@ -129,10 +132,11 @@ def _shown(costs: dict[Location, Cost]) -> set[Location]:
     if len(places) <= MOST_LINES:
         return set(places)
     shown: set[Location] = set()
-    for index in sorted(range(len(places)), key=lambda index: -costs[places[index]].work):
-        if len(shown) > MOST_LINES - 3 or not costs[places[index]].work:
+    weights = [cost.work + cost.waiting for cost in costs.values()]
+    for index in sorted(range(len(places)), key=lambda index: -weights[index]):
+        if len(shown) > MOST_LINES - 12 or weights[index] <= 0.02 * max(weights):
             break
-        shown.update(places[max(index - 1, 0) : index + 2])
+        shown.update(each for each in places[max(index - 1, 0) : index + 1] if each.function == places[index].function)
     return shown
 
 

@@ -24,7 +24,8 @@ LONGEST_TRACE = 100_000
 def show(launch: Any, tab: str | None = None) -> View:
     """Every picture of a launch, under tabs. `tab` names the one that is open at first."""
     launches = launches_of(launch)
-    view = View(*_pictures(launches), headline=(described(launches),))
+    scope = [f"Profile and Traffic add them up. The other tabs show the longest, {longest(launches).kernel}."]
+    view = View(*_pictures(launches), headline=(described(launches), *scope * (len(launches) > 1)))
     return View(*view.pictures, headline=view.headline, opened=view.picture(tab).tab)
 
 
@@ -48,7 +49,7 @@ def _pictures(launches: Sequence[Launch]) -> list[Picture]:
         ]
     else:
         own = [*_timelines(launch, None, 0, None), copies.memory(launch)]
-    return [heat.profile(launches), *own, levels.traffic(launches), roofs.roofline({launch.kernel: launch})]
+    return [heat.profile(launches, True), *own, levels.traffic(launches), roofs.roofline({launch.kernel: launch})]
 
 
 def profile(launch: Any) -> View:

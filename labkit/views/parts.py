@@ -27,11 +27,11 @@ class Unit(NamedTuple):
 
 
 UNITS = {
-    "io": Unit("sky", "to and from GDRAM"),
-    "move": Unit("pink", "copies on the chip"),
-    "compute": Unit("green", "vectors, matrices"),
-    "scalar": Unit("orange", "one value at a time"),
-    "waiting": Unit(HATCH, "standing still"),
+    "io": Unit("sky", "GDRAM copies"),
+    "move": Unit("pink", "on-chip copies"),
+    "compute": Unit("green", "vector, matrix"),
+    "scalar": Unit("orange", "single values"),
+    "waiting": Unit(HATCH, "idle"),
     "issue": Unit("orange", "starting instructions"),
     "shared": Unit("pink", "shared memory"),
     "global": Unit("sky", "global memory"),

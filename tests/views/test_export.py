@@ -43,7 +43,7 @@ def test_the_same_launch_gives_the_same_bytes(tiled):
 
 
 def test_showing_a_view_imports_neither_matplotlib_nor_tensorflow():
-    code = "import sys; from labkit import views; views.machine().html; print({'matplotlib', 'tensorflow'} & {*sys.modules})"
+    code = "import sys, labkit.views as v; v.machine().html; print({'matplotlib', 'tensorflow'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

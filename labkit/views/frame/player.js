@@ -148,7 +148,7 @@ customElements.define(settings.tag, class extends HTMLElement {
     this.reels = [];
     this.tabs = pictures.map(({ tab, question }, number) => make("button", {
       title: question, onclick: () => this.show(number === this.tab && !open ? -1 : number) }, tab));
-    this.main = make("main", { role: "group" });
+    this.main = make("main", { role: "group", className: [2, 3].includes(pictures.length) ? "few" : "" });
     if (headline.length) this.main.append(make("header", {}, ...headline.map((line) => make("p", {}, line))));
     if (pictures.length > 1 || !open) this.main.append(make("nav", {}, ...this.tabs));
     this.attachShadow({ mode: "open" }).append(make("style", {}, settings.sheet), this.main);

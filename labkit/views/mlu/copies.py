@@ -50,14 +50,16 @@ def memory(launch: Launch, core: int = 0, line: int | None = None) -> Picture:
     height = window.axis(base, bottom - 4)
 
     def draw(step: int) -> Drawing:
-        drawing, now = Drawing(), times[step]
+        drawing, packets, now = Drawing(), Drawing(), times[step]
         active = events[(events["start"] <= now) & (now <= events["end"])]
         for row, event in enumerate(active):
-            _under_way(drawing, launch, event, places, (now - event["start"]) / (event["end"] - event["start"]))
+            done = float((now - event["start"]) / (event["end"] - event["start"]))
+            _under_way(drawing, packets, launch, event, places, done)
             if row < 3:
                 y = _CAPTION + 12 + 22 * row
                 drawing.box(0, y - 8, 16, 16, UNITS[trace.units[event["unit"]]].fill)
                 drawing.text(24, y, _told(launch, event), 17, room=930, role="caption")
+        drawing += packets
         drawing.line([(window.x(now), _LANES - 5), (window.x(now), bottom - 2)], "ink", 3)
         return drawing
 
@@ -116,7 +118,9 @@ def _memories(launch: Launch, events: np.ndarray) -> tuple[Drawing, dict[int, Bo
     return drawing, places
 
 
-def _under_way(drawing: Drawing, launch: Launch, event: Any, places: dict[int, Box], done: float) -> None:
+def _under_way(
+    drawing: Drawing, packets: Drawing, launch: Launch, event: Any, places: dict[int, Box], done: float
+) -> None:
     stream = launch.trace.units[event["unit"]]
     fill, target = UNITS[stream].fill, places[event["target"]]
     drawing.box(*target[:2], target[2] * done, target[3], fill, opacity=0.35)
@@ -130,11 +134,11 @@ def _under_way(drawing: Drawing, launch: Launch, event: Any, places: dict[int, B
     route = _route(source, target)
     drawing.arrow(route, fill, 5)
     (start_x, start_y), (end_x, end_y) = route if len(route) == 2 else route[1:3]
-    along = 0.15 + 0.7 * done
+    along = 0.25 + 0.5 * done
     packet = start_x + along * (end_x - start_x) - 37, start_y + along * (end_y - start_y) - 13, 74, 26
     names = "→".join(launch.buffers[event[end]].name for end in ("source", "target"))
-    drawing.box(*packet, fill, "paper", radius=6, copy=names, bytes=int(event["nbytes"]))
-    drawing.label(packet, byte_size(event["nbytes"]), 15, bold=True)
+    packets.box(*packet, fill, "paper", radius=6, copy=names, bytes=int(event["nbytes"]))
+    packets.label(packet, byte_size(event["nbytes"]), 15, bold=True)
 
 
 def _route(source: Box, target: Box) -> list[Point]:
@@ -150,7 +154,7 @@ def _route(source: Box, target: Box) -> list[Point]:
 def _told(launch: Launch, event: Any) -> str:
     place, target = launch.trace.sites[event["site"]][0], launch.buffers[event["target"]]
     if launch.trace.units[event["unit"]] == "compute":
-        return f"Line {place.line} computes {streams.verb(launch, event)} into {target.name}."
+        return f"Line {place.line} runs {streams.verb(launch, event)}, which writes {target.name}."
     source = launch.buffers[event["source"]]
     return (
         f"Line {place.line} copies {counted(int(event['nbytes']), 'byte')} from {source.name} in {source.space} "

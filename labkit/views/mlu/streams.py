@@ -76,6 +76,8 @@ def timeline(launch: Launch, cores: Sequence[int], start: float, stop: float | N
     until = traced_until(launch, cores)
     whole = Window(*parts.checked_span(start, until if stop is None else stop, launch.cycles), LEFT, SPAN)
     rows = rows_of(launch, cores)
+    if len(rows) > _TALLEST / 15:  # Among thin rows, one that has next to nothing in it is not worth its room.
+        rows = [row for row in rows if whole.covered(row.events["start"], row.events["end"]) >= 0.02] or rows
     events_in_a_row = max(np.count_nonzero(whole.holds(row.events["start"], row.events["end"])) for row in rows)
     windows, zoom = parts.zooms(whole, float(launch.trace.events["start"][0]), int(events_in_a_row))
     pitch = min(max((_TALLEST - 6 * len(cores)) / len(rows), 4), 52)
@@ -97,7 +99,7 @@ def timeline(launch: Launch, cores: Sequence[int], start: float, stop: float | N
     ]
     busy = ", ".join(f"{name} {percent(share)}" for (core, name), share in shares.items() if core == cores[0])
     summary = f"Blocks above one another overlap. On {core_name(launch, cores[0])}, the streams are busy: {busy}."
-    note = "Point at a block to see its line. Pale blocks are crowds of short events."
+    note = "Point at a block to see its line. Faint blocks are crowds of short events."
     if launch.counters["gdram_scalar_accesses"]:
         note += " Reaching GDRAM for single elements counts as scalar time here."
     if until < launch.cycles:
