@@ -2,33 +2,56 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
 from labkit import bang, devices, views
 from labkit.errors import CompileError, KernelError
+from labkit.hosting.launchable import Launchable
+from labkit.hosting.memory import Tensor
 from labkit.launch import Launch, duration
 from labkit.mlu.intrinsics import TaskType
-from labkit.mlu.kernel import Kernel
 from labkit.practice.verdict import Verdict
+from labkit.tasks.common.answer import is_blank
 
 STEP_LIMIT = 100_000_000
 """Ample for any exercise, and low enough to report an endless loop in a second or two."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class AnyTrial(ABC):
     """One launch. The kernel's arguments are its result, then the inputs, then the numbers."""
+
+    decorator: ClassVar[str]
 
     inputs: dict[str, np.ndarray]
     numbers: dict[str, int]
     expected: np.ndarray
+    drawn: dict[str, np.ndarray] | None = field(default=None, kw_only=True)
+    """What to draw above the result, if not the inputs as they are."""
+
+    @abstractmethod
+    def launch(self, kernel: Any, *arguments: object) -> tuple[Launch, Tensor]:
+        """Run the kernel on a new result and then these arguments."""
+
+
+@dataclass(frozen=True)
+class Trial(AnyTrial):
+    """On the MLU."""
+
+    decorator = "bang.kernel"
+
     task_type: TaskType = TaskType.BLOCK
     tasks: int = 1
-    drawn: dict[str, np.ndarray] | None = None
-    """What to draw above the result, if not the inputs as they are."""
+
+    def launch(self, kernel: Any, *arguments: object) -> tuple[Launch, Tensor]:
+        result = bang.malloc(self.expected.shape, self.expected.dtype)
+        with devices.device("mlu270", STEP_LIMIT):
+            return kernel[self.task_type, self.tasks](result, *arguments), result
 
     def __str__(self) -> str:
         numbers = "".join(f", {name} = {value:,}" for name, value in self.numbers.items())
@@ -37,15 +60,15 @@ class Trial:
 
 @dataclass(frozen=True)
 class KernelExercise:
-    trials: Callable[[], Sequence[Trial]]
+    trials: Callable[[], Sequence[AnyTrial]]
     """The first is small enough to draw. The last is the one on which the idea must show."""
     missing_idea: Callable[[Launch], str] = lambda launch: ""
     """What a right answer still has to do, or ""."""
 
     def __call__(self, kernel: object) -> Verdict:
-        if not isinstance(kernel, Kernel):
-            return Verdict("not yet", "Pass the kernel itself, and keep @bang.kernel above its def.")
         trials = self.trials()
+        if not isinstance(kernel, Launchable) or kernel.decorator != trials[0].decorator:
+            return Verdict("not yet", f"Pass the kernel itself, and keep @{trials[0].decorator} above its def.")
         verdicts = []
         for trial in trials:
             verdicts.append(_attempt(kernel, trial, is_first=not verdicts))
@@ -59,20 +82,17 @@ class KernelExercise:
         return Verdict("passed", reason, picture=verdicts[0].picture, launch=launch)
 
 
-def _attempt(kernel: Kernel, trial: Trial, is_first: bool) -> Verdict:
-    result = bang.malloc(trial.expected.size, trial.expected.dtype)
+def _attempt(kernel: Launchable, trial: AnyTrial, is_first: bool) -> Verdict:
     inputs = [array.copy() for array in trial.inputs.values()]
     try:
-        with devices.device("mlu270", STEP_LIMIT):
-            launch = kernel[trial.task_type, trial.tasks](result, *inputs, *trial.numbers.values())
+        launch, result = trial.launch(kernel, *inputs, *trial.numbers.values())
     except (CompileError, KernelError) as error:
-        return Verdict("not yet", f"Launched with {trial}, the kernel stopped with this message.", str(error))
+        moment = views.fault(error, message=False) if isinstance(error, KernelError) and error.moment else None
+        return Verdict("not yet", f"Launched with {trial}, the kernel stopped with this message.", str(error), moment)
 
-    marks = result.allocation.unwritten
-    assert marks is not None
-    unwritten = marks.reshape(result.size, -1).any(axis=1)
+    unwritten = np.zeros(result.shape, bool) if result.poison is None else result.poison != 0
     picture = views.elements(result.contents, trial.expected, trial.drawn or trial.inputs, unwritten)
-    if is_first and not any(line.cycles for line in launch.lines):
+    if is_first and is_blank(kernel):
         reason = "Replace `pass` with your code, run that cell, and then this one. Here is what is expected."
         return Verdict("not started", reason, picture=picture, launch=launch)
     if unwritten.any() or not np.array_equal(result.contents, trial.expected):
