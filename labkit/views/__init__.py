@@ -6,6 +6,7 @@ Each call gives a `View`. Left as a cell's last value it shows itself, with no k
 
 from labkit.views.bars import compare, side_by_side
 from labkit.views.card import machine
+from labkit.views.dispatch import dispatches
 from labkit.views.faults import fault
 from labkit.views.frame.film import SCRIPT_SOURCE
 from labkit.views.frame.view import View
@@ -38,6 +39,7 @@ __all__ = [
     "answer",
     "compare",
     "detections",
+    "dispatches",
     "divergence",
     "elements",
     "fault",

@@ -61,7 +61,8 @@ launch = square[bang.BLOCK, 1](squares, small, small.size)
 squares
 
 # %% [markdown]
-# The launch gives back a record of what happened. Each button opens a picture of it; we will meet them one by one.
+# The launch gives back a record of what happened, with a line of advice and a button for each picture of it. They will
+# make sense as we meet them, one by one.
 
 # %%
 launch

@@ -69,7 +69,8 @@ with tempfile.TemporaryDirectory() as scratch_folder:
     pb_path, pbtxt_path = Path(scratch_folder, "east.pb"), Path(scratch_folder, "east.pbtxt")
     graph.save_graph(bench.stock.graph, pb_path)
     frozen_graph = graph.load_graph(pb_path)
-    graph.save_graph(graph.without_weights(frozen_graph), pbtxt_path)  # as text, the weights would be very long
+    # As text, the weights would be very long.
+    graph.save_graph(graph.without_weights(frozen_graph), pbtxt_path)
     print(f"east.pb: {pb_path.stat().st_size:,} bytes, {len(frozen_graph.node)} nodes\n")
     print(graph.show_nodes(graph.load_graph(pbtxt_path), ["sub_1"]))
 
@@ -86,7 +87,7 @@ for graph_node in [each for each in frozen_graph.node if each.op != "Const"][:7]
 #
 # ```text
 #                          ┌─ red ───▶ Sub 123.68 ─┐
-# input_images ─▶ Split ───┼─ green ─▶ Sub 116.78 ─┼──▶ Concat ─▶ to_float ─▶ the rest of EAST
+# input_images ─▶ Split ───┼─ green ─▶ Sub 116.78 ─┼──▶ Concat ─▶ to_float ─▶ ...
 #                          └─ blue ──▶ Sub 103.94 ─┘
 # ```
 #
@@ -193,7 +194,8 @@ practice.check("sbc_numpy", sbc_numpy)
 # three means along the picture. The vector unit can repeat too:
 #
 # ```python
-# bang.cycle_sub(dst, src, seg, n_src, n_seg)    # dst[i] = src[i] - seg[i % n_seg], for each i below n_src
+# # dst[i] = src[i] - seg[i % n_seg], for each i below n_src
+# bang.cycle_sub(dst, src, seg, n_src, n_seg)
 # ```
 #
 # The short buffer `seg` is called the segment, or **mask**. `n_src` must be a multiple of `n_seg`.
