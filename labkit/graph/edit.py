@@ -12,6 +12,7 @@ from labkit.graph.errors import EditError, GraphError, listing, quoted, suggesti
 from labkit.graph.layers import collapsed
 from labkit.graph.nodes import (
     Nodes,
+    Shape,
     by_name,
     copy_of,
     data_inputs,
@@ -28,11 +29,11 @@ from labkit.graph.nodes import (
     without_orphans,
 )
 from labkit.graph.roles import Roles
-from labkit.graph.shapes import InputShapes, checked_input_shapes, infer_types
+from labkit.graph.shapes import InputShapes, TensorType, checked_input_shapes, infer_types, tensor_types
 from labkit.graph.tf import GraphDef, NodeDef
 
 if TYPE_CHECKING:
-    from labkit.mlu.operator import Operator
+    from labkit.hosting.operator import Operator
 
 
 @dataclass(frozen=True)
@@ -91,21 +92,32 @@ def apply_edit(
         removed = {name for boundary in boundaries for name in boundary.members}
         kept = [node for name, node in before.items() if name not in removed]
         after = {node.name: _rewired(node, replacements, removed) for node in [*kept, *added.values()]}
-        new_types = infer_types(in_order(after, replacements.values()), shapes, custom)
+        _check_types(after, replacements, old_types, shapes, custom)
     except GraphError as error:
         raise EditError(str(error)) from None
 
-    for old, new in replacements.items():
-        was, now = old_types[old], new_types[new]
-        if was.dtype != now.dtype or was.known_shape not in (None, now.known_shape):
-            raise EditError(
-                f"New node {quoted(short_name(new))} gives {now}, but {quoted(short_name(old))}, which it replaces, "
-                f"gives {was}. Check the operator's outputs and its shape function."
-            )
     for old in (tensor for boundary in boundaries for tensor in boundary.results):
         alias = make_node(node_of(old), "Identity", [short_name(replacements[old])], T=old_types[old].dtype)
         after[alias.name] = alias
     return graph_of(without_orphans(after, before), graph)
+
+
+def _check_types(
+    nodes: Nodes,
+    replacements: Mapping[str, str],
+    old_types: Mapping[str, TensorType],
+    shapes: Mapping[str, Shape],
+    operators: Operators,
+) -> None:
+    """Each new tensor as soon as it is known, or a stock node between two slots would get the blame."""
+    for now in tensor_types(in_order(nodes, replacements.values()), shapes, operators):
+        for was in (old_types[old] for old, new in replacements.items() if new == now.name):
+            if was.dtype != now.dtype or was.known_shape not in (None, now.known_shape):
+                raise EditError(
+                    f"New node {quoted(short_name(now.name))} gives {now}, but {quoted(short_name(was.name))}, which "
+                    f"it replaces, gives {was}. Check the node's attributes, and the operator's outputs and its shape "
+                    "function."
+                )
 
 
 def _boundary(nodes: Nodes, read_by: Mapping[str, list[NodeDef]], constant: set[str], slot: Slot) -> _Boundary:

@@ -14,7 +14,7 @@ from labkit.graph.options import SessionOptions
 from labkit.graph.tf import NodeDef
 
 if TYPE_CHECKING:
-    from labkit.mlu.operator import Operator, OperatorRun
+    from labkit.hosting.operator import Operator, OperatorRun
 
 
 def launch_node(

@@ -39,7 +39,7 @@ from labkit.launch import duration
 from labkit.mlu import costs
 
 if TYPE_CHECKING:
-    from labkit.mlu.operator import Operator
+    from labkit.hosting.operator import Operator
 
 Where = Literal["mlu", "host", "pcie"]
 

@@ -1,7 +1,7 @@
 """The shape and type of every tensor, worked out without running the graph or reading its weights."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,15 +59,22 @@ def checked_input_shapes(nodes: Nodes, input_shapes: InputShapes) -> dict[str, S
 def infer_types(
     order: Sequence[NodeDef], input_shapes: Mapping[str, Shape], operators: Operators
 ) -> dict[str, TensorType]:
+    return {tensor.name: tensor for tensor in tensor_types(order, input_shapes, operators)}
+
+
+def tensor_types(
+    order: Sequence[NodeDef], input_shapes: Mapping[str, Shape], operators: Operators
+) -> Iterator[TensorType]:
     """Rebuild the graph node by node. TensorFlow works out stock ops' shapes, and an operator gives its own."""
     tensors: dict[str, Any] = {}
     types: dict[str, TensorType] = {}
-    with tf.Graph().as_default() as scratch:
-        for node in order:
-            sources = data_inputs(node)
-            for source in sources:
-                if source not in types:
-                    raise GraphError(f"Node {quoted(node.name)} reads {quoted(source)}, but there is no such output.")
+    scratch = tf.Graph()
+    for node in order:
+        sources = data_inputs(node)
+        for source in sources:
+            if source not in types:
+                raise GraphError(f"Node {quoted(node.name)} reads {quoted(source)}, but there is no such output.")
+        with scratch.as_default():
             if node.op in operators:
                 results = _custom_results(node, operators, [types[source] for source in sources])
             elif node.name in input_shapes:
@@ -80,12 +87,12 @@ def infer_types(
                     raise GraphError(
                         f"Node {quoted(node.name)} ({node.op}) cannot take {given}: {tensorflow_reason(error)}."
                     ) from None
-            for port, result in enumerate(results):
-                name = f"{node.name}:{port}"
-                shape = tuple(result.shape) if result.shape.is_fully_defined() else None
-                dtype = np.dtype(result.dtype.as_numpy_dtype if result.dtype.is_numpy_compatible else object)
-                tensors[name], types[name] = result, TensorType(dtype, shape, name)
-    return types
+        for port, result in enumerate(results):
+            name = f"{node.name}:{port}"
+            shape = tuple(result.shape) if result.shape.is_fully_defined() else None
+            dtype = np.dtype(result.dtype.as_numpy_dtype if result.dtype.is_numpy_compatible else object)
+            tensors[name], types[name] = result, TensorType(dtype, shape, name)
+            yield types[name]
 
 
 def _stock_results(scratch: Any, node: NodeDef, inputs: list[Any]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
@@ -9,13 +10,16 @@ from statistics import fmean
 from labkit import devices
 from labkit import graph as graphs
 from labkit.compiler.values import Compiled
+from labkit.graph.custom import node_attributes
+from labkit.hosting.operator import Operator
 from labkit.models import bert
-from labkit.tasks.bert_workbench import BertEvaluation
+from labkit.tasks.bert_workbench import BertEvaluation, BertModel
 from labkit.tasks.bmm import KERNEL_PARAMETERS, BmmCase, bert_cases
 from labkit.tasks.common.answer import function
 from labkit.tasks.common.attempt import blaming, stage
 from labkit.tasks.common.running import CaseRuns, replay, run_cases
 from labkit.tasks.common.task import AnswerError, CaseResult, Findings, Reading, Replay
+from labkit.tasks.common.workbench import Model
 from labkit.tasks.mlu.attempt import MluAttempt
 
 LARGEST_ERROR_WHEN_TIMED = 0.05
@@ -63,6 +67,21 @@ class BmmAttempt(MluAttempt):
     def _two_kinds_of_case(self) -> tuple[list[BmmCase], list[BmmCase]]:
         cases = [case for case in self.task.cases(self.conditions.seed) if isinstance(case, BmmCase)]
         return [case for case in cases if case.cores], [case for case in cases if not case.cores]
+
+    def check_edit(self, edited: Model, operator: Operator) -> None:
+        """The small model can survive a wrong position that would ruin BERT-base, so accuracy is not left to tell."""
+        quantised = self.quantised()
+        assert isinstance(quantised, BertModel)
+        nodes = [node for node in edited.graph.node if node.op == operator.name]
+        for slot in quantised.slots():
+            node = next(node for node in nodes if node.name.startswith(slot.scope))
+            attributes = {**operator.attrs, **node_attributes(node, operator)}
+            for name, value in attributes.items():
+                if isinstance(value, str | list | tuple) or not math.isclose(value, slot.roles[name], rel_tol=1e-3):
+                    raise graphs.EditError(
+                        f"Node {node.name!r} has {name} = {value}, but that product's is {slot.roles[name]}. "
+                        f'Set it in the node\'s "attrs", as "{name}": "${{{name}}}".'
+                    )
 
     @stage
     def edited_ms(self) -> float:

@@ -18,7 +18,7 @@ SIZES = (1, 2, 9, 10, 63, 127, 128, 255, 256, 512, 513)
 LARGEST_K = 3968
 DEVIATIONS = 4  # in an operand's largest magnitude
 FEW_RESULTS = 64
-"""A relative error over fewer is at the mercy of one sum that cancels, so such products get positive operands."""
+"""A relative error over fewer is at the mercy of a sum that cancels, so there all the terms of a sum get one sign."""
 
 WORST_SHARE = Measure(
     "worst_share", "fraction", "the worst element is off by {} of a typical one's size", per_case=True
@@ -57,10 +57,12 @@ class Product:
         """Halves that are spread like a network's activations, within each operand's `largest` magnitude."""
         chance = generator(seed, f"bmm operands {self}")
         results = math.prod(map(max, self.left_batch, self.right_batch)) * self.m * self.n
+        is_fragile = results < FEW_RESULTS or self.k * min(self.m, self.n) < FEW_RESULTS
         arrays = []
-        for shape, limit in zip(self.shapes, largest, strict=True):
-            if results < FEW_RESULTS or self.k * min(self.m, self.n) < FEW_RESULTS:
-                values = 0.25 + 0.7 * chance.random(shape, np.float32)
+        for shape, limit, k_is_last in zip(self.shapes, largest, (not self.adj_x, self.adj_y), strict=True):
+            if is_fragile:
+                rows = (*shape[:3], 1) if k_is_last else (*shape[:2], 1, shape[3])
+                values = chance.uniform(0.3, 0.99, shape) * chance.uniform(0.3, 1, rows) * chance.choice([-1, 1], rows)
             else:
                 values = np.clip(chance.standard_normal(shape, np.float32) / DEVIATIONS, -0.99, 0.99)
             arrays.append((values * limit).astype(np.float16))

@@ -695,9 +695,10 @@ graph_check = labkit.check("bmm-mlu", step="graph", edition=lab_edition)
 graph_check
 
 # %% [markdown]
-# <details><summary>Hint: the edit is accepted, but F1 falls</summary>
+# <details><summary>Hint</summary>
 #
-# An attribute that the node does not set keeps its default. With a position of 0, every share is rounded to 0 or 1.
+# Set all six attributes, each from the role of the same name. One that is left out keeps its default, and with a
+# position of 0 every operand would be rounded to whole numbers.
 #
 # </details>
 #

@@ -71,13 +71,13 @@ class Checkpoint:
             raise LabkitError(f"{folder} is not a whole BERT model: it lacks {' and '.join(missing)}.")
         self.architecture = _architecture(folder / CONFIG)
         vocabulary = read_vocabulary(folder / VOCABULARY)
-        if len(vocabulary) > self.architecture.vocab_size:
-            raise LabkitError(
-                f"{folder / VOCABULARY} has {len(vocabulary):,} word pieces, but the model knows only "
-                f"{self.architecture.vocab_size:,}. They belong to different models."
-            )
         settings = _json_object(folder / TOKENISER_CONFIG) if (folder / TOKENISER_CONFIG).is_file() else {}
         self.tokeniser = Tokeniser(vocabulary, bool(settings.get("do_lower_case", "The" not in vocabulary)))
+        if len(vocabulary) != self.architecture.vocab_size:
+            raise LabkitError(
+                f"{folder / VOCABULARY} has {len(vocabulary):,} word pieces, but {CONFIG} says "
+                f"{self.architecture.vocab_size:,}. It is cut short, or belongs to another model."
+            )
 
     def files(self) -> list[Path]:
         return [self.folder / name for name in FILES if (self.folder / name).is_file()]
@@ -87,6 +87,9 @@ class Checkpoint:
         path = self.folder / WEIGHTS
         try:
             with safe_open(path, "np") as file:
+                layers = self.architecture.num_hidden_layers
+                if f"bert.encoder.layer.{layers}.output.dense.bias" in set(file.keys()):
+                    raise LabkitError(f"{path} has more layers than the {layers} of {CONFIG}.")
                 return {name: _tensor(file, path, name, shape) for name, shape in self.architecture.weight_shapes()}
         except (SafetensorError, OSError) as error:
             raise LabkitError(f"{path} is cut short, damaged or not a safetensors file ({error}).") from None

@@ -1,11 +1,12 @@
 """Finding a published BERT: in a folder, or on Hugging Face through its own client and the user's settings for it."""
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 
 from labkit.data import MissingDataError
-from labkit.models.bert.checkpoint import CONFIG, FILES, VOCABULARY, WEIGHTS
+from labkit.models.bert.checkpoint import CONFIG, FILES, TOKENISER_CONFIG, VOCABULARY, WEIGHTS
 from labkit.paths import data_dir
 
 PUBLISHED = "deepset/bert-base-cased-squad2"
@@ -20,24 +21,28 @@ def model_folder(model: str, download: bool = True) -> Path:
         if os.path.isdir(folder):
             return folder
 
-    from huggingface_hub import constants, snapshot_download  # slow to import
+    from huggingface_hub import constants, hf_hub_download  # slow to import
+    from huggingface_hub.errors import EntryNotFoundError
 
-    def snapshot(local_files_only: bool) -> Path:
+    def gather(local_files_only: bool) -> Path:
+        """File by file, which asks less of a mirror than listing the model does."""
         revision = PUBLISHED_REVISION if model == PUBLISHED else None
-        return Path(
-            snapshot_download(model, revision=revision, allow_patterns=list(FILES), local_files_only=local_files_only)
-        )
+        fetch = functools.partial(hf_hub_download, model, revision=revision, local_files_only=local_files_only)
+        for name in (CONFIG, VOCABULARY):
+            fetch(name)
+        with contextlib.suppress(EntryNotFoundError):
+            fetch(TOKENISER_CONFIG)
+        return Path(fetch(WEIGHTS)).parent
 
     with contextlib.suppress(OSError, ValueError):
-        cached = snapshot(local_files_only=True)
-        if all((cached / name).is_file() for name in (CONFIG, VOCABULARY, WEIGHTS)):
-            return cached
+        return gather(local_files_only=True)
     cause = "it is not in Hugging Face's cache"
     if download:
         try:
-            return snapshot(local_files_only=False)
+            return gather(local_files_only=False)
         except Exception as error:  # The client passes on those of its HTTP library, which differs between versions.
-            cause = f"{constants.ENDPOINT} did not give it ({str(error).strip().partition(chr(10))[0][:200]})"
+            reason = str(error).strip().partition("\n")[0][:200]
+            cause = f"{constants.ENDPOINT} did not give it ({reason})"
     raise MissingDataError(
         f"There is no folder {model}, and {cause}. Set HF_ENDPOINT to use a mirror of Hugging Face, or save "
         f"{', '.join(FILES)} in {own_copy}. The builtin edition needs no download."

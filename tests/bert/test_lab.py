@@ -1,0 +1,93 @@
+"""The ladder, the cases, and the reference answer against TensorFlow."""
+
+import re
+import tomllib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from labkit import bang, marking, practice, tasks
+from labkit.graph.tf import tf
+from labkit.paths import course_files
+from labkit.tasks import bmm, bmm_cases
+from labkit.tasks.bmm_cases import Product
+from labkit.tasks.common.cases import errors
+
+STRICT = tomllib.loads((course_files("grading") / "rubrics/bmm-mlu/strict.toml").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("points", [60, 70, 80, 90, 100])
+def test_a_ladder_answer_gets_its_mark(mark, answer, points):
+    report = mark(answer(points), rubric="strict")
+    assert report.score == report.marks["strict"] == points
+    assert report.marks["textbook"] >= points
+    assert report.accuracy >= 0.85 and report.float_accuracy >= 0.85
+    if points == 100:
+        assert round(report.kernel_ms * 1e6) == STRICT["reference_cycles"]  # at 1 GHz
+
+
+def test_the_lesson_quotes_the_strict_rubrics_limits():
+    text = (course_files("solutions") / "bmm-mlu/bmm-mlu.py").read_text(encoding="utf-8")
+    quoted = {points: float(limit) for points, limit in re.findall(r"\| (\d+) \|.*at most ([\d.]+) times", text)}
+    tiers = STRICT["tiers"].items()
+    assert quoted == {points: tier["kernel_cycles"]["times_reference"] for points, tier in tiers if points != "60"}
+
+
+def test_the_lessons_checks_ask_for_one_more_idea_each(answer, define):
+    kernel = define(answer(80)).bmm
+    assert practice.check("bmm_reuse", kernel)
+    assert "SRAM" in practice.check("bmm_sram", kernel).reason
+
+
+@pytest.fixture(scope="module")
+def operator(answer, define):
+    return bang.Operator.declare(define(answer()).OPERATOR)
+
+
+BATCH_AXIS = st.sampled_from([(1, 1), (2, 2), (1, 3), (3, 1)])
+SIZE = st.sampled_from(bmm_cases.SIZES[:8]) | st.integers(1, 600)
+
+
+@settings(max_examples=30)
+@given(BATCH_AXIS, BATCH_AXIS, SIZE, SIZE, SIZE, st.booleans(), st.booleans())
+def test_the_operator_agrees_with_tensorflow(operator, outer, inner, m, n, k, adj_x, adj_y):
+    case = bmm.make_case(Product(*zip(outer, inner, strict=True), m, n, k, adj_x, adj_y), "property")
+    inputs = case.make_inputs()
+    expected = tf.linalg.matmul(*(each.astype(np.float32) for each in inputs), adjoint_a=adj_x, adjoint_b=adj_y).numpy()
+    run = operator.run(inputs, case.attrs)
+    assert run.outputs[0].shape == expected.shape
+    assert errors(run.outputs[0], expected).diff1 < 0.002
+    assert errors(bmm_cases.reference(inputs, case.attrs), expected).diff1 < 0.001
+    assert not any(launch.warnings for launch in run.launches)
+
+
+def test_hidden_cases_follow_the_seed_and_cover_the_textbooks_sizes():
+    task = tasks.find("bmm-mlu")
+    first, again, other = ([(case.description, case.attrs) for case in task.cases(seed)] for seed in "aab")
+    assert first == again != other
+    drawn = [product for seed in range(40) for product in bmm_cases.drawn_plain_products(seed)]
+    for side in "mnk":
+        assert {getattr(product, side) for product in drawn} >= set(bmm_cases.SIZES)
+    assert max(product.k for product in drawn) == 3968
+    assert {case.cores for case in task.cases(0) if case.hidden} == {4, 16, None}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("points", [70, 100])
+def test_no_seed_fails_a_right_answer(answer, define, points):
+    task, parts = tasks.find("bmm-mlu"), define(answer(points))
+    for case in (case for seed in range(25) for case in task.cases(seed) if case.hidden and not case.timed):
+        inputs = case.make_inputs()
+        expected = task.expected(case, inputs)
+        run = task.run(parts.bmm if case.cores else parts.launch_bmm, case, inputs, expected)
+        readings = task.compare(case, inputs, expected, run)
+        assert readings["diff1"].value < 0.003 and readings["worst_share"].value < 0.05, case.description
+
+
+@pytest.mark.slow
+def test_the_best_answer_gets_100_with_bert_base(real_data, published):
+    report = marking.check("bmm-mlu", course_files("solutions") / "ladder/bmm-mlu/100.py", edition="full")
+    assert report.marks == {"textbook": 100, "strict": 100}
+    assert report.accuracy >= 0.75 and report.sample_size >= 100
