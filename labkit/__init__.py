@@ -5,14 +5,25 @@ from __future__ import annotations
 from importlib import import_module, metadata
 from typing import Any
 
-from labkit import bang
+from labkit import bang, cuda
 from labkit.devices import device
 from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError
 from labkit.hosting.function import host
 from labkit.launch import Launch
 from labkit.loading import load
 
-__all__ = ["CompileError", "KernelError", "KernelWarning", "LabkitError", "Launch", "bang", "device", "host", "load"]
+__all__ = [
+    "CompileError",
+    "KernelError",
+    "KernelWarning",
+    "LabkitError",
+    "Launch",
+    "bang",
+    "cuda",
+    "device",
+    "host",
+    "load",
+]
 
 _ON_FIRST_USE = {"check": "labkit.marking", "profile": "labkit.views"}
 """Names whose modules are slow to import, and which a kernel launch does not need."""

@@ -35,7 +35,7 @@ BINARY_OPERATIONS = {
 }
 _COMPARISONS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _COMPARISONS |= {ast.Is: "is", ast.IsNot: "is", ast.In: "in", ast.NotIn: "in"}
-_RESULT = "the result"
+_RESULT = ir.EXPRESSION_RESULT
 
 Inliner = Callable[[Compiled, ast.Call, list[Value], dict[str, Value]], Value]
 

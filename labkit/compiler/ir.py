@@ -25,6 +25,8 @@ from labkit.errors import Location
 
 Number = bool | int | float
 
+EXPRESSION_RESULT = "the result"
+"""The name of the hidden variable in which the paths of an expression or a call meet."""
 RANGE_COUNTER = "the counter of loop"
 """Starts the name of the hidden variable that a ``for`` steps."""
 

@@ -13,7 +13,7 @@ from labkit.compiler.joins import Join, Shape
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Compiled, Definition, Range, Value, describe
 
-_RESULT = "the result"
+_RESULT = ir.EXPRESSION_RESULT
 
 CallPath = tuple[ast.AST, ...]
 """The calls through which a piece of code was inlined."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import weakref
 from dataclasses import dataclass, replace
@@ -36,6 +37,12 @@ class Allocation:
         self.changed = False
         """Whether a kernel has written to it."""
         self._live.add(self)
+
+    def copy(self) -> Allocation:
+        """The simulator's own copy, which takes none of the device's memory."""
+        twin = copy.copy(self)
+        twin.data, twin.unwritten = self.data.copy(), None if self.unwritten is None else self.unwritten.copy()
+        return twin
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +88,11 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        itemsize = self.dtype.itemsize
+        return self.spacing or tuple(itemsize * math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim))
 
     @property
     def contents(self) -> np.ndarray:

@@ -1,0 +1,14 @@
+"""From the shared IR to the GPU's instruction set.
+
+The passes keep the classes of `labkit.compiler.ir`, but after `lowering` an operation is a row of `isa`, or one of the
+*checks* of `code`, which find faults and take no simulated time.
+
+    lowering, unset     arrays become addresses, and each access gets its checks
+    simplify            constant folding, common subexpressions, dead code, straightening
+    ranges              what values an integer can have, and the work that this saves
+    loops, scalars      unrolling, rotation and invariant motion; small local arrays become registers
+    costs, schedule     what each instruction costs, and the order that hides latency
+    registers           register allocation
+    layout              blocks in order, with the points where split warps meet again
+    flow, ssa, code     what the passes share
+"""

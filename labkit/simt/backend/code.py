@@ -1,0 +1,139 @@
+"""The vocabulary of lowered code."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from labkit.compiler import ir
+from labkit.compiler.types import Scalar
+from labkit.errors import Location
+
+BUFFER_SHIFT = 40
+"""An address holds its buffer's number above this many bits."""
+
+CHECKS = ("check", "assert", "assert_set", "endless")
+SYNCHRONISING = ("bar", "syncwarp", "shfl", "vote", "activemask", "fence")
+MEMORY = ("ld", "st", "atom")
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+TRUE, FALSE = ir.Constant(Scalar.BOOL, True), ir.Constant(Scalar.BOOL, False)
+
+_numbers = itertools.count(1_000_000)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The detail of ``ld``, ``st`` and ``atom``."""
+
+    element: Scalar
+    buffers: frozenset[int]
+    """Those that the address may point into."""
+    space: str
+    """Theirs, or "generic" if they differ."""
+    atomic: str = ""
+
+    def may_overlap(self, other: Memory) -> bool:
+        """Two arguments may be the same array, but what the kernel declares is distinct."""
+        return bool(self.buffers & other.buffers) or {self.space, other.space} <= {"global", "generic"}
+
+
+@dataclass(frozen=True)
+class Bound:
+    """The detail of ``check``, whose operands are an index and a length."""
+
+    array: str
+    axis: int | None
+    """None if there is only one."""
+    wraps: bool
+
+
+def buffer_address(number: int) -> int:
+    """Of a buffer's first byte. It lies mid-way, so that a pointer a little before it still names the buffer."""
+    return (2 * number + 3) << (BUFFER_SHIFT - 1)
+
+
+def register(kind: Any) -> ir.Register:
+    return ir.Register(kind, next(_numbers))
+
+
+def block(purpose: str) -> ir.Block:
+    return ir.Block(f"{purpose}{next(_numbers)}")
+
+
+def whole(value: int) -> ir.Constant:
+    return ir.Constant(Scalar.INT64, value)
+
+
+def pure(operation: str, kind: Any, operands: Any, location: Location, detail: object = None) -> ir.Instruction:
+    return ir.Instruction(operation, register(kind), tuple(operands), location, detail, pure=True)
+
+
+def move(target: ir.Register, source: ir.Operand, location: Location) -> ir.Instruction:
+    return ir.Instruction("mov", target, (source,), location, pure=True)
+
+
+def kind_of(instruction: Any) -> Scalar:
+    """The type of an instruction's operands. It is in ``detail`` if it differs from the result's."""
+    return instruction.detail if isinstance(instruction.detail, Scalar) else instruction.result.type
+
+
+def constant(operand: object) -> Any:
+    """The value of a constant; otherwise None."""
+    return operand.value if isinstance(operand, ir.Constant) else None
+
+
+def definitions(function: ir.Function) -> dict[Any, ir.Instruction]:
+    return {each.result: each for each in function.instructions() if each.result}
+
+
+def steps(of: ir.Block) -> Iterator[Any]:
+    """The instructions and then the terminator."""
+    yield from of.instructions
+    yield of.terminator
+
+
+def use_counts(function: ir.Function) -> Counter[ir.Operand]:
+    return Counter(operand for each in function.blocks for step in steps(each) for operand in step.operands)
+
+
+def rewrite(step: Any, mapping: Callable[[Any], Any]) -> None:
+    """Replace each operand of an instruction or terminator."""
+    if isinstance(step, ir.Branch):
+        step.condition = mapping(step.condition)
+    else:
+        step.operands = tuple(map(mapping, step.operands))
+
+
+def share_names(function: ir.Function, old: Any, new: Any) -> None:
+    """Let a value that takes another's place answer to its names too."""
+    if old in function.variables and isinstance(new, ir.Register):
+        function.variables[new] = tuple(dict.fromkeys((*function.variables.get(new, ()), *function.variables[old])))[:8]
+
+
+class Substitution:
+    """Registers that have been replaced, perhaps by registers that were replaced in turn."""
+
+    def __init__(self, function: ir.Function) -> None:
+        self._function = function
+        self._replaced: dict[Any, Any] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._replaced)
+
+    def __call__(self, operand: Any) -> Any:
+        while type(operand) is ir.Register and operand in self._replaced:
+            operand = self._replaced[operand]
+        return operand
+
+    def add(self, old: Any, new: Any) -> None:
+        self._replaced[old] = new
+        share_names(self._function, old, new)
+
+    def apply(self) -> None:
+        if self._replaced:
+            for each in self._function.blocks:
+                for step in steps(each):
+                    rewrite(step, self)

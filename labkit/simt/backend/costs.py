@@ -1,0 +1,144 @@
+"""Choosing the cheapest form of each instruction, and what it then costs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from labkit.compiler import ir, passes
+from labkit.compiler.types import Scalar
+from labkit.simt import isa
+from labkit.simt.backend import code, ranges
+from labkit.simt.isa import Cost, Unit
+
+_KEEP_LOW_BITS = ("add", "sub", "mul", "mad", "and", "or", "xor", "neg", "shl", "select")
+"""The low 32 bits of their result depend on only the low 32 bits of their operands."""
+
+
+@dataclass(frozen=True)
+class Price:
+    unit: Unit
+    cost: Cost
+    kind: Scalar | None = None
+    """The type that the listing shows."""
+    flops: int = 0
+
+
+def fuse(function: ir.Function) -> None:
+    """Make ``mad`` of an integer product and its sum, and let a store do its own truncating."""
+    uses = code.use_counts(function)
+    for block in function.blocks:
+        defined: dict[Any, Any] = {each.result: each for each in block.instructions}
+        for each in block.instructions:
+            if each.operation == "st" and (source := defined.get(each.operands[2])) and source.operation == "cvt":
+                if source.detail.dtype.kind in "iu" and not source.result.type.is_float:
+                    each.operands = (*each.operands[:2], source.operands[0])
+            elif each.operation == "add" and not code.kind_of(each).is_float:
+                for product, addend in (each.operands, each.operands[::-1]):
+                    source = defined.get(product)
+                    if (
+                        source
+                        and source.operation == "mul"
+                        and uses[product] == 1
+                        and product.type is code.kind_of(each)
+                    ):
+                        each.operation, each.operands = "mad", (*source.operands, addend)
+                        break
+    passes.remove_dead_code(function)
+
+
+class Pricing:
+    def __init__(self, function: ir.Function, optimise: bool) -> None:
+        self._feeds = passes.sources(function)
+        self.real = self._needed(function)
+        """The registers that the machine needs. The others exist only for the checks."""
+        self._spans = ranges.analyse(function)
+        self._wide = self._needed_whole(function) if optimise else self.real
+
+    def is_real(self, step: Any) -> bool:
+        return (
+            step.result in self.real
+            if getattr(step, "pure", False)
+            else getattr(step, "operation", "") not in code.CHECKS
+        )
+
+    def _needed(self, function: ir.Function) -> set[Any]:
+        pending: list[Any] = []
+        for block in function.blocks:
+            for each in block.instructions:
+                if not each.pure and each.operation not in code.CHECKS:
+                    pending += [each.result, *each.operands]
+            if isinstance(block.terminator, ir.Branch):
+                pending.append(block.terminator.condition)
+        return self._closure(pending, set())
+
+    def _needed_whole(self, function: ir.Function) -> set[Any]:
+        """The registers whose top 32 bits something reads. An address in shared or local memory has none."""
+        pending: list[Any] = []
+        passing = {parameter for block in function.blocks for parameter in block.parameters}
+        for each in filter(self.is_real, function.instructions()):
+            detail: Any = each.detail
+            if each.operation in code.MEMORY:
+                pending += each.operands[:1] if detail.space in ("global", "generic") else ()
+                pending += each.operands[2:] if detail.element.size == 8 else ()
+            elif each.operation in _KEEP_LOW_BITS:
+                passing.add(each.result)  # type: ignore[arg-type]
+            elif each.operation == "wrap":
+                pending.append(each.operands[0])
+            elif each.operation != "cvt" or each.result.type.is_float or each.result.type.size == 8:  # type: ignore[union-attr]
+                pending += each.operands
+        return self._closure(pending, set(self._feeds) - passing)
+
+    def _closure(self, pending: list[Any], opaque: set[Any]) -> set[Any]:
+        found: set[Any] = set()
+        while pending:
+            operand = pending.pop()
+            if isinstance(operand, ir.Register) and operand not in found:
+                found.add(operand)
+                pending += () if operand in opaque else self._feeds.get(operand, ())
+        return found
+
+    def _is_small(self, operand: Any) -> bool:
+        low, high = ranges.span_of(operand, self._spans)
+        return high < 2**32 if low >= 0 else low >= -(2**31) and high < 2**31
+
+    def width(self, register: Any) -> int:
+        """In 32-bit registers. A bool has a predicate register instead."""
+        if register.type is Scalar.BOOL or register not in self.real:
+            return 0
+        if register.type.size < 8:
+            return 1
+        return 2 if register.type.is_float or (register in self._wide and not self._is_small(register)) else 1
+
+    def price(self, each: Any) -> Price:
+        name = each.operation
+        if name in code.MEMORY:
+            return Price(Unit.MEMORY, Cost(1), each.detail.element)
+        if name == "shfl":
+            return Price(Unit.MEMORY, Cost(max(self.width(each.result), 1)), each.result.type)
+        if name == "sreg":
+            return Price(Unit.INTEGER, Cost(1, 4), Scalar.INT32)
+        if name in isa.OTHERS and name != "cvt":
+            return Price(Unit.INTEGER, Cost(1, 3)) if name in ("vote", "activemask") else Price(Unit.CONTROL, Cost(1))
+        kind = code.kind_of(each)
+        if name == "cvt":
+            kinds = (kind, each.result.type)
+            is_slow = kinds[0].is_float != kinds[1].is_float or Scalar.FLOAT64 in kinds
+            return Price(Unit.INTEGER, isa.CONVERSION.wide if is_slow else isa.CONVERSION.narrow, each.result.type)
+        row = isa.row_of(name, kind)
+        if kind.is_float:
+            is_double = kind is Scalar.FLOAT64
+            unit = Unit.INTEGER if name in ("mov", "select") else Unit.DOUBLE if is_double else Unit.FLOAT
+            return Price(unit, row.wide if is_double else row.narrow, kind, row.flops)
+        return self._price_on_integers(each, kind, row)
+
+    def _price_on_integers(self, each: Any, kind: Scalar, row: isa.Row) -> Price:
+        name, small = each.operation, [self._is_small(operand) for operand in each.operands]
+        fits = not each.result or self.width(each.result) < 2
+        is_narrow = kind.size < 8 or (fits and (name in (*_KEEP_LOW_BITS, "wrap", "mov") or all(small)))
+        if name in isa.BY_CONSTANT and (
+            code.constant(each.operands[1]) is not None or (name in ("mul", "mad") and all(small[:2]))
+        ):
+            row = isa.BY_CONSTANT[name]
+        shown = (Scalar.INT32 if kind.is_signed else Scalar.UINT32) if is_narrow and kind.size == 8 else kind
+        return Price(Unit.INTEGER, row.narrow if is_narrow else row.wide, shown)

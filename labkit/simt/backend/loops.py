@@ -1,0 +1,235 @@
+"""Loop passes: unrolling, rotation, and moving invariant work out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from labkit.compiler import arithmetic, ir
+from labkit.compiler.types import Scalar
+from labkit.simt.backend import code, flow, folding, ssa
+from labkit.simt.backend.flow import Loop
+
+MOST_TURNS = 64
+MOST_UNROLLED = 500
+"""Instructions that one loop may grow to; three times as many if that may turn a local array into registers."""
+MOST_IN_KERNEL = 6_000
+"""No unrolling takes a kernel past this."""
+FACTOR = 4
+MOST_IN_PARTLY_UNROLLED_BODY = 40
+MOST_IN_COPIED_TEST = 24
+
+
+def _size(instructions: Any) -> int:
+    return sum(each.operation not in code.CHECKS for each in instructions)
+
+
+def _passed(block: Any) -> tuple[Any, ...]:
+    return block.terminator.operands
+
+
+def mark_ranges(function: ir.Function) -> None:
+    """Add the work that Numba does for a ``range`` whose ends are not constant."""
+    defined = code.definitions(function)
+    for loop in flow.loops(function):
+        test = defined.get(getattr(loop.header.terminator, "condition", None))
+        for counter, first, following in zip(
+            loop.header.parameters, _passed(loop.entry), _passed(loop.latch), strict=True
+        ):
+            is_counter = function.variables.get(counter, ("",))[0].startswith(ir.RANGE_COUNTER)
+            if not is_counter or not test or test.operands[0] is not counter or following not in defined:
+                continue
+            if None in map(code.constant, (first, *test.operands[1:])):
+                defined[following].operation = "next"
+            if test.operation == "in_range":
+                loop.entry.instructions.append(
+                    ir.Instruction("range", None, test.operands[2:], test.location, test.detail)
+                )
+
+
+def _turns(loop: Loop, defined: dict[Any, ir.Instruction]) -> int | None:
+    """How often the loop's test passes, if constants alone decide that."""
+    branch = loop.header.terminator
+    if not isinstance(branch, ir.Branch) or (branch.if_true in loop.blocks) == (branch.if_false in loop.blocks):
+        return None
+
+    def value(operand: Any, known: dict[Any, Any], depth: int = 0) -> Any:
+        if not isinstance(operand, ir.Register):
+            return operand.value
+        if operand not in known:
+            source = defined.get(operand) if depth < 12 else None
+            numbers = [value(each, known, depth + 1) for each in source.operands] if source else [None]
+            known[operand] = None if None in numbers else code.constant(folding.evaluate(source, numbers))
+        return known[operand]
+
+    state = dict(zip(loop.header.parameters, map(code.constant, _passed(loop.entry)), strict=True))
+    for turn in range(MOST_TURNS + 1):
+        known = dict(state)
+        if (goes_on := value(branch.condition, known)) is None:
+            return None
+        if bool(goes_on) != (branch.if_true in loop.blocks):
+            return turn
+        passed = zip(state.items(), _passed(loop.latch), strict=True)
+        state = {each: None if old is None else value(new, known) for (each, old), new in passed}
+    return None
+
+
+def unroll_fully(function: ir.Function) -> bool:
+    """Write out the innermost loops that have few turns. `simplify` then removes their tests."""
+    defined, total = code.definitions(function), len(list(function.instructions()))
+    chosen = []
+    for loop in flow.loops(function):
+        if not loop.is_innermost or (turns := _turns(loop, defined)) is None:
+            continue
+        work = loop.instructions()
+        allowed = MOST_UNROLLED * (3 if any(getattr(each.detail, "space", "") == "local" for each in work) else 1)
+        if turns * _size(work) <= allowed and total + turns * len(work) <= MOST_IN_KERNEL:
+            total += turns * len(work)
+            chosen.append((loop, turns))
+    if not chosen:
+        return False
+    ssa.dissolve(function)
+    for loop, turns in chosen:
+        previous = loop.entry
+        for _ in range(turns):
+            copies = ssa.clone(function, loop.blocks)
+            flow.retarget(previous, {loop.header: copies[loop.header]})
+            for twin in copies.values():
+                flow.retarget(twin, {block: copies[block] for block in loop.blocks[1:]})
+            previous = copies[loop.latch]
+        # The last test fails, so the loop's own header serves for it, and its body can go.
+        way_out = next(block for block in loop.header.successors if block not in loop.blocks)
+        loop.header.terminator = ir.Jump(way_out, (), loop.header.terminator.location)  # type: ignore[union-attr]
+    ssa.construct(function)
+    return True
+
+
+def rotate(function: ir.Function) -> None:
+    """Test once before each loop and then at the end of each turn, which saves a jump a turn."""
+    chosen = [
+        loop
+        for loop in flow.loops(function)
+        if any(block not in loop.blocks for block in loop.header.successors)
+        and _size(loop.header.instructions) <= MOST_IN_COPIED_TEST
+        and not any(each.operation in code.SYNCHRONISING for each in loop.header.instructions)
+    ]
+    if not chosen:
+        return
+    ssa.dissolve(function)
+    for loop in chosen:
+        flow.retarget(loop.entry, ssa.clone(function, [loop.header]))
+    ssa.construct(function)
+
+
+def hoist(function: ir.Function) -> None:
+    """Move before a loop what is the same in every turn."""
+    for loop in flow.loops(function):
+        varying, work = loop.defined(), loop.instructions()
+        writes: list[Any] = [each.detail for each in work if each.operation in ("st", "atom")]
+        is_shared_with_others = any(each.operation in code.SYNCHRONISING or each.operation == "atom" for each in work)
+        for block in loop.blocks:
+            kept = []
+            # What can fault moves only if the first turn was sure to reach it.
+            is_certain = block is loop.header
+            for each in block.instructions:
+                is_steady = each.operation == "ld" and not any(map(each.detail.may_overlap, writes))  # type: ignore[attr-defined]
+                may_move = each.operation in ("check", *arithmetic.OPERATIONS) or (
+                    is_steady and not is_shared_with_others
+                )
+                if varying.isdisjoint(each.operands) and (each.pure or (is_certain and may_move)):
+                    loop.entry.instructions.append(each)
+                    varying.discard(each.result)
+                else:
+                    kept.append(each)
+                    is_certain &= each.operation not in ("print", "assert", "endless")
+            block.instructions = kept
+
+
+def _counting(loop: Loop, defined: dict[Any, Any]) -> tuple[Any, Any, Any] | None:
+    """For a rotated loop of one block that steps a counter to a fixed end: the counter, its step and the test."""
+    branch, varying = loop.header.terminator, loop.defined()
+    if len(loop.blocks) != 2 or loop.latch.instructions or getattr(branch, "if_true", None) is not loop.latch:
+        return None
+    test = defined.get(branch.condition)  # type: ignore[union-attr]
+    if not test or test.operation not in ("lt", "le", "gt", "ge", "in_range") or test.detail.is_float:
+        return None
+    for counter, following in zip(loop.header.parameters, _passed(loop.latch), strict=True):
+        add = defined.get(following)
+        if following is not test.operands[0] or not add or add.operation not in ("add", "next"):
+            continue
+        step = add.operands[1]
+        direction = (code.constant(step) or 0) * (1 if test.operation[0] == "l" else -1)
+        if add.operands[0] is counter and varying.isdisjoint(test.operands[1:]) and step not in varying:  # noqa: SIM102
+            if following.type.is_signed and (direction > 0 or test.operation == "in_range"):
+                return counter, step, test
+    return None
+
+
+def unroll_partly(function: ir.Function) -> bool:
+    """Run `FACTOR` turns at once while that many are left, so that their loads can overlap."""
+    defined, total = code.definitions(function), len(list(function.instructions()))
+    chosen = []
+    for loop in flow.loops(function):
+        work = loop.instructions()
+        if _size(work) > MOST_IN_PARTLY_UNROLLED_BODY or any(each.operation in code.SYNCHRONISING for each in work):
+            continue
+        if total + FACTOR * len(work) <= MOST_IN_KERNEL and (found := _counting(loop, defined)):
+            total += FACTOR * len(work)
+            chosen.append((loop, *found))
+    if not chosen:
+        return False
+    ssa.dissolve(function)
+    for loop, counter, step, test in chosen:
+        _unroll(function, loop, counter, step, test)
+    ssa.construct(function)
+    return True
+
+
+def _unroll(function: ir.Function, loop: Loop, counter: Any, step: Any, test: Any) -> None:
+    location = test.location
+    guard, unrolled, rest = code.block("guard"), code.block("unrolled"), code.block("rest")
+    function.blocks += [guard, unrolled, rest]
+    flow.retarget(loop.entry, {loop.header: guard})
+    reach = code.pure("mul", Scalar.INT64, (step, code.whole(FACTOR - 1)), location)
+    guard.instructions = [reach]
+    for _ in range(FACTOR):
+        for twin in ssa.clone(function, loop.blocks).values():
+            unrolled.instructions += twin.instructions
+    for block in (guard, unrolled):
+        last = code.pure("add", Scalar.INT64, (counter, reach.result), location)
+        fits: Any = code.pure(test.operation, Scalar.BOOL, (last.result, *test.operands[1:]), location, Scalar.INT64)
+        block.instructions += [last, fits]
+        block.terminator = ir.Branch(fits.result, unrolled, rest, location)
+    # A loop that is entered runs at least once, whatever its test would say.
+    remains = code.register(Scalar.BOOL)
+    guard.instructions.append(code.move(remains, code.TRUE, location))
+    unrolled.instructions.append(code.move(remains, test.result, location))
+    rest.terminator = ir.Branch(remains, loop.header, loop.header.successors[1], location)
+
+
+def sink_counters(function: ir.Function) -> None:
+    """A ``for`` steps its counter at the start of a turn. Doing it just before it is needed saves a move."""
+    users: dict[Any, list[ir.Block]] = {}
+    for block in function.blocks:
+        for step in code.steps(block):
+            for operand in step.operands:
+                users.setdefault(operand, []).append(block)
+    parent, place = flow.dominators(function), {block: index for index, block in enumerate(function.blocks)}
+    homes = {block: loop for loop in reversed(flow.loops(function)) for block in loop.blocks}
+    for block in function.blocks:
+        for each in list(block.instructions):
+            names = function.variables.get(each.result, ())  # type: ignore[arg-type]
+            if each.operation not in ("add", "next") or not any(name.startswith(ir.RANGE_COUNTER) for name in names):
+                continue
+            target, *others = users.get(each.result, [block])
+            for other in others:
+                while target is not other:
+                    target, other = (parent[target], other) if place[target] > place[other] else (target, parent[other])
+            if homes.get(target) is homes.get(block):
+                block.instructions.remove(each)
+                first_use = next(
+                    (index for index, user in enumerate(target.instructions) if each.result in user.operands),
+                    len(target.instructions),
+                )
+                target.instructions.insert(first_use, each)
+                for operand in each.operands:
+                    users[operand].append(target)

@@ -1,0 +1,95 @@
+"""The back end's entry point: the passes, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+
+from labkit.compiler import ir, passes
+from labkit.errors import CompileError
+from labkit.simt.backend import costs, flow, layout, loops, lowering, ranges, registers, scalars, schedule, unset
+from labkit.simt.backend.simplify import simplify, straighten
+from labkit.simt.operations import Declaration
+
+MOST_INSTRUCTIONS = 20_000
+MOST_BLOCKS = 2_000
+MOST_UNROLLED_LEVELS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class MachineCode:
+    function: ir.Function
+    """Its parameters are the values that a launch passes, and its jumps have no arguments."""
+    argument_names: list[str]
+    buffers: list[Declaration]
+    pricing: costs.Pricing
+    allocation: registers.Allocation
+    meeting: dict[ir.Block, ir.Block | None]
+    predicated: set[ir.Block]
+
+
+def generate(source: ir.Function, contiguous: Sequence[bool], *, optimise: bool) -> MachineCode:
+    """``contiguous`` says for each parameter whether its last axis is known to have no gaps."""
+    _check_size(source)
+    function = _copied(source)
+    unset.add_checks(function)
+    function, buffers = lowering.lower(function, contiguous)
+    _check_size(function)
+    straighten(function)
+    loops.mark_ranges(function)
+    lowering.contract(function)
+    passes.remove_dead_code(function)
+    if optimise:
+        _optimise(function, buffers)
+    pricing = costs.Pricing(function, optimise)
+    if optimise:
+        schedule.schedule(function, pricing)
+    allocation = registers.allocate(function, pricing)
+    registers.insert_moves(function, pricing, allocation.slots)
+    layout.bypass_empty_blocks(function)
+    meeting = layout.post_dominators(function)
+    predicated = layout.predicated_blocks(function, meeting, pricing) if optimise else set()
+    return MachineCode(function, list(source.parameters), buffers, pricing, allocation, meeting, predicated)
+
+
+def _optimise(function: ir.Function, buffers: list[Declaration]) -> None:
+    simplify(function)
+    for _ in range(MOST_UNROLLED_LEVELS):
+        if not loops.unroll_fully(function):
+            break
+        simplify(function)
+    if scalars.promote(function, buffers):
+        simplify(function)
+    ranges.exploit(function)
+    loops.rotate(function)
+    simplify(function)
+    loops.hoist(function)
+    loops.unroll_partly(function)
+    simplify(function)
+    costs.fuse(function)
+    loops.sink_counters(function)
+
+
+def _check_size(function: ir.Function) -> None:
+    size = sum(len(block.instructions) + len(block.parameters) for block in function.blocks)
+    if size > MOST_INSTRUCTIONS or len(function.blocks) > MOST_BLOCKS:
+        limits = f"{MOST_INSTRUCTIONS:,} instructions and {MOST_BLOCKS:,} basic blocks"
+        raise CompileError(
+            f"With its helpers inlined the kernel is too large: the limits are {limits}.", function.location
+        )
+
+
+def _copied(source: ir.Function) -> ir.Function:
+    """The passes work in place, and the front end's result may be compiled again with other options."""
+    twins = {
+        block: ir.Block(
+            block.label, list(block.parameters), list(map(copy, block.instructions)), copy(block.terminator)
+        )
+        for block in source.blocks
+    }
+    for twin in twins.values():
+        flow.retarget(twin, twins)
+    function = replace(source, blocks=list(twins.values()), variables=dict(source.variables))
+    flow.put_in_order(function)
+    return function

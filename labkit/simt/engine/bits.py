@@ -1,0 +1,35 @@
+"""Processor instructions that Numba has no name for."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir as llvm
+from numba.extending import intrinsic
+
+if TYPE_CHECKING:
+
+    def count_ones(bits: int) -> int: ...
+    def lowest(bits: int) -> int: ...
+    def leading_zeros(bits: int) -> int: ...
+    def reversed_bits(bits: int) -> int: ...
+    def fused(a: Any, b: Any, c: Any) -> Any: ...
+
+else:
+
+    def _on_bits(method):
+        def declare(context, bits):
+            return bits(bits), lambda context, builder, signature, arguments: method(builder, arguments[0])
+
+        return intrinsic(declare)
+
+    _ZERO_IS_DEFINED = llvm.IntType(1)(0)
+    count_ones = _on_bits(lambda builder, bits: builder.ctpop(bits))
+    lowest = _on_bits(lambda builder, bits: builder.cttz(bits, _ZERO_IS_DEFINED))
+    leading_zeros = _on_bits(lambda builder, bits: builder.ctlz(bits, _ZERO_IS_DEFINED))
+    reversed_bits = _on_bits(lambda builder, bits: builder.bitreverse(bits))
+
+    @intrinsic
+    def fused(context, a, b, c):
+        """a * b + c, rounded once."""
+        return a(a, a, a), lambda context, builder, signature, arguments: builder.fma(*arguments)

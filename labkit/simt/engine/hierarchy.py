@@ -1,0 +1,262 @@
+"""What an access costs: the coalescer, the banks, the caches and DRAM.
+
+Every launch starts with empty caches. L1 writes through and does not allocate on a write; L2 writes back (assumed).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from labkit.native.functions import inlined, native, pointer, record
+from labkit.native.structs import Address
+from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
+from labkit.simt.engine.bits import count_ones, lowest
+from labkit.simt.engine.state import DEVICE, LINE, REQUEST, Line, Machine, Policy, Request, Sm, Tally
+
+_WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
+
+
+@native
+def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: bool) -> int:
+    """The most different words that the lanes want from any one bank. An 8-byte element takes two banks."""
+    offsets = pointer(np.int64, machine.offsets)
+    words, counts = (
+        pointer(np.int64, machine.offsets + 8 * WARP_SIZE),
+        pointer(np.int64, machine.offsets + 16 * WARP_SIZE),
+    )
+    shift = lowest(max(size, BANK_BYTES))
+    last_bank = (BANKS * BANK_BYTES >> shift) - 1
+    used, known, most, previous = 0, 0, 1, -1
+    while lanes:
+        word = (place + offsets[lowest(lanes)]) >> shift
+        lanes &= lanes - 1
+        bank = word & last_bank
+        if not used >> bank & 1:
+            used |= 1 << bank
+            counts[bank] = 0
+        elif broadcasts:
+            is_repeat = word == previous
+            at = known
+            while at and not is_repeat:
+                at -= 1
+                is_repeat = words[at] == word
+            if is_repeat:
+                continue
+        words[known] = previous = word
+        known += 1
+        counts[bank] += 1
+        most = max(most, counts[bank])
+    return most
+
+
+@native
+def different_offsets(machine: Machine, lanes: int) -> int:
+    offsets, count = pointer(np.int64, machine.offsets), 0
+    while lanes:
+        count += 1
+        first = offsets[lowest(lanes)]
+        for lane in range(WARP_SIZE):
+            lanes &= ~(int(offsets[lane] == first) << lane)
+    return count
+
+
+@native
+def coalesce(machine: Machine, lanes: int, place: int, size: int) -> int:
+    """Sort the lanes into one request for each line, and give the number of those."""
+    offsets = pointer(np.int64, machine.offsets)
+    count, highest = 0, -1
+    while lanes:
+        address = place + offsets[lowest(lanes)]
+        lanes &= lanes - 1
+        line = address >> lowest(LINE_BYTES)
+        at = count - 1 if line <= highest else -1
+        while at >= 0 and record(REQUEST, machine.requests, at).line != line:
+            at -= 1
+        request = record(REQUEST, machine.requests, count if at < 0 else at)
+        if at < 0:
+            request.line, request.sectors, request.nbytes = line, 0, 0
+            count, highest = count + 1, max(highest, line)
+        request.sectors |= 1 << ((address & (LINE_BYTES - 1)) >> lowest(SECTOR_BYTES))
+        request.nbytes += size
+    return count
+
+
+@inlined
+def _spread(number: int, count: int) -> int:
+    """Picks a set or a slice. Folding in the high bits keeps a power-of-two stride from always picking one."""
+    return np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15) % np.uint32(count)
+
+
+@native
+def look_up(machine: Machine, cache: Address, sets: int, ways: int, line: int) -> Line:
+    """The entry that holds the line, or else the one to replace: the least recently used."""
+    first = _spread(line, sets) * ways
+    chosen = record(LINE, cache, first)
+    for way in range(ways):
+        entry = record(LINE, cache, first + way)
+        if entry.tag == line + 1:
+            chosen = entry
+            break
+        if entry.used < chosen.used:
+            chosen = entry
+    machine.cache_clock += 1
+    chosen.used = machine.cache_clock
+    return chosen
+
+
+@inlined
+def claim(entry: Line, line: int) -> None:
+    if entry.tag != line + 1:
+        entry.tag, entry.valid, entry.dirty, entry.ready = line + 1, 0, 0, 0.0
+
+
+@inlined
+def _serve(machine: Machine, queue: Address, now: float, cycles: float) -> float:
+    """When a resource that all SMs share has done this work. Within a window, their order does not count."""
+    busy_until = pointer(np.float64, queue)
+    busy_until[0] = max(busy_until[0], machine.now) + cycles
+    return max(now, busy_until[0])
+
+
+@inlined
+def _at_slice(machine: Machine, device: GpuDevice, line: int, now: float, cycles: float) -> float:
+    number = _spread(int(line * LINE_BYTES / device.slice_bytes), int(device.slices))
+    return _serve(machine, machine.slices + 8 * number, now, cycles)
+
+
+@native
+def _at_dram(machine: Machine, device: GpuDevice, tally: Tally, sectors: int, now: float, writes: bool) -> float:
+    nbytes = count_ones(sectors) * SECTOR_BYTES
+    tally.dram_write_bytes += nbytes if writes else 0
+    tally.dram_read_bytes += 0 if writes else nbytes
+    tally.global_cycles += nbytes / device.dram_rate * device.sms
+    return _serve(machine, machine.dram, now, nbytes / device.dram_rate)
+
+
+@native
+def _in_l2(machine: Machine, device: GpuDevice, tally: Tally, line: int, now: float) -> Line:
+    entry = look_up(machine, machine.l2, machine.l2_sets, int(device.l2_ways), line)
+    if entry.tag != line + 1 and entry.dirty:
+        _at_dram(machine, device, tally, entry.dirty, now, True)
+    claim(entry, line)
+    return entry
+
+
+@native
+def _from_below(machine: Machine, device: GpuDevice, tally: Tally, line: int, sectors: int, now: float) -> float:
+    """When these sectors reach an SM, from L2 or from DRAM."""
+    fetched = sectors
+    if device.dram_fetch_bytes > SECTOR_BYTES:
+        fetched |= (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1
+    if device.dram_fetch_bytes > 2 * SECTOR_BYTES:
+        fetched = _WHOLE_LINE
+    if not machine.l2_sets:
+        return _at_dram(machine, device, tally, fetched, now, False) + device.dram_latency
+    entry = _in_l2(machine, device, tally, line, now)
+    tally.l2_hit_sectors += count_ones(sectors & entry.valid)
+    if sectors & ~entry.valid:
+        arrival = _at_dram(machine, device, tally, fetched & ~entry.valid, now, False) + device.dram_latency
+        entry.valid, entry.ready = entry.valid | fetched, max(entry.ready, arrival)
+    return max(now + device.l2_latency, entry.ready)
+
+
+@inlined
+def _port_cycles(device: GpuDevice, sectors: int) -> float:
+    return max(count_ones(sectors) * device.port_sector_cycles, device.port_request_cycles)
+
+
+@native
+def _read_line(machine: Machine, sm: Sm, tally: Tally, line: int, sectors: int, now: float) -> float:
+    device = record(DEVICE, machine.device, 0)
+    entry = look_up(machine, sm.l1, machine.l1_sets, int(device.l1_ways), line)
+    claim(entry, line)
+    missing = sectors & ~entry.valid
+    if missing:
+        tally.l1_read_bytes += count_ones(missing) * SECTOR_BYTES
+        start = max(sm.port_in, now)
+        sm.port_in = start + _port_cycles(device, missing)
+        start = _at_slice(machine, device, line, start, count_ones(missing) * device.slice_sector_cycles)
+        entry.ready = max(entry.ready, _from_below(machine, device, tally, line, missing, start))
+        entry.valid |= missing
+    return entry.ready
+
+
+@native
+def read(machine: Machine, sm: Sm, tally: Tally, count: int, now: float) -> float:
+    """When the last of the coalesced requests has its data."""
+    done, before = now, tally.l1_read_bytes
+    for index in range(count):
+        request = record(REQUEST, machine.requests, index)
+        done = max(done, _read_line(machine, sm, tally, request.line, request.sectors, now))
+    missed = (tally.l1_read_bytes - before) // SECTOR_BYTES
+    tally.l1_hit_sectors += machine.transactions - missed
+    if missed and count == 1 and machine.policy == Policy.PREFETCH_AWARE:
+        # The next warp's line. That warp is in another fetch group, so it will not ask for a while.
+        _read_line(machine, sm, tally, record(REQUEST, machine.requests, 0).line + 1, _WHOLE_LINE, now)
+    return done
+
+
+@native
+def _send(machine: Machine, sm: Sm, tally: Tally, request: Request, slice_cycles: float, now: float) -> float:
+    """When a write or an atomic has been taken in. If that is far off, the load/store unit has to wait."""
+    device = record(DEVICE, machine.device, 0)
+    tally.l1_write_bytes += count_ones(request.sectors) * SECTOR_BYTES
+    sm.port_out = max(sm.port_out, now) + _port_cycles(device, request.sectors)
+    tally.global_cycles += slice_cycles / device.slices * device.sms
+    done = _at_slice(machine, device, request.line, sm.port_out, slice_cycles)
+    if machine.l2_sets:
+        entry = _in_l2(machine, device, tally, request.line, done)
+        entry.dirty |= request.sectors
+        entry.valid |= request.sectors
+    else:
+        done = _at_dram(machine, device, tally, request.sectors, done, True)
+    sm.memory_free = max(sm.memory_free, done - device.write_queue_cycles)
+    machine.finish_time = max(machine.finish_time, done)
+    return done
+
+
+@native
+def write(machine: Machine, sm: Sm, tally: Tally, count: int, now: float) -> None:
+    device = record(DEVICE, machine.device, 0)
+    for index in range(count):
+        request = record(REQUEST, machine.requests, index)
+        sectors, each = count_ones(request.sectors), device.slice_sector_cycles
+        if request.nbytes < sectors * SECTOR_BYTES:
+            each += device.partial_write_cycles
+        _send(machine, sm, tally, request, device.slice_write_cycles + sectors * each, now)
+
+
+@inlined
+def _passes(machine: Machine, lanes: int, place: int, line: int) -> int:
+    """A pass updates each word of one sector at most once, so lanes at the same word take turns."""
+    offsets, turns = pointer(np.int64, machine.offsets), pointer(np.int64, machine.offsets + 8 * WARP_SIZE)
+    words, per_sector = LINE_BYTES // BANK_BYTES, SECTOR_BYTES // BANK_BYTES
+    for word in range(words):
+        turns[word] = 0
+    while lanes:
+        word = (place + offsets[lowest(lanes)] - line * LINE_BYTES) >> lowest(BANK_BYTES)
+        lanes &= lanes - 1
+        if 0 <= word < words:
+            turns[word] += 1
+    total = 0
+    for first in range(0, words, per_sector):
+        most = 0
+        for word in range(first, first + per_sector):
+            most = max(most, turns[word])
+        total += most
+    return total
+
+
+@native
+def update(
+    machine: Machine, sm: Sm, tally: Tally, count: int, lanes: int, place: int, factor: float, now: float
+) -> float:
+    """When an atomic's old values are back. It is carried out at the slices."""
+    device = record(DEVICE, machine.device, 0)
+    done = now
+    for index in range(count):
+        request = record(REQUEST, machine.requests, index)
+        arrival = _from_below(machine, device, tally, request.line, request.sectors, now)
+        cycles = _passes(machine, lanes, place, request.line) * device.atomic_cycles * factor
+        done = max(done, arrival, _send(machine, sm, tally, request, cycles, now) + device.l2_latency)
+    return done

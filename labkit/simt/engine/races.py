@@ -1,0 +1,86 @@
+"""Finding accesses to one element that nothing orders.
+
+Each granule of memory remembers its last write and two of the reads or atomics since. Within a block, barriers and
+syncwarps order accesses, and the lanes of a warp are not assumed to keep in step. Between blocks, only a fence by the
+earlier one with an atomic by the later one does.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from labkit.native.functions import inlined, native, pointer
+from labkit.native.structs import Address
+from labkit.simt.device import WARP_SIZE
+from labkit.simt.engine.state import ATOMIC_FLAG, LAST_STAMP, STAMP_SHIFT, THREAD_SHIFT, Block, Machine, Warp
+
+WRITE, FIRST_READ, SECOND_READ = range(3)
+
+
+@native
+def _is_synchronised(machine: Machine, block: Block, warp: Warp, other: int, stamp: int, thread: int) -> bool:
+    if warp.synced and other // WARP_SIZE == warp.number:
+        synced = pointer(np.int64, warp.synced)
+        if stamp < synced[other % WARP_SIZE] and stamp < synced[thread % WARP_SIZE]:
+            return True
+    if machine.fences and block.has_used_atomics:
+        return stamp < pointer(np.int64, machine.fences)[other // (machine.warps_per_block * WARP_SIZE)]
+    return False
+
+
+@inlined
+def _is_before(machine: Machine, block: Block, warp: Warp, earlier: int, access: int) -> bool:
+    other, thread, stamp = earlier >> THREAD_SHIFT, access >> THREAD_SHIFT, earlier >> STAMP_SHIFT & LAST_STAMP
+    if earlier == 0 or other == thread:
+        return True
+    if stamp < block.barrier_stamp and block.first_thread <= other < block.end_thread:
+        return True
+    return (warp.synced | machine.fences) != 0 and _is_synchronised(machine, block, warp, other, stamp, thread)
+
+
+@inlined
+def _distance(block: Block, earlier: int, later: int) -> int:
+    """How many of lane, warp and block differ between an earlier access and another, as far as this block can tell."""
+    one, other = earlier >> THREAD_SHIFT, later >> THREAD_SHIFT
+    if not (block.first_thread <= one < block.end_thread and block.first_thread <= other < block.end_thread):
+        return 3
+    return 1 if one // WARP_SIZE == other // WARP_SIZE else 2
+
+
+@inlined
+def on_read(machine: Machine, block: Block, warp: Warp, granule: Address, access: int) -> int:
+    """Remember a read or an atomic. Gives an earlier access that it races with, or 0."""
+    history = pointer(np.int64, granule)
+    first, second = history[FIRST_READ], history[SECOND_READ]
+    if not _is_before(machine, block, warp, history[WRITE], access):
+        return history[WRITE]
+    if (second ^ access) & ATOMIC_FLAG and not _is_before(machine, block, warp, second, access):
+        return second
+    if _is_before(machine, block, warp, first, access):
+        history[FIRST_READ] = access
+    elif (first ^ access) & ATOMIC_FLAG:
+        return first
+    # Of readers that nothing orders, the two furthest apart are the hardest for a later write to follow.
+    elif _is_before(machine, block, warp, second, access) or (
+        _distance(block, first, access) > _distance(block, first, second)
+    ):
+        history[SECOND_READ] = access
+    return 0
+
+
+@inlined
+def unordered_read(machine: Machine, block: Block, warp: Warp, granule: Address, access: int) -> int:
+    """A read or an atomic that this write races with, or 0."""
+    history = pointer(np.int64, granule)
+    if not _is_before(machine, block, warp, history[FIRST_READ], access):
+        return history[FIRST_READ]
+    return 0 if _is_before(machine, block, warp, history[SECOND_READ], access) else history[SECOND_READ]
+
+
+@inlined
+def on_write(machine: Machine, block: Block, warp: Warp, granule: Address, access: int) -> int:
+    """Remember a write. Gives an earlier write that it races with, or 0."""
+    history = pointer(np.int64, granule)
+    earlier = history[WRITE]
+    history[WRITE] = access
+    return 0 if _is_before(machine, block, warp, earlier, access) else earlier

@@ -1,0 +1,181 @@
+"""What each arithmetic instruction does to one lane. An integer is an int64, and any float is a double."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from labkit.native.functions import inlined, native
+from labkit.native.numbers import rounded
+from labkit.native.structs import Kind
+from labkit.simt.engine.bits import count_ones, fused, leading_zeros, lowest, reversed_bits
+
+Table = dict[str, Callable[..., Any]]
+
+
+@native
+def _power(base: int, exponent: int) -> int:
+    result = 1
+    while exponent > 0:
+        if exponent & 1:
+            result *= base
+        base *= base
+        exponent >>= 1
+    return result
+
+
+@inlined
+def _quotient(a: int, b: int) -> int:
+    """Towards zero. The most negative integer divided by -1 would trap the host's own divider."""
+    if b == -1:
+        return -a
+    return a // b + (1 if a % b != 0 and (a < 0) != (b < 0) else 0)
+
+
+@inlined
+def _low(a: int, bits: int) -> int:
+    return a if bits == 64 else a & ((1 << bits) - 1)
+
+
+@inlined
+def _unsigned_shift(a: int, places: int) -> int:
+    return np.int64(np.uint64(a) >> np.uint64(places)) if 0 <= places < 64 else 0
+
+
+@inlined
+def _to_int64(a: float) -> int:
+    if not a > -(2.0**63):
+        return -(2**63)
+    return 2**63 - 1 if a >= 2.0**63 else int(a)
+
+
+@inlined
+def _to_uint64(a: float) -> int:
+    if a != a:
+        return -(2**63)
+    return -1 if a >= 2.0**64 else np.int64(np.uint64(max(a, 0.0)))
+
+
+@inlined
+def _fused32(a: float, b: float, c: float) -> float:
+    return float(fused(np.float32(a), np.float32(b), np.float32(c)))
+
+
+INTEGERS: Table = {
+    "mov": lambda a, b, c: a,
+    "select": lambda a, b, c: b if a else c,
+    "add": lambda a, b, c: a + b,
+    "sub": lambda a, b, c: a - b,
+    "mul": lambda a, b, c: a * b,
+    "mad": lambda a, b, c: a * b + c,
+    "wrap": lambda a, b, c: a + b if a < 0 else a,
+    "floordiv": lambda a, b, c: -a if b == -1 else a // b,
+    "mod": lambda a, b, c: 0 if b == -1 else a % b,
+    "quot": lambda a, b, c: _quotient(a, b),
+    "rem": lambda a, b, c: a - b * _quotient(a, b),
+    "pow": lambda a, b, c: _power(a, b),
+    "shl": lambda a, b, c: a << b if 0 <= b < 64 else 0,
+    "shr": lambda a, b, c: a >> (b if 0 <= b < 64 else 63),
+    "and": lambda a, b, c: a & b,
+    "or": lambda a, b, c: a | b,
+    "xor": lambda a, b, c: a ^ b,
+    "min": lambda a, b, c: min(a, b),
+    "max": lambda a, b, c: max(a, b),
+    "neg": lambda a, b, c: -a,
+    "abs": lambda a, b, c: abs(a),
+    "eq": lambda a, b, c: a == b,
+    "ne": lambda a, b, c: a != b,
+    "lt": lambda a, b, c: a < b,
+    "le": lambda a, b, c: a <= b,
+    "in_range": lambda a, b, c: a < b if c > 0 else a > b,
+    # For these four, b is the width of the type.
+    "popc": lambda a, b, c: count_ones(_low(a, b)),
+    "clz": lambda a, b, c: leading_zeros(_low(a, b)) - (64 - b),
+    "ffs": lambda a, b, c: lowest(a) + 1 if a else 0,
+    "brev": lambda a, b, c: _unsigned_shift(reversed_bits(a), 64 - b),
+    "unsigned quot": lambda a, b, c: np.uint64(a) // np.uint64(b),
+    "unsigned rem": lambda a, b, c: np.uint64(a) % np.uint64(b),
+    "unsigned shr": lambda a, b, c: _unsigned_shift(a, b),
+    "unsigned min": lambda a, b, c: min(np.uint64(a), np.uint64(b)),
+    "unsigned max": lambda a, b, c: max(np.uint64(a), np.uint64(b)),
+    "unsigned lt": lambda a, b, c: np.uint64(a) < np.uint64(b),
+    "unsigned le": lambda a, b, c: np.uint64(a) <= np.uint64(b),
+}
+
+FLOATS: Table = {
+    "add": lambda a, b, c: a + b,
+    "sub": lambda a, b, c: a - b,
+    "mul": lambda a, b, c: a * b,
+    "div": lambda a, b, c: a / b,
+    "fma": lambda a, b, c: fused(a, b, c),
+    "fms": lambda a, b, c: fused(a, b, -c),
+    "fnma": lambda a, b, c: fused(-a, b, c),
+    # A sum that is rounded to a double first can round to another float32.
+    "single fma": lambda a, b, c: _fused32(a, b, c),
+    "single fms": lambda a, b, c: _fused32(a, b, -c),
+    "single fnma": lambda a, b, c: _fused32(-a, b, c),
+    "floordiv": lambda a, b, c: np.floor_divide(a, b),
+    "mod": lambda a, b, c: np.mod(a, b),
+    "min": lambda a, b, c: b if b < a or a != a or (a == b and math.copysign(1.0, b) < 0) else a,
+    "max": lambda a, b, c: b if b > a or a != a or (a == b and math.copysign(1.0, a) < 0) else a,
+    "neg": lambda a, b, c: -a,
+    "abs": lambda a, b, c: abs(a),
+    "remainder": lambda a, b, c: a - b * np.rint(a / b),
+    "copysign": lambda a, b, c: math.copysign(a, b),
+    **{
+        name: (lambda function: lambda a, b, c: function(a, b))(function)
+        for name, function in {"pow": np.power, "atan2": math.atan2, "hypot": math.hypot, "fmod": np.fmod}.items()
+    },
+    **{
+        name: (lambda function: lambda a, b, c: function(a))(function)
+        for name, function in (
+            *((name, getattr(np, name)) for name in ("floor", "ceil", "trunc", "rint", "exp2", "log2", "cbrt")),
+            *((name, getattr(math, name)) for name in ("sqrt", "exp", "expm1", "log", "log10", "log1p", "erf", "erfc")),
+            *((name, getattr(math, name)) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "gamma", "lgamma")),
+            *((name, getattr(math, name)) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")),
+        )
+    },
+}
+
+FROM_FLOATS: Table = {
+    "eq": lambda a, b, c: a == b,
+    "ne": lambda a, b, c: a != b,
+    "lt": lambda a, b, c: a < b,
+    "le": lambda a, b, c: a <= b,
+    # A conversion saturates, as the card's does. b and c are the ends of a narrow type.
+    "to narrow": lambda a, b, c: int(min(max(a, b), c)) if a == a else 0,
+    "to int64": lambda a, b, c: _to_int64(a),
+    "to uint64": lambda a, b, c: _to_uint64(a),
+}
+
+TO_FLOATS: Table = {
+    "from int64": lambda a, b, c: float(a),
+    "from uint64": lambda a, b, c: float(np.uint64(a)),
+    "single from int64": lambda a, b, c: float(np.float32(a)),
+    "single from uint64": lambda a, b, c: float(np.float32(np.uint64(a))),
+}
+
+ROUTINES: list[tuple[str, type, type, Callable[..., Any]]] = [
+    (name, takes, gives, function)
+    for takes, gives, table in (
+        (int, int, INTEGERS),
+        (float, float, FLOATS),
+        (float, int, FROM_FLOATS),
+        (int, float, TO_FLOATS),
+    )
+    for name, function in table.items()
+]
+"""Each with its name and the types of its operands and result."""
+
+FINISHES: list[tuple[str, type, type, Callable[..., Any]]] = [
+    ("float32", float, float, lambda a, b, c: float(np.float32(a))),
+    ("float16", float, float, lambda a, b, c: rounded(a, Kind.FLOAT16)),
+    *(
+        (name, int, int, (lambda narrow: lambda a, b, c: narrow(a))(getattr(np, name)))
+        for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32")
+    ),
+]
+"""What brings a result into the type of that name. The other types need nothing."""

@@ -1,0 +1,206 @@
+"""Putting a fault into words: the line, the thread, the values and the usual fix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from labkit.compiler import ir
+from labkit.errors import FaultKind, KernelError, Location, Moment
+from labkit.launch import Launch
+from labkit.simt.device import WARP_SIZE
+from labkit.simt.engine import state
+from labkit.simt.engine.state import Problem
+from labkit.simt.run import Run
+
+Wording = tuple[FaultKind, str]
+
+_VERBS = {"ld": "reads", "st": "writes", "atom": "atomically updates"}
+_EVERY_THREAD = (
+    "Every thread of a block must reach the same cuda.syncthreads(), unless it has returned. "
+    "Move the barrier out of the if, or give each thread the same number of turns."
+)
+
+
+def cause_of(run: Run) -> Any:
+    """The fault to report. A read of unwritten memory comes before whatever its garbage led to, unless it raced."""
+    fault, shape = run.fault[0], run.job.configuration
+    if fault["problem"] not in (Problem.RACE, Problem.BARRIER_SKIPPED, Problem.BARRIERS_DIFFER):
+        for earlier in run.unwritten_reads[run.unwritten_reads["problem"] != 0]:
+            if earlier["thread"] // WARP_SIZE // shape.warps == fault["thread"] // WARP_SIZE // shape.warps:
+                return earlier
+    return fault
+
+
+def explain(run: Run, launch: Launch) -> KernelError:
+    """``launch`` is the record up to the fault."""
+    fault = cause_of(run)
+    writer = _Writer(run, fault)
+    kind, detail = getattr(writer, Problem(fault["problem"]).name.lower())()
+    error = KernelError(kind, detail, writer.step.location, writer.describe(writer.thread), writer.other)
+    start = int(fault["first"]) - writer.start
+    error.moment = Moment(
+        launch=launch,
+        cycle=float(run.machine["now"]),
+        actor=writer.thread // WARP_SIZE,
+        lanes=writer.lanes,
+        buffer=None if fault["buffer"] < 0 else int(fault["buffer"]),
+        extent=None if fault["buffer"] < 0 else (start, start + writer.step.detail.element.size),
+    )
+    return error
+
+
+class _Writer:
+    """Has a method for each `Problem`."""
+
+    def __init__(self, run: Run, fault: Any) -> None:
+        self.run, self.program = run, run.job.program
+        _, pc, self.thread, self.lanes, self.number, self.first, self.second = fault.tolist()
+        self.step: Any = self.program.steps[min(pc, len(self.program.steps) - 1)]
+        self.describe = run.job.configuration.describe
+        self.other: Location | None = None
+        tensors = run.placement.tensors
+        self.tensor = tensors[self.number] if 0 <= self.number < len(tensors) else None
+        self.start = self.tensor.offset if self.tensor else 0
+
+    @property
+    def buffer(self) -> Any:
+        return self.run.placement.buffers[self.number]
+
+    @property
+    def element(self) -> str:
+        """The element at byte `first`, as the source would index it."""
+        kind, shape = self.step.detail.element, self.program.machine_code.buffers[self.number].shape
+        position = (self.first - self.start) // kind.size
+        shape = (self.tensor.shape if not self.tensor.spacing else None) if self.tensor else shape
+        if shape and kind.dtype == self.buffer.dtype and 0 <= position < np.prod(shape):
+            return f"{self.buffer.name}[{', '.join(map(str, np.unravel_index(position, shape)))}]"
+        return f"byte {self.first - self.start:,} of {self.buffer.name}"
+
+    def index(self) -> Wording:
+        bound, count = self.step.detail, self.lanes.bit_count()
+        index = self.first if bound.wraps else self.first % 2**64
+        extent = f"{bound.array} has" if bound.axis is None else f"axis {bound.axis} of {bound.array} has"
+        others = (
+            f" {count - 1} more lane{'s' * (count > 2)} of this warp {'are' if count > 2 else 'is'} outside too."
+            * (count > 1)
+        )
+        advice = (
+            "A grid often has more threads than there are elements, so guard the access with an if."
+            if index >= self.second > 0
+            else "Check how the index is worked out."
+        )
+        return "out-of-bounds", f"The index is {index:,}, but {extent} {self.second:,} elements.{others}\n{advice}"
+
+    def extent(self) -> Wording:
+        position, itemsize = self.first - self.start, self.step.detail.element.size
+        return "out-of-bounds", (
+            f"It {_VERBS[self.step.operation]} element {position // itemsize:,} of {self.buffer.name}, "
+            f"which has {self.buffer.nbytes // itemsize:,}.\nGuard the access with an if, or check the pointer's offset."
+        )
+
+    def wild(self) -> Wording:
+        return "out-of-bounds", "The address is far outside every array.\nCheck how the index is worked out."
+
+    def misaligned(self) -> Wording:
+        element = self.step.detail.element
+        return "alignment", (
+            f"Byte {self.first:,} of {self.buffer.name} is used as a {element}, but that needs a multiple of {element.size}."
+        )
+
+    def read_only(self) -> Wording:
+        why = "constant memory" if self.buffer.space == "constant" else "a read-only array"
+        return "address-space", f"{self.buffer.name} is {why}, so a kernel cannot write it.\nWrite to another array."
+
+    def unwritten(self) -> Wording:
+        advice = {
+            "shared": "Shared memory starts with garbage. Fill it, even in the threads that have no data, then call "
+            "cuda.syncthreads().",
+            "local": "A local array starts with garbage. Set each element before it is read.",
+            "global": "cuda.device_array and an operator's output start with garbage. Store a first value, or "
+            "copy zeros with cuda.to_device.",
+        }
+        return "uninitialised", f"It reads {self.element}, which nothing has written.\n{advice[self.buffer.space]}"
+
+    def race(self) -> Wording:
+        rival = self.second >> state.THREAD_SHIFT
+        self.other, operation = self.program.sites[self.second & (state.ATOMIC_FLAG - 1)]
+        warps = self.run.job.configuration.warps
+        if rival // WARP_SIZE // warps != self.thread // WARP_SIZE // warps:
+            advice = "Blocks cannot wait for each other. Give each its own elements, use cuda.atomic, or launch twice."
+        elif self.other != self.step.location:
+            advice = "Put cuda.syncthreads() between the two. In a loop, the next turn needs one as well."
+            advice += " Within one warp, cuda.syncwarp() is enough." * (rival // WARP_SIZE == self.thread // WARP_SIZE)
+        elif operation == self.step.operation:
+            advice = "Give each thread its own element, or use cuda.atomic. In a loop, end each turn with a barrier."
+        else:
+            advice = (
+                "To add into one element, use cuda.atomic. To update in place, read into a variable, call "
+                "cuda.syncthreads(), and then write; end each turn of a loop with a barrier too."
+            )
+        return "race", (
+            f"It {_VERBS[self.step.operation]} {self.element}, which {self.describe(rival)} {_VERBS[operation]} "
+            f"at {self.other}:\n{self.other.quoted}\nNothing says which comes first. {advice}"
+        )
+
+    def operand(self) -> Wording:
+        if self.step.operation == "range":
+            return "arithmetic", "The step of this range is 0, so it would never end."
+        if self.step.operation == "pow":
+            return (
+                "arithmetic",
+                f"The integer {self.first} is raised to the negative power {self.second}. Use a float base.",
+            )
+        return "arithmetic", f"{self.first} is divided by zero.\nTest the divisor first."
+
+    def assertion(self) -> Wording:
+        if self.step.operation == "endless":
+            return "step-limit", ir.ENDLESS_LOOP
+        if self.step.operation == "assert_set":
+            return (
+                "uninitialised",
+                f"{self.step.detail} was not set on the path that this thread took.\nGive it a value first.",
+            )
+        return "launch", f"An assertion failed. {self.step.detail or ''}".strip()
+
+    def barrier_skipped(self) -> Wording:
+        skipping = self.describe(self.first)
+        return "barrier", f"It waits here, but {skipping} ran to the kernel's end without coming here.\n{_EVERY_THREAD}"
+
+    def barriers_differ(self) -> Wording:
+        return (
+            "barrier",
+            f"It waits here, but {self.describe(self.first)} {self._waits_at(self.second)}\n{_EVERY_THREAD}",
+        )
+
+    def _waits_at(self, pc: int) -> str:
+        self.other = self.program.steps[pc].location
+        if self.other == self.step.location:
+            return "waits at this line in another turn of the loop, or in another call."
+        return f"waits at {self.other}:\n{self.other.quoted}"
+
+    def lanes_missing(self) -> Wording:
+        other = self.thread // WARP_SIZE * WARP_SIZE + (self.second & -self.second).bit_length() - 1
+        return "barrier", (
+            f"It waits here for {self.describe(other)}, which {self._waits_at(self.first)}\n"
+            "Every lane that the mask names must reach the same call. Move it out of the if, or narrow the mask."
+        )
+
+    def lane_not_named(self) -> Wording:
+        lane = self.thread % WARP_SIZE
+        return "barrier", (
+            f"The mask is {self.first:#010x}, which leaves out this thread's own lane, {lane}.\n"
+            "Name every lane that makes the call: 0xFFFFFFFF for the whole warp."
+        )
+
+    def stack(self) -> Wording:
+        return "capacity", "The warp's divergence stack is full.\nNest fewer divergent branches."
+
+    def steps(self) -> Wording:
+        count = self.run.job.step_limit // state.STEPS_PER_INSTRUCTION
+        return "step-limit", (
+            f"The launch was stopped here after {count:,} warp instructions.\n"
+            "Check that this loop ends in every thread. If the work is really that large, try a smaller size, "
+            "or raise step_limit in labkit.device."
+        )

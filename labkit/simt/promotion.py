@@ -1,0 +1,28 @@
+"""Numba's rules for the types of mixed arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from labkit.compiler.types import Scalar
+
+_KEEP_THEIR_TYPE = ("min", "max", "abs", "eq", "ne", "lt", "le", "gt", "ge")
+
+
+def unify(left: Scalar, right: Scalar) -> Scalar:
+    """The type of a variable that may hold either."""
+    return Scalar(np.promote_types(left.dtype, right.dtype).name)
+
+
+def operand_type(operation: str, types: Sequence[Scalar]) -> Scalar:
+    if operation == "pow" and types[0].is_float and not types[1].is_float:
+        return types[0]
+    if operation in _KEEP_THEIR_TYPE or any(kind.is_float for kind in types):
+        return reduce(unify, types)
+    if all(kind is Scalar.BOOL for kind in types):
+        return Scalar.BOOL
+    deciding = types[:1] if operation in ("shl", "shr") else types
+    return Scalar.UINT64 if all(kind.dtype.kind == "u" for kind in deciding) else Scalar.INT64

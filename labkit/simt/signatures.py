@@ -1,0 +1,69 @@
+"""Numba's signatures, such as ``"void(float32[:], int32)"``, read as text and never evaluated."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from labkit.compiler import values
+from labkit.compiler.types import Scalar, Type
+from labkit.errors import CompileError, Location
+from labkit.simt.operations import Strided
+
+_SHORT = {"f2": "float16", "f4": "float32", "f8": "float64", "double": "float64", "boolean": "bool", "b1": "bool"}
+_SHORT |= {
+    f"{letter}{size}": f"{word}{8 * size}" for letter, word in (("i", "int"), ("u", "uint")) for size in (1, 2, 4, 8)
+}
+_SHORT |= {"intp": "int64", "uintp": "uint64", "intc": "int32", "uintc": "uint32", "int_": "int64", "bool_": "bool"}
+_TYPE = re.compile(r"(?:\w+\.){0,3}(\w+)(?:\[([:1,]{1,64})\])?")
+_SIGNATURE = re.compile(r"([\w.]*)\((.*)\)")
+
+Signature = tuple[Type | None, ...]
+"""The result's type, or None, and then each parameter's."""
+
+NUMBA_TYPES = {scalar.value: scalar for scalar in Scalar} | {short: Scalar(long) for short, long in _SHORT.items()}
+values.namespace("numba.types", dict(NUMBA_TYPES))
+values.NAMESPACES["numba.core.types"] = values.NAMESPACES["numba.types"]
+values.NAMESPACES["numba"].members.update(NUMBA_TYPES)
+
+
+def as_text(signature: Any) -> str:
+    """A signature made of Numba's own objects, as it would be written."""
+    if isinstance(signature, str):
+        return signature
+    if isinstance(signature, list):
+        return f"[{','.join(map(as_text, signature))}]"
+    if hasattr(signature, "ndim"):
+        return f"{signature.dtype}[{','.join(':' * signature.ndim)}]"
+    if isinstance(signature, tuple) or hasattr(signature, "args"):
+        parameters = signature if isinstance(signature, tuple) else signature.args
+        return f"{getattr(signature, 'return_type', None) or ''}({','.join(map(as_text, parameters))})"
+    return str(signature)
+
+
+def parse(text: str, count: int, location: Location) -> list[Signature]:
+    """One signature, or a list of them, for a function of ``count`` parameters."""
+    compact = re.sub(r"[\s'\"]", "", text[:5000])
+    listed = re.findall(r"[\w.]*\([^()]*\)", compact) if compact.startswith("[") else [compact]
+    found = [_one(each if "(" in each else f"({each})", location) for each in listed]
+    for signature in found:
+        if len(signature) != count + 1:
+            detail = f"The signature has {len(signature) - 1} parameters, but the function has {count}."
+            raise CompileError(detail, location)
+    return found
+
+
+def _one(text: str, location: Location) -> Signature:
+    whole = _SIGNATURE.fullmatch(text)
+    if not whole:
+        raise CompileError('This signature cannot be read. Write one such as "void(float32[:], int32)".', location)
+    result = None if whole[1].rpartition(".")[2] in ("", "void", "none") else _type(whole[1], location)
+    return result, *(_type(each, location) for each in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", whole[2]))
+
+
+def _type(text: str, location: Location) -> Type:
+    parts = _TYPE.fullmatch(text)
+    if not parts or parts[1] not in NUMBA_TYPES:
+        detail = f"{text[:40]} in the signature is not a number type or an array of one, such as float32[:]."
+        raise CompileError(detail, location)
+    return Strided(NUMBA_TYPES[parts[1]], parts[2].count(",") + 1) if parts[2] else NUMBA_TYPES[parts[1]]
