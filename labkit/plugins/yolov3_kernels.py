@@ -132,8 +132,8 @@ def meet(cores):
 @bang.func
 def checked_count(count, keep_num):
     if count is None:
-        assert False, "nms_detection must end with return, and give the number of boxes kept."  # noqa: B011
-        return 0
+        assert count is not None, "nms_detection must end with return, and give the number of boxes kept."
+        return 0  # never reached, but what follows would not compile
     assert 0 <= count <= keep_num, "nms_detection must return the number of boxes kept, from 0 to keep_num."
     return int(count)
 

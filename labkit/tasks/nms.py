@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from labkit.loading import Module
 
 TIMED_SCENES = (0, 1, 2, 4)
+SOUND_SHARE = 0.981
 TOLERANCE = 1e-5
 """For scores and coordinates, which two ways of computing an exponential round differently."""
 OTHER_LAYOUT = Layout(224, 320, (Head("", 7, 10, TINY_ANCHORS[4:], 12), Head("", 14, 20, TINY_ANCHORS[2:4], 12)))
@@ -42,10 +43,14 @@ STAGE_MEASURES = {
 
 
 class NmsWorkbench(YoloWorkbench):
+    def time_operator(self, operator: Operator | Mapping[str, Any], scene: int = TIMED_SCENES[0]) -> OperatorRun:
+        """Run an operator, or its ``OPERATOR`` dictionary, on YOLOv3's heads for one of the fixed scenes."""
+        declared = operator if isinstance(operator, Operator) else Operator.declare(operator)
+        return declared.run(scene_heads(scene), TEXTBOOK_LAYOUT.attributes())
+
     def operator_seconds(self, operator: Operator, options: graphs.SessionOptions) -> float:
         with devices.device(options.share()[0]):
-            runs = [operator.run(scene_heads(index), TEXTBOOK_LAYOUT.attributes()) for index in TIMED_SCENES]
-        return fmean(run.seconds for run in runs)
+            return fmean(self.time_operator(operator, scene).seconds for scene in TIMED_SCENES)
 
 
 class NmsMlu(MluTask):
@@ -69,7 +74,7 @@ class NmsMlu(MluTask):
             **{stage: (f"{stage}_right",) for stage in STAGE_MEASURES},
             "kernel": ("boxes_right", "inputs_unchanged"),
             "operator": ("operator_declared", "operator_right"),
-            "quantisation": ("quantised_accuracy",),
+            "quantisation": ("quantisation_sound",),
             "graph": ("in_graph", "relative_accuracy", "latency_ms"),
         }
     )
@@ -79,8 +84,14 @@ class NmsMlu(MluTask):
         own = [
             Measure("boxes_right", "yes or no", "the right boxes are kept", "the output is wrong", per_case=True),
             Measure("operator_right", "yes or no", "the operator finds the right boxes in YOLO's heads"),
+            Measure(
+                "quantisation_sound",
+                "yes or no",
+                f"the quantisation keeps the {SOUND_SHARE:.1%} of the reference's mAP that the textbook's top tier needs",
+                f"the quantisation keeps under {SOUND_SHARE:.1%} of the reference's mAP",
+            ),
             *(
-                Measure(f"{stage}_right", "yes or no", f"nms_detection is right {how}")
+                Measure(f"{stage}_right", "yes or no", f"the function is right {how}")
                 for stage, how in STAGE_MEASURES.items()
             ),
         ]

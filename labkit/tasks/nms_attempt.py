@@ -25,7 +25,7 @@ from labkit.tasks.common.task import AnswerError, CaseResult, Findings, Reading
 from labkit.tasks.common.workbench import Model
 from labkit.tasks.mlu.advice import busiest, scalar_work
 from labkit.tasks.mlu.attempt import MluAttempt
-from labkit.tasks.nms import STAGE_MEASURES
+from labkit.tasks.nms import SOUND_SHARE, STAGE_MEASURES
 from labkit.tasks.nms_cases import STAGES, FunctionTrial
 from labkit.tasks.yolo_workbench import CORES, YoloWorkbench
 
@@ -36,7 +36,12 @@ SHORT_VECTOR_BYTES = 1024
 class NmsAttempt(MluAttempt):
     def readers(self) -> dict[str, Callable[[], Reading]]:
         stages = {f"{name}_right": functools.partial(self._right_up_to, name) for name in STAGE_MEASURES}
-        return {**super().readers(), **stages, "operator_right": lambda: Reading(self.timing() is not None)}
+        own = {"operator_right": lambda: Reading(self.timing() is not None), "quantisation_sound": self._sound}
+        return {**super().readers(), **stages, **own}
+
+    def _sound(self) -> Reading:
+        share = self.read("quantised_accuracy")
+        return Reading(share.value >= SOUND_SHARE, share.advice)
 
     def tested(self) -> tuple[Trial, Compiled]:
         first_step = "Begin with nms_detection, on one core and in NRAM. Make it right first, then fast."

@@ -49,7 +49,7 @@ def diagnose(boxes: np.ndarray, scores: np.ndarray, mode: Mode, output: np.ndarr
         next((int(index) for index in found if index in right), int(found[0]))  # of twins, the one that should be kept
         for found in matches
     ]
-    return _wrong_choice(boxes, scores, mode, kept, right.tolist())
+    return wrong_choice(boxes, scores, mode, kept, right.tolist())
 
 
 def _unwritten(mode: Mode, count: int, any_written: bool) -> str:
@@ -92,50 +92,56 @@ def _in_place(
     kept = places[np.argsort(-scores[places], kind="stable")].tolist()
     if np.array_equal(scores[kept], scores[right]) and kept != right.tolist() and max(kept) > 2048:
         return "Scores land beside their places. Pass an index as an integer: a half cannot count past 2,048."
-    return _wrong_choice(boxes, scores, mode, kept, right.tolist())
+    return wrong_choice(boxes, scores, mode, kept, right.tolist())
 
 
-def _wrong_choice(boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[int], right: list[int]) -> str:
+def wrong_choice(
+    boxes: np.ndarray, scores: np.ndarray, mode: Mode, kept: list[int], right: list[int], on_the_card: bool = True
+) -> str:
     """Every box is a real one, so look at the first round that goes astray."""
+
+    def words(general: str, for_a_kernel: str) -> str:
+        return f"{general} {for_a_kernel}" if on_the_card else general
+
     if not kept:
-        return "No box is kept. Return the number of boxes saved, and stop only when the best score is too low."
-    agreed = next((n for n, pair in enumerate(zip(kept, right, strict=False)) if pair[0] != pair[1]), None)
-    agreed = min(len(kept), len(right)) if agreed is None else agreed
-    if agreed < len(kept):
-        chosen = kept[agreed]
-        if chosen in kept[:agreed] and not (boxes[:, chosen : chosen + 1] == boxes).all(axis=0).sum() > 1:
-            return (
-                "The same box is kept again. Zero the winner's own score, in the memory that the next round reads: a "
-                "box of no area does not suppress itself. Store each segment's scores back after suppressing."
-            )
-        if scores[chosen] <= mode.thresh_score:
-            return "A box is kept whose score is not above thresh_score. Stop when the best score is <= thresh_score."
+        return words("No box is kept. Stop only when the best score is too low.", "Return the number of boxes saved.")
+    if len(kept) > mode.keep_num:
+        return "More than keep_num boxes are kept."
+    differing = (number for number, pair in enumerate(zip(kept, right, strict=False)) if pair[0] != pair[1])
+    agreed = next(differing, min(len(kept), len(right)))
+    chosen, missed = (indices[agreed] if agreed < len(indices) else None for indices in (kept, right))
     if rule := mistaken_formula(boxes, scores, kept, mode.keep_num, mode.thresh_iou, mode.thresh_score):
         return rule
-    if agreed < len(kept):
-        chosen = kept[agreed]
-        if (overlaps(boxes[:, right[:agreed]], boxes[:, chosen]) > mode.thresh_iou).any():
-            return (
-                "A box is kept that a better one should have suppressed. Check intersection > union * thresh_iou on "
-                "every segment and every core, and store each segment's scores back after suppressing."
-            )
-        if agreed < len(right) and scores[chosen] == scores[right[agreed]]:
-            if chosen < right[agreed] and right[agreed] not in kept:
-                return LOST_TAIL
-            return (
-                "Of equal scores the lowest index must win. Let a later segment, or a later core, take the lead only "
-                "with a score that is strictly larger."
-            )
-    missed = right[agreed] if agreed < len(right) else None
-    if missed is not None and missed in kept:
-        return "The boxes are not kept best first. Each round takes the best score of all segments and all cores."
-    if missed is not None and missed > max(kept):
+    store_back = "Store each segment's scores back to the memory that the next round reads."
+    if chosen is not None and chosen in kept[:agreed]:
+        if missed is not None and scores[missed] == scores[chosen]:
+            return words("The same box is kept again, in place of another with its score.", WRONG_INDEX)
+        if (boxes[2:, chosen] == boxes[:2, chosen]).any():
+            return "A box of no area does not suppress itself, so it is kept again. Zero the winner's own score."
+        return words("A box is kept twice. Zero the winner's score, and those that it suppresses.", store_back)
+    if chosen is not None and scores[chosen] <= mode.thresh_score:
+        return "A box is kept whose score is not above thresh_score. Stop when the best score is <= thresh_score."
+    if chosen is not None and (overlaps(boxes[:, right[:agreed]], boxes[:, chosen]) > mode.thresh_iou).any():
+        return words(
+            "A box is kept that a better one should have suppressed, as intersection > union * thresh_iou.",
+            f"{store_back} Every segment and every core must be tested against the winner.",
+        )
+    if missed is None:
+        return "Too many boxes are kept."
+    if on_the_card and missed > max(kept) and (chosen is not None or missed == len(scores) - 1):
         return LOST_TAIL
-    if missed is not None and agreed == len(kept):
-        return "The function stops too soon. Go on until keep_num boxes are kept, or no score is above thresh_score."
-    return (
-        "A box is missing that nothing suppresses. Check the overlap test: its union is both areas less the "
-        "intersection, and its padding must not reach real scores."
+    if chosen is None:
+        return "It stops too soon, or suppresses too much. Go on until keep_num are kept, or no score is high enough."
+    if scores[chosen] == scores[missed] and chosen > missed:
+        return words(
+            "Of equal scores the lowest index must win.",
+            "Let a later segment, or a later core, take the lead only with a score that is strictly larger.",
+        )
+    if missed in kept:
+        return words("The boxes are not kept best first.", "Take the best of all segments and of all cores.")
+    return words(
+        "A box is missing that nothing suppresses. Check the overlap test.",
+        "Check too that the segments, and the cores' shares, cover every box.",
     )
 
 

@@ -12,8 +12,7 @@ import numpy as np
 from labkit import graph as graphs
 from labkit.models import darknet, yolo
 from labkit.models.pictures import Picture
-from labkit.models.yolo import detection
-from labkit.models.yolo.editions import WHOLE_COCO
+from labkit.models.yolo import detection, editions
 from labkit.models.yolo.graphs import OUTPUT, textbook_detector
 from labkit.models.yolo.samples import mean_average_precision
 from labkit.tasks.common.workbench import GraphDef, Workbench
@@ -54,7 +53,7 @@ class YoloWorkbench(Workbench):
         self.description = f"{self.edition.model}; scored on {self.edition.dataset}"
         self.content_hash = self.edition.content_hash
         self.samples = self.edition.samples
-        self.textbook_accuracy = TEXTBOOK_MAP if len(self.samples) == WHOLE_COCO else None
+        self.textbook_accuracy = TEXTBOOK_MAP if len(self.samples) == editions.WHOLE_COCO else None
 
     # These need the graph, and so TensorFlow, which is slow to import.
 

@@ -31,13 +31,11 @@ def tell_the_others(sram, kept):
     return sram.view(np.int32)[0]
 
 
-# fmt: off
 @bang.func
 def nms_detection(
     output_data, dst, input_data_score, input_data_box, src, buffer, buffer_size, sram, split_mode,
     input_box_num, input_stride, output_stride, keep_num, thresh_iou, thresh_score, save_method,
-):
-    # fmt: on
+):  # fmt: skip
     scores, boxes = input_data_score, input_data_box
     kept = 0
     box = [0, 0, 0, 0]  # of no area, so the first round suppresses nothing
@@ -63,18 +61,16 @@ def nms_detection(
     return tell_the_others(sram, kept) if split_mode == 4 else kept
 
 
-# fmt: off
 @bang.host
 def launch_yolo(
     input0, input1, input2, output, batchNum, inputNum, classNum, maskGroupNum, maxBoxNum, netw, neth,
     confidence_thresh, nms_thresh, inputWs, inputHs, biases,
-):
+):  # fmt: skip
     bang.yolov3_detection_output(
         nms_detection, input0, input1, input2, output, batchNum, inputNum, classNum, maskGroupNum, maxBoxNum,
         netw, neth, confidence_thresh, nms_thresh, inputWs, inputHs, biases,
         split_mode=1, src=bang.NRAM, buffer_size=2560,
-    )
-# fmt: on
+    )  # fmt: skip
 
 
 @bang.host

@@ -109,13 +109,11 @@ def flush(output, dst, stride, staged, first, count, save_method):
         bang.memcpy(output[first:], staged, count * size, outward(dst), stride * size, STAGED * size, 4)
 
 
-# fmt: off
 @bang.func
 def nms_detection(
     output_data, dst, input_data_score, input_data_box, src, buffer, buffer_size, sram, split_mode,
     input_box_num, input_stride, output_stride, keep_num, thresh_iou, thresh_score, save_method,
-):
-    # fmt: on
+):  # fmt: skip
     # The buffer holds bang.max's result, then any staged boxes, then the tile.
     result, staged = buffer, buffer[64:]
     used = 64 if dst == bang.NRAM else 64 + 5 * STAGED
@@ -171,18 +169,16 @@ def nms_detection(
     return kept
 
 
-# fmt: off
 @bang.host
 def launch_yolo(
     input0, input1, input2, output, batchNum, inputNum, classNum, maskGroupNum, maxBoxNum, netw, neth,
     confidence_thresh, nms_thresh, inputWs, inputHs, biases,
-):
+):  # fmt: skip
     bang.yolov3_detection_output(
         nms_detection, input0, input1, input2, output, batchNum, inputNum, classNum, maskGroupNum, maxBoxNum,
         netw, neth, confidence_thresh, nms_thresh, inputWs, inputHs, biases,
         split_mode=4, src=bang.NRAM, buffer_size=200 * 1024,
-    )
-# fmt: on
+    )  # fmt: skip
 
 
 @bang.host
