@@ -17,7 +17,7 @@ from labkit.tasks.bert_workbench import REFERENCE_QUANTISATION, BertWorkbench
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure BERT's accuracy and simulated latency.")
     parser.add_argument("--edition", default="builtin", choices=bert.EDITIONS)
-    parser.add_argument("--questions", type=int, default=200)
+    parser.add_argument("--questions", type=int, default=400)
     parser.add_argument("--only", nargs="+", help="rows to measure, of: float int8 int16 kernel fused latency")
     options = parser.parse_args()
     bench = BertWorkbench(options.edition)

@@ -600,7 +600,7 @@ labkit.check("bmm-mlu", step="operator")
 # %%
 with graph.Session(frozen_graph) as stock_session:
     own_queries = stock_session.run("layer_0/attention/query", own_feeds)
-print(np.abs(own_queries[0, 0]).max(axis=0).astype(float).round(1))
+print(*(f"{largest:.1f}" for largest in np.abs(own_queries[0, 0]).max(axis=0)))
 
 # %% [markdown]
 # All channels of a tensor share one position and scale, so the largest decides how coarsely the rest are rounded.
@@ -732,7 +732,7 @@ print("With fused layers, the model answers:", fused_model.predict(own_question)
 views.compare(four_ways)
 
 # %%
-views.model({way: latency for way, latency in four_ways.items() if way != "host only"})
+views.model({way: four_ways[way] for way in ("products on the host", "your operator") if way in four_ways})
 
 # %% [markdown]
 # ## Step 7. Measure and improve

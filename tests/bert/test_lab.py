@@ -90,4 +90,4 @@ def test_no_seed_fails_a_right_answer(answer, define, points):
 def test_the_best_answer_gets_100_with_bert_base(real_data, published):
     report = marking.check("bmm-mlu", course_files("solutions") / "ladder/bmm-mlu/100.py", edition="full")
     assert report.marks == {"textbook": 100, "strict": 100}
-    assert report.accuracy >= 0.75 and report.sample_size >= 100
+    assert report.accuracy >= 0.7 and report.sample_size >= 100

@@ -113,4 +113,4 @@ def test_the_textbooks_file_quantises_bert_on_a_squad_file(bench, tmp_path):
 @pytest.mark.slow
 def test_bert_base_answers_squad(real_data, published):
     full = bert.edition("full")
-    assert full.evaluate(full.evaluation_questions(200)).f1 >= 0.80
+    assert full.evaluate(full.evaluation_questions(400)).f1 >= 0.80

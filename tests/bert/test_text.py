@@ -86,6 +86,14 @@ def test_a_span_is_in_the_paragraph_forwards_and_short():
     assert spans.decode(question.paragraph, windows, logits * np.nan).text == ""
 
 
+@pytest.mark.parametrize(("place", "text"), [(4, "Ashford"), (5, "Ashford"), (8, "京")])
+def test_a_piece_of_a_word_stands_for_the_whole_word(place, text):
+    question = bert.Question("Who?", "Ashford, 北京市")
+    logits = np.zeros((1, 128, 2))
+    logits[0, place] = 1
+    assert spans.decode(question.paragraph, TOKENISER.windows(question, Windowing()), logits).text == text
+
+
 @pytest.mark.parametrize(
     ("given_text", "known", "f1", "exact"),
     [

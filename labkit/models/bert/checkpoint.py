@@ -121,10 +121,8 @@ def _architecture(path: Path) -> Architecture:
             raise LabkitError(f"In {path}, {key} is {config[key]!r}, and labkit can build only {wanted!r}.")
     sizes = {key: config.get(key, usual) for key, usual in vars(Architecture()).items()}
     for key, value in sizes.items():
-        kind, most = {"layer_norm_eps": (float, 1), "num_hidden_layers": (int, MOST_LAYERS)}.get(
-            key, (int, LARGEST_SIZE)
-        )
-        if type(value) is not kind or not 0 < value <= most:
+        most = {"layer_norm_eps": 1, "num_hidden_layers": MOST_LAYERS}.get(key, LARGEST_SIZE)
+        if type(value) is not type(getattr(Architecture, key)) or not 0 < value <= most:
             raise LabkitError(f"In {path}, {key} is {value!r}, but it must be a number above 0 and at most {most:,}.")
     if sizes["hidden_size"] % sizes["num_attention_heads"]:
         raise LabkitError(f"In {path}, num_attention_heads does not divide hidden_size.")

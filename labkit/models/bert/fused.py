@@ -43,7 +43,7 @@ def fuse(graph: GraphDef, architecture: Architecture, weights: Weights | None) -
     nodes = by_name(graph)
     formats, boundaries = operand_formats(nodes), layer_boundaries(architecture)
     blocks = 4 + 2 * inner // width
-    layouts = {
+    layouts: dict[str, tuple[tuple[int, ...], np.dtype]] = {
         "weights": ((blocks, width, width), np.dtype(np.int16)),
         "vectors": ((blocks + 4, width), np.dtype(np.float16)),
         "positions": ((2 * blocks + 3,), np.dtype(np.int32)),

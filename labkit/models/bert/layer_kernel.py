@@ -7,6 +7,8 @@ and gives results as [feature, token]: the order in which one vector instruction
 This file is compiled by `labkit.load`, like an answer. It is never imported.
 """
 
+# mypy: allow-untyped-defs
+
 import numpy as np
 
 from labkit import bang

@@ -8,6 +8,7 @@ import numpy as np
 from labkit.models.bert.windows import Window
 
 LONGEST_ANSWER = 30  # tokens
+_FIRST_IDEOGRAPH = "\u2e80"  # from here on, scripts put no spaces between their words
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,20 @@ def decode(paragraph: str, windows: Sequence[Window], logits: np.ndarray) -> Ans
         sums = np.where(allowed, starts[:, None] + ends, -np.inf)
         first, last = divmod(int(sums.argmax()), count)
         if sums[first, last] > best.logit:
-            start, end = window.characters[first][0], window.characters[last][1]
+            start, end = _whole_words(paragraph, window.characters[first][0], window.characters[last][1])
             best = Answer(paragraph[start:end], start, float(sums[first, last]))
     return best
+
+
+def _whole_words(paragraph: str, start: int, end: int) -> tuple[int, int]:
+    """A token may be a piece of a word, and a piece is never the answer."""
+
+    def is_inside_a_word(place: int) -> bool:
+        pair = paragraph[max(place - 1, 0) : place + 1]
+        return len(pair) == 2 and pair.isalnum() and max(pair) < _FIRST_IDEOGRAPH
+
+    while is_inside_a_word(start):
+        start -= 1
+    while is_inside_a_word(end):
+        end += 1
+    return start, end
