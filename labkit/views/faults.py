@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from labkit.errors import Location, Moment, SourceError
+from contextlib import suppress
+
+from labkit.errors import LabkitError, Location, Moment, SourceError
 from labkit.simt.record import GpuLaunch
 from labkit.views import parts
 from labkit.views.frame.picture import Picture
@@ -37,8 +39,11 @@ def fault(error: SourceError, *, message: bool = True) -> View:
         top = _extent(drawing, moment, top + 10)
         if isinstance(moment.launch, GpuLaunch):
             top = _lanes(drawing, moment.lanes, top)
-            trace, at_fault = moment.launch.warp(moment.actor), lanes_of(moment.lanes)
-            others = [lanes.divergence(moment.launch, trace, True, at_fault[0] if at_fault else None)]
+            # Tracing the warp runs the launch again, which takes too long after an endless loop, and may be refused.
+            if getattr(error, "kind", "") != "step-limit":
+                with suppress(LabkitError):
+                    trace, lane = moment.launch.warp(moment.actor), next(iter(lanes_of(moment.lanes)), None)
+                    others = [lanes.divergence(moment.launch, trace, True, lane)]
         else:
             top = _last_events(drawing, moment, top)
     question = "Where did the kernel stop, and why?"

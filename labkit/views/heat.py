@@ -97,7 +97,7 @@ def profile(launches: Sequence[Launch], under_headline: bool = False) -> Picture
     top += 27
 
     lines = [f"{'line':>5} {'runs':>12} {'share':>6} {'work':>14} {'waiting':>14}  {last:<8} source"]
-    several, function, folded = len({(place.source, place.function) for place in shown}) > 1, None, False
+    several, function, folded = len({(place.source, place.function) for place in shown}) > 1, "", False
     for place, cost in costs.items():
         if place not in shown:
             folded = True

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
+from labkit.errors import LabkitError
 from labkit.launch import Launch
 from labkit.simt.record import GpuLaunch, WarpTrace
 from labkit.views import heat, levels, roofs
@@ -38,18 +40,23 @@ def summary(launch: Launch) -> View:
 def _pictures(launches: Sequence[Launch]) -> list[Picture]:
     launch = longest(launches)
     if isinstance(launch, GpuLaunch):
-        split, first = launch.most_divergent_warp, next(iter(launch.traced_warps), 0)
-        at_hand = split in launch.traced_warps or launch.counters["warp_instructions"] <= QUICK_REPLAY
-        own = [
-            lanes.divergence(launch, launch.warp(split if split is not None and at_hand else first)),
-            accesses.memory(launch, launch.warp(first)),
-            warps.timeline(launch, 0, None),
-            warps.occupancy(launch),
-            warps.stalls(launch),
-        ]
+        own = [warps.timeline(launch, 0, None), warps.occupancy(launch), warps.stalls(launch)]
+        if launch.traced_warps:
+            split = _most_divergent(launch, launch.counters["warp_instructions"] <= QUICK_REPLAY)
+            first = split if split.number == launch.traced_warps[0] else launch.warp(launch.traced_warps[0])
+            own = [lanes.divergence(launch, split), accesses.memory(launch, first), *own]
     else:
         own = [*_timelines(launch, None, 0, None), copies.memory(launch)]
     return [heat.profile(launches, True), *own, levels.traffic(launches), roofs.roofline({launch.kernel: launch})]
+
+
+def _most_divergent(launch: GpuLaunch, may_replay: bool, first_step: int = 0) -> WarpTrace:
+    """The warp that split most or, if that cannot be traced, the first that can."""
+    split = launch.most_divergent_warp
+    if split is not None and (may_replay or split in launch.traced_warps):
+        with suppress(LabkitError):
+            return launch.warp(split, first_step)
+    return launch.warp(next(iter(launch.traced_warps), 0), first_step)
 
 
 def profile(launch: Any) -> View:
@@ -119,11 +126,14 @@ def memory(
     return View(accesses.memory(chosen, trace, line, space))
 
 
-def divergence(launch: Any, warp: int | None = None, *, first_step: int = 0) -> View:
+def divergence(launch: Any, warp: int | None = None, *, first_step: int = 0, steps: int = lanes.MOST_BEATS) -> View:
     """One warp's lanes, step by step, from its instruction `first_step`. By default, the warp that split most."""
     chosen = on_gpu(launch, "Divergence")
-    number = (chosen.most_divergent_warp or 0) if warp is None else warp
-    return View(lanes.divergence(chosen, _trace(chosen, number, first_step)))
+    if warp is None:
+        trace = _most_divergent(chosen, True, whole("first_step", first_step, 0))
+    else:
+        trace = _trace(chosen, warp, first_step)
+    return View(lanes.divergence(chosen, trace, most=whole("steps", steps, 1, 600)))
 
 
 def _trace(launch: GpuLaunch, warp: object, first_step: object) -> WarpTrace:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -42,7 +43,8 @@ def unit_legend(drawing: Drawing, top: float, names: Sequence[str]) -> float:
     return drawing.legend(top, {f"{name}: {unit.meaning}": unit.fill for name, unit in UNITS.items() if name in names})
 
 
-def code_rows(place: Location, width: float, most: int = 2) -> list[str]:
+@functools.lru_cache(maxsize=256)
+def code_rows(place: Location, width: float, most: int = 2) -> Sequence[str]:
     """A line of source as it is drawn in this width: with half its indent, and folded if it is long."""
     text = visible(place.text.rstrip()[:1000])
     indent = " " * min((len(text) - len(text.lstrip())) // 2, 12)

@@ -25,7 +25,7 @@ class Reel {
     this.controls = Object.fromEntries(picture.controls.map((control) => [control.name, control]));
     this.state = Object.fromEntries(picture.controls.map((control) => [control.name, control.start]));
     this.movable = picture.controls.filter((control) => control.values.length > 1);
-    this.nodes = [];
+    this.nodes = picture.layers.map(() => []);
     this.inputs = {};
     this.svg = draw("svg", { viewBox: `0 0 ${settings.width} ${picture.height}`, role: "group" });
     this.svg.setAttribute("preserveAspectRatio", "xMinYMin");
@@ -106,21 +106,21 @@ class Reel {
   }
 
   // A shape's node is made when it is first shown, and kept. Its text may follow a control.
-  node(number) {
+  node(nodes, number) {
     const [tag, attributes, text, tip] = this.picture.shapes[number];
-    if (!this.nodes[number]) {
-      const node = (this.nodes[number] = draw(tag, attributes));
+    if (!nodes[number]) {
+      const node = (nodes[number] = draw(tag, attributes));
       if (text) node.append("");
       if (tip) node.appendChild(draw("title")).textContent = tip;
     }
-    if (text) this.nodes[number].firstChild.data = Array.isArray(text) ? text[1][this.state[text[0]]] : text;
-    return this.nodes[number];
+    if (text) nodes[number].firstChild.data = Array.isArray(text) ? text[1][this.state[text[0]]] : text;
+    return nodes[number];
   }
 
   render() {
     this.picture.layers.forEach(({ controls, frames }, layer) => {
       const frame = controls.reduce((sum, name) => sum * this.controls[name].values.length + this.state[name], 0);
-      const nodes = frames[frame].map((number) => this.node(number));
+      const nodes = frames[frame].map((number) => this.node(this.nodes[layer], number));
       if (this.shown[layer] !== frame) this.groups[layer].replaceChildren(...nodes);
       this.shown[layer] = frame;
     });

@@ -143,13 +143,12 @@ class Drawing(list[Shape]):
         bold: bool = False,
         mono: bool = False,
         most_lines: int = 12,
-        role: str = "",
+        role: str = "text",
     ) -> float:
         """Wrapped text. Gives the y below it. The role "caption" is read out by a screen reader when it changes."""
         lines = style.wrapped(text, room, size, mono=mono, bold=bold)
         for line in [*lines[: most_lines - 1], " ".join(lines[most_lines - 1 :])][: len(lines)]:
-            marks = {"role": role} if role else {}
-            self.text(x, top + 0.65 * size, line, size, fill, bold=bold, mono=mono, turned=False, room=room, **marks)
+            self.text(x, top + 0.65 * size, line, size, fill, bold=bold, mono=mono, room=room, role=role)
             top += 1.3 * size
         return top
 

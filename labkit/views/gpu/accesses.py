@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 
 from labkit.errors import Location
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES
@@ -14,7 +13,7 @@ from labkit.views.findings import bytes_used, conflict_factor
 from labkit.views.frame.picture import Control, Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
-from labkit.views.gpu.beats import LANES, warp_name
+from labkit.views.gpu.beats import LANES, runs_of, warp_name
 from labkit.views.page import ViewError, counted, percent
 from labkit.views.records import total
 
@@ -39,7 +38,7 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: 
         return blank(
             "Memory", QUESTION, f"Nothing: {warp_name(trace)} does not touch {space + ' ' if space else ''}memory."
         )
-    chosen = list(_sampled(found))
+    chosen = found if len(found) <= MOST_ACCESSES else list(_sampled(found))
 
     def draw(number: int) -> Drawing:
         _, access, place = chosen[number]
@@ -55,10 +54,10 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: 
     worst = max(range(len(chosen)), key=lambda number: (_excess(chosen[number][1]), chosen[number][1].kind == "load"))
     note = f"These are the accesses of {warp_name(trace)}, starting with the most wasteful."
     if len(chosen) < len(found) or len(trace.steps) < trace.total_steps:
-        note += (
-            f" Sampled: {len(chosen)} of the {len(found):,} in {len(trace.steps):,} of its {trace.total_steps:,} "
-            "instructions."
+        part = f" in {len(trace.steps):,} of its {trace.total_steps:,} instructions" * (
+            len(trace.steps) < trace.total_steps
         )
+        note += f" Sampled: {len(chosen)} of {counted(len(found), 'access', 'accesses')}{part}."
     texts = [f"line {place.line}: {_told(access)}" for _, access, place in chosen]
     control = Control("access", names, "steps", worst, 1100)
     return Picture(
@@ -153,7 +152,7 @@ def _sectors(drawing: Drawing, access: Access) -> None:
     used, byte_height = _bytes(access), _DEPTH / SECTOR_BYTES
     fetched = {byte // SECTOR_BYTES for byte in used}
     lines = sorted({byte // LINE_BYTES for byte in used})
-    pitch = min((WIDTH - _LEFT) / max(len(lines), 1), 440)
+    pitch = min((WIDTH - _LEFT) / max(len(lines), 1), 720)
     gap, left = min(pitch / 6, 16), (WIDTH + _LEFT - pitch * len(lines)) / 2
     width, places = (pitch - gap) / 4, {}
     drawing.text(14, _TOP + _DEPTH / 2, "a sector's 32 bytes", 15, "soft", "middle", turned=True)
@@ -166,19 +165,9 @@ def _sectors(drawing: Drawing, access: Access) -> None:
                 drawing.box(*box, "faint")
                 continue
             drawing.box(*box, "orange", opacity=0.75, sector=sector)
-            for is_used, run in groupby(
-                range(SECTOR_BYTES), lambda offset, at=sector * SECTOR_BYTES: at + offset in used
-            ):  # type: ignore[misc]
-                if is_used:
-                    offsets = list(run)
-                    drawing.box(
-                        box[0],
-                        _TOP + offsets[0] * byte_height,
-                        box[2],
-                        len(offsets) * byte_height,
-                        "sky",
-                        used=len(offsets),
-                    )
+            taken = sum(1 << offset for offset in range(SECTOR_BYTES) if sector * SECTOR_BYTES + offset in used)
+            for offset, count in runs_of(taken):
+                drawing.box(box[0], _TOP + offset * byte_height, box[2], count * byte_height, "sky", used=count)
         drawing.line(
             [
                 (x, _BOTTOM + 3),

@@ -10,6 +10,7 @@ import numpy as np
 
 from labkit.errors import Location
 from labkit.simt.record import GpuLaunch, StackEntry, Step, WarpTrace
+from labkit.views.gpu.flow import lines_of
 
 LANES = 32
 TOGETHER = "sky"
@@ -51,7 +52,9 @@ def beats_of(launch: GpuLaunch, trace: WarpTrace) -> list[Beat]:
     for (place, block, mask), group in runs:
         steps = list(group)
         paths = {each.mask: paths[each.mask] for each in steps[0].stack if each.mask in paths}
-        beats.append(Beat(first, steps, place, block, None if mask == everyone else paths.setdefault(mask, place.line)))
+        if mask != everyone and mask not in paths:
+            paths[mask] = lines_of(launch.listing, block)[0]
+        beats.append(Beat(first, steps, place, block, paths.get(mask)))
         first += len(steps)
     return beats
 
@@ -61,7 +64,7 @@ def lanes_of(mask: int) -> list[int]:
 
 
 def runs_of(mask: int) -> Iterator[tuple[int, int]]:
-    """The first lane and the length of each run of lanes."""
+    """The first bit and the length of each run of ones in a mask of 32 bits."""
     for is_set, group in groupby(range(LANES), lambda lane: mask >> lane & 1):
         if is_set:
             lanes = list(group)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from labkit.simt.record import Listing
+from labkit.views.frame import style
 from labkit.views.frame.shapes import Box, Drawing, Point
 
 MOST_RANKS = 14
@@ -47,13 +48,13 @@ class Flow:
         return left + 3, y + self.pitch * (self.rank[number] - first) + 8, across - 6, height
 
     def _name(self, drawing: Drawing, number: int, first: int, fill: str) -> None:
-        pcs = self.listing.blocks[number].pcs
-        places = [each.location for each in self.listing.instructions[pcs.start : pcs.stop]]
-        lines = sorted({place.line for place in places if place.function == places[0].function})
-        box = self._box(number, first)
-        if lines:
-            short = len(lines) == 1 or box[2] < 50
-            drawing.label(box, str(lines[0]) if short else f"{lines[0]}\N{EN DASH}{lines[-1]}", 15, fill)
+        block, box = self.listing.blocks[number], self._box(number, first)
+        if len(block.pcs) <= 1 and not block.successors:
+            drawing.label(box, "exit", 15, fill)
+        elif block.pcs:
+            start, end = lines_of(self.listing, number)
+            name = f"{start}\N{EN DASH}{end}"
+            drawing.label(box, name if end > start and style.measure(name, 15) < box[2] - 4 else str(start), 15, fill)
 
     def _page(self, first: int) -> tuple[Drawing, Drawing]:
         shown = [number for number, rank in self.rank.items() if first <= rank < first + MOST_RANKS]
@@ -84,6 +85,14 @@ class Flow:
             start, end = y + down * 0.75, to_y + to_down * 0.3
             points = [(out, start), (side, start), (side, end), (into, end)]
         return [(x, min(max(y, top), top + height)) for x, y in points]
+
+
+def lines_of(listing: Listing, block: int) -> tuple[int, int]:
+    """The first and last source lines of a block. Its closing jump is of the statement round it, and is left out."""
+    pcs = listing.blocks[block].pcs
+    places = [each.location for each in listing.instructions[pcs.start : max(pcs.stop - 1, pcs.start + 1)]]
+    lines = [place.line for place in places if place.function == places[0].function]
+    return min(lines), max(lines)
 
 
 def _ranks(listing: Listing) -> dict[int, int]:

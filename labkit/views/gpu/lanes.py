@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle
+from itertools import cycle, pairwise
 
 from labkit.simt.record import GpuLaunch, WarpTrace
 from labkit.views import parts
@@ -18,7 +18,7 @@ from labkit.views.page import counted
 from labkit.views.parts import CODE_PITCH, Window
 
 QUESTION = "Which lanes run, and which wait?"
-MOST_BEATS = 150
+MOST_BEATS = 100
 _LEFT, _RIGHT, _TOP, _LANE = 46, 764, 20, 7
 _BOTTOM = _TOP + LANES * _LANE
 _CAPTION, _PANELS, _HEIGHT = 304, 330, 522
@@ -26,15 +26,17 @@ _SOURCE_WIDTH, _STACK, _GRAPH = 420, 434, 778
 _SOURCE_LINES, _STACK_ROWS, _VARIABLES = 8, 4, 6
 
 
-def divergence(launch: GpuLaunch, trace: WarpTrace, at_end: bool = False, lane: int | None = None) -> Picture:
+def divergence(
+    launch: GpuLaunch, trace: WarpTrace, at_end: bool = False, lane: int | None = None, most: int = MOST_BEATS
+) -> Picture:
     """With `at_end`, it shows the trace's last beats and starts on the very last, as for a fault."""
     beats = beats_of(launch, trace)
     if not beats:
         return blank("Divergence", QUESTION, f"The {trace.total_steps:,} instructions of this warp end before this.")
     split = next((number for number, beat in enumerate(beats) if beat.path is not None), 0)
-    first = max(len(beats) - MOST_BEATS, 0) if at_end else split - 10 if split > MOST_BEATS - 20 else 0
-    values = list(variables_after(beats[: first + MOST_BEATS]))[first:]
-    beats = beats[first : first + MOST_BEATS]
+    first = max(len(beats) - most, 0) if at_end else max(split - most // 8, 0) if split > 0.75 * most else 0
+    values = list(variables_after(beats[: first + most]))[first:]
+    beats = beats[first : first + most]
     start = len(beats) - 1 if at_end else max(split - first, 0)
     window = Window(beats[0].first, beats[-1].first + len(beats[-1].steps), _LEFT, _RIGHT - _LEFT)
     paths = dict.fromkeys(beat.path for beat in beats if beat.path is not None)
@@ -75,18 +77,22 @@ def divergence(launch: GpuLaunch, trace: WarpTrace, at_end: bool = False, lane: 
         f"{32 * lane_use(launch.counters):.1f} do."
     )
     note = "A warp runs one path at a time, so its paths add up. In the graph, dashed blocks are where lanes wait."
-    if issued < trace.total_steps or launch.warp_count > 1:
-        note += (
-            f" Sampled: instructions {window.start:,.0f} to {window.stop:,.0f} of {trace.total_steps:,}, "
-            f"in 1 of {counted(launch.warp_count, 'warp')}."
-        )
+    pcs = [block.pcs for block in launch.listing.blocks]
+    moved = (
+        a.block == b.block and a.place.line > b.place.line and b.steps[0].pc + 1 in pcs[b.block]
+        for a, b in pairwise(beats)
+    )
+    note += " The compiler has reordered some lines." * any(moved)
+    part = f"instructions {window.start:,.0f} to {window.stop:,.0f} of {trace.total_steps:,}"
+    samples = [f"1 of {launch.warp_count:,} warps"] * (launch.warp_count > 1) + [part] * (issued < trace.total_steps)
+    note += f" Sampled: {', '.join(samples)}." * bool(samples)
     controls = [
         Control("step", [f"{number + 1} of {len(beats)}" for number in range(len(beats))], "steps", start, 450),
         Control(
             "lane", [str(each) for each in range(len(trace.threads))], start=lane or lanes_of(beats[start].mask)[0]
         ),
     ]
-    layers = [_raster(beats, window, fills), Layer(draw, ("step",)), Layer(follow, ("lane",))]
+    layers: list[Drawing | Layer] = [_raster(beats, window, fills), Layer(draw, ("step",)), Layer(follow, ("lane",))]
     lines = [
         f"line {beat.place.line:>4}  {f'{beat.mask:032b}'[::-1].replace('0', '.').replace('1', '#')}" for beat in beats
     ]
@@ -95,7 +101,8 @@ def divergence(launch: GpuLaunch, trace: WarpTrace, at_end: bool = False, lane: 
 
 def _raster(beats: Sequence[Beat], window: Window, fills: Mapping[int | None, str]) -> Drawing:
     drawing = Drawing()
-    drawing.text(0, 8, "lane", 14, "soft")
+    drawing.text(_LEFT - 4, 8, "line", 14, "soft", "end")
+    drawing.text(0, _BOTTOM + 16, "lane", 14, "soft")
     for lane in (0, 8, 16, 24, 31):
         drawing.text(_LEFT - 19, _TOP + (lane + 0.5) * _LANE + 2 * (lane == 0), str(lane), 14, "soft", "end")
     for number, beat in enumerate(beats):
@@ -105,7 +112,7 @@ def _raster(beats: Sequence[Beat], window: Window, fills: Mapping[int | None, st
         for mask, fill, mark in ((beat.waiting, HATCH, "waiting"), (beat.mask, fills[beat.path], "running")):
             boxes = ((x, _TOP + lane * _LANE, inner, count * _LANE) for lane, count in runs_of(mask))
             drawing.boxes(boxes, fill, opacity=0.55 if fill == HATCH else 1, tip="", **{mark: number})
-        drawing.label((x, 0, width + 3, 16), str(beat.place.line), 14, "soft")
+        drawing.label((x + 2, 0, width - 4, 16), str(beat.place.line), 14, "soft")
     drawing.boxes(
         ((_LEFT, _TOP + lane * _LANE - 1, window.width, 1) for lane in range(1, LANES + 1)), "paper", opacity=0.8
     )

@@ -10,16 +10,16 @@ from labkit.simt.record import STALLS, GpuLaunch
 from labkit.views import parts
 from labkit.views.frame.picture import Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing
-from labkit.views.frame.style import WIDTH
+from labkit.views.frame.style import HATCH, WIDTH
 from labkit.views.page import byte_size, counted, percent
 from labkit.views.parts import Bar, Window
 
 _WAITS = {
-    "waits for global memory": ("sky", ("global memory",)),
-    "for shared memory": ("pink", ("shared memory",)),
-    "at a barrier": ("yellow", ("barrier",)),
-    "for a result or code": ("orange", ("arithmetic", "branch", "fetch")),
-    "for its turn": ("grey", ("memory queue", "busy unit", "not selected")),
+    "global memory": ("sky", ("global memory",)),
+    "shared memory": ("pink", ("shared memory",)),
+    "a barrier": ("yellow", ("barrier",)),
+    "a result, or code": ("orange", ("arithmetic", "branch", "fetch")),
+    "its turn": ("grey", ("memory queue", "busy unit", "not selected")),
 }
 _FILLS = {reason: fill for fill, reasons in _WAITS.values() for reason in reasons}
 _LEFT, _TOP, _TALLEST, _BUCKETS = 84, 66, 300, 146
@@ -33,40 +33,46 @@ def timeline(launch: GpuLaunch, start: float, stop: float | None) -> Picture:
     span = parts.checked_span(start or max(began, 0), ended if stop is None else stop, launch.cycles)
     slots = np.unique(events["core"]).tolist()
     rows = [events[events["core"] == slot] for slot in slots]
+    device: Any = launch.device
+    exits = {block.pcs.stop - 1 for block in launch.listing.blocks if not block.successors}
+    cut_short = [bool(launch.trace.dropped) and row["site"][-1] not in exits for row in rows]
     windows, zoom = parts.zooms(Window(*span, _LEFT, WIDTH - _LEFT - 8), began, len(events) // 8)
     pitch = min(_TALLEST / len(slots), 44)
     bottom = _TOP + pitch * len(slots) + 4
 
     def draw(level: int) -> Drawing:
         drawing, window = Drawing(), windows[level]
-        _issuing(drawing, events["start"], window)
+        _issuing(drawing, events["start"], device.issue_cycles, window)
         for number, (slot, row) in enumerate(zip(slots, rows, strict=True)):
             top = _TOP + number * pitch
             if number % int(np.ceil(17 / pitch)) == 0:
                 drawing.text(_LEFT - 8, top + pitch / 2, f"warp {slot}", 14, "soft", "end")
-            _row(drawing, row, window, top, pitch - (3 if pitch > 15 else 1))
+            height, last = pitch - (3 if pitch > 15 else 1), window.x(float(row["start"][-1]))
+            if cut_short[number]:
+                drawing.box(last, top, window.x(ended) - last, height, HATCH)
+            _row(drawing, row, window, top, height)
         window.axis(drawing, bottom)
         return drawing
 
     legend, seen = Drawing(), {list(STALLS)[reason] for reason in np.unique(events["stall"]) if reason >= 0}
     waits = {name: fill for name, (fill, reasons) in _WAITS.items() if seen & set(reasons)}
-    height = legend.legend(bottom + 48, {"issues": "ink", **waits})
-    busy = windows[0].covered(events["start"], events["start"] + 1)
-    summary = (
-        f"With {counted(len(slots), 'warp')} at a time, SM 0 issues an instruction in {percent(busy)} of these cycles."
-    )
+    legend.legend(bottom + 48, {"issues": "ink"})
+    legend.text(100, bottom + 59, "waits for:", 15, bold=True)
+    height = legend.legend(bottom + 48, waits | ({"not traced": HATCH} if any(cut_short) else {}), 180)
+    busy = windows[0].covered(events["start"], events["start"] + device.issue_cycles)
+    summary = f"With {counted(len(slots), 'warp')} at a time, SM 0 is busy for {percent(busy)} of these cycles."
     note = "A row is one of the SM's places for a warp. When a block ends, the next block's warps take its rows."
     if launch.trace.dropped:
         note += f" Sampled: the SM's first {len(events):,} instructions, of {len(events) + launch.trace.dropped:,}."
     return Picture("Timeline", question, summary, height, [Layer(draw, ("zoom",)), legend], [zoom], note=note)
 
 
-def _issuing(drawing: Drawing, starts: np.ndarray, window: Window) -> None:
+def _issuing(drawing: Drawing, starts: np.ndarray, cycles_each: float, window: Window) -> None:
     """The share of cycles in which some warp issued, as a skyline."""
     buckets = int(min(_BUCKETS, max((window.stop - window.start) // 4, 1)))
     counts, _ = np.histogram(np.unique(np.floor(starts)), buckets, (window.start, window.stop))
     shares, width, tall = (
-        np.minimum(counts * buckets / (window.stop - window.start), 1),
+        np.minimum(counts * cycles_each * buckets / (window.stop - window.start), 1),
         window.width / buckets,
         _TOP - 14,
     )
@@ -90,12 +96,16 @@ def _row(drawing: Drawing, events: np.ndarray, window: Window, top: float, heigh
         (window.left + (events["start"] - window.start) * window.width / (window.stop - window.start)).astype(int)
     )
     width = max(window.width / (window.stop - window.start), 1)
-    drawing.boxes(((x, top, width, height) for x in columns.tolist() if window.left <= x < WIDTH - 8), "ink")
+    # A tick is a pixel wide at least. Where that is many cycles, it is shorter, so as not to hide the waiting.
+    tall = height if window.stop - window.start < 2 * window.width else height / 2.5
+    drawing.boxes(
+        ((x, top + (height - tall) / 2, width, tall) for x in columns.tolist() if window.left <= x < WIDTH - 8), "ink"
+    )
 
 
 def occupancy(launch: GpuLaunch) -> Picture:
-    held, device = launch.occupancy, launch.device
-    sms: Any = getattr(device, "sms", 1)
+    held = launch.occupancy
+    device: Any = launch.device
     remarks = {
         "warps": f"{counted(held.warps_per_block, 'warp')} a block",
         "blocks": "whatever their size",
@@ -110,7 +120,7 @@ def occupancy(launch: GpuLaunch) -> Picture:
         drawing.box(slot * pitch + 1, 26, pitch - 3, 44, fill, "soft" if slot < resident else "", radius=3, slot=slot)
     names = {
         f"filled on average: {held.mean_warps:.1f}": "sky",
-        f"empty; {resident} outlined places may be used": "faint",
+        f"empty; at most {resident} can fill, as outlined": "faint",
     }
     top = drawing.legend(76, names) + 12
     most = 2 * held.most_warps
@@ -123,12 +133,14 @@ def occupancy(launch: GpuLaunch) -> Picture:
             remarks.get(name, ""),
         )
         for name, blocks in held.blocks_allowed.items()
+        if held.shared_bytes or name != "shared memory"
     ]
     ticks = {0.0: "0", 0.5: str(held.most_warps), 1.0: str(most)}
     height = parts.bars(drawing, top, rows, ticks, "warps that an SM could hold if this were its only limit")
     summary = (
         f"The limit on {held.limit} lets an SM hold {counted(held.blocks_per_sm, 'block')}, so it can be "
-        f"{held.theoretical:.0%} full. With {counted(launch.counters['blocks'], 'block')} for {counted(sms, 'SM')}, "
+        f"{held.theoretical:.0%} full. "
+        f"With {counted(launch.counters['blocks'], 'block')} for {counted(device.sms, 'SM')}, "
         f"it was {percent(held.achieved)} full."
     )
     lines = [f"{row.label:<24} {row.figure:>8} warps  ({row.remark})" for row in rows]
@@ -142,11 +154,11 @@ def stalls(launch: GpuLaunch) -> Picture:
     rows = []
     for reason in sorted(launch.stalls, key=lambda reason: -launch.stalls[reason]):
         if share := launch.stalls[reason] / whole:
-            line = max(launch.lines, key=lambda line, reason=reason: line.stalls.get(reason, 0))  # type: ignore[misc]
+            line = launch.lines[int(np.argmax([each.stalls.get(reason, 0) for each in launch.lines]))]
             rows.append(Bar(reason, share, percent(share), _FILLS.get(reason, "grey"), f"most at line {line.line}"))
     drawing, ticks = Drawing(), {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)}
     height = parts.bars(drawing, 0, rows, ticks, "share of all the cycles that warps spend waiting")
-    summary = f"Most often ({rows[0].figure}), a warp is {STALLS[rows[0].label]}."
+    summary = f"The commonest reason is “{rows[0].label}”: the warp was {STALLS[rows[0].label]}."
     note = "A wait is charged to the line that needs the result. It costs time only when no other warp can run."
     lines = [f"{row.label:<16} {row.figure:>5}  {row.remark}" for row in rows]
     return Picture("Stalls", question, summary, height, [drawing], lines=lines, note=note)

@@ -36,7 +36,8 @@ def model(latencies: Any) -> View:
             raise ViewError(f"{name!r} is not a model's latency. Give what model.latency() returns.")
     common = set.intersection(*({_identity(node) for node in latency.nodes} for latency in runs.values()))
     window = Window(0, max(latency.seconds for latency in runs.values()), _LEFT, WIDTH - _LEFT - 4)
-    first, drawing, top, lines = next(iter(runs.values())).seconds, Drawing(), 0.0, []
+    first, drawing, top = next(iter(runs.values())).seconds, Drawing(), 0.0
+    lines: list[str] = []
     for name, latency in runs.items():
         changed = [node for node in latency.nodes if _identity(node) not in common]
         if len(runs) == 1:

@@ -106,7 +106,7 @@ def nms(
     note = "Overlap is IoU: the area that two boxes share, over the area that they cover."
     note += f" Sampled: the best {len(given)} of {candidates:,} candidates." * (candidates > len(given))
     lines = [f"keep box {order[each.best]}, suppress {order[each.struck].tolist()}" for each in runs[start]]
-    layers = [base, Layer(draw, ("step", "threshold"))]
+    layers: list[Drawing | Layer] = [base, Layer(draw, ("step", "threshold"))]
     return View(Picture("NMS", "Which boxes survive?", summary, bottom + 60, layers, controls, lines, note))
 
 
