@@ -124,10 +124,12 @@ class KernelError(SourceError):
         """The second line of a race or of a barrier that cannot complete."""
         self.moment: Moment | None = None
         """Set by the engine when the kernel had started to run. It is not pickled."""
+        self._pictured = False
 
     def _render_traceback_(self) -> list[str]:
-        """In a notebook, the picture of the fault comes before its message."""
-        if self.moment and hasattr(import_module("IPython").get_ipython(), "kernel"):
+        """In a notebook, the picture of the fault comes before its message. IPython asks twice, for its history."""
+        if self.moment and not self._pictured and hasattr(import_module("IPython").get_ipython(), "kernel"):
+            self._pictured = True
             # Views sit above this module, and only a notebook needs them, so they are looked up by name.
             import_module("IPython.display").display(import_module("labkit.views").fault(self, message=False))
         return super()._render_traceback_()

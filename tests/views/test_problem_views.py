@@ -91,6 +91,12 @@ def test_boxes_are_drawn_to_the_pictures_scale(marked):
     )
 
 
+def test_a_label_that_would_cover_a_better_one_is_left_to_the_pointer():
+    shapes = views.objects(IMAGE, [[16, 9, 80, 45], [17, 9, 80, 45]], ["dog", "cat"]).picture().drawn()
+    assert "cat" not in [each.text for each in shapes] and "dog" in [each.text for each in shapes]
+    assert "cat" in [each.tip for each in shapes]
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [

@@ -82,10 +82,11 @@ class Drawing(list[Shape]):
         *,
         dashed: bool = False,
         opacity: float = 1,
+        tip: str = "",
         **marks: object,
     ) -> None:
         at = tuple(chain.from_iterable(points))
-        self.append(Shape("line", at, "", stroke, weight, opacity, dashed, marks=tuple(marks.items())))
+        self.append(Shape("line", at, "", stroke, weight, opacity, dashed, tip=tip, marks=tuple(marks.items())))
 
     def polygon(self, points: Iterable[Point], fill: str, *, opacity: float = 1) -> None:
         self.append(Shape("polygon", tuple(chain.from_iterable(points)), fill, opacity=opacity))
@@ -96,7 +97,7 @@ class Drawing(list[Shape]):
         head = 5 + 2 * weight
         along = complex(x - from_x, y - from_y) * head / (math.hypot(x - from_x, y - from_y) or 1)
         neck = complex(x, y) - along
-        self.line([*points[:-1], (neck.real, neck.imag)], stroke, weight, dashed=False, opacity=1, **marks)
+        self.line([*points[:-1], (neck.real, neck.imag)], stroke, weight, dashed=False, opacity=1, tip="", **marks)
         self.polygon([(x, y), *((end.real, end.imag) for end in (neck + along * 0.5j, neck - along * 0.5j))], stroke)
 
     def dot(self, x: float, y: float, radius: float, fill: str, *, tip: str = "", **marks: object) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +13,14 @@ import numpy.typing as npt
 
 from labkit.views.frame import style
 from labkit.views.frame.picture import Picture
-from labkit.views.frame.shapes import Drawing, Point
+from labkit.views.frame.shapes import Box, Drawing, Point
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
 from labkit.views.page import ViewError
 
 MOST_BOXES = 1000
-TALLEST = 504
+TALLEST = 600
+_TAG = 17
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,17 @@ def outline(
     drawing.line(points, stroke, weight, dashed=dashed, **marks)
 
 
-def tag(drawing: Drawing, corner: Point, text: str, fill: str, right: float) -> None:
-    text = style.fitted(text, 220, 15, bold=True)
-    width = style.measure(text, 15, bold=True) + 8
-    box = max(min(corner[0] - 2, right - width), 0), max(corner[1] - 20, 0), width, 20
-    drawing.box(*box, fill)
-    drawing.label(box, text, 15, bold=True)
+def tags(drawing: Drawing, labels: Iterable[tuple[Point, str, str]], right: float) -> None:
+    """Each is a corner, a text and a fill. One that would cover an earlier one is left out."""
+    taken: list[Box] = []
+    for (x, y), text, fill in labels:
+        text = style.fitted(text, 220, 14)
+        width = style.measure(text, 14) + 6
+        x, y = max(min(x - 2, right - width), 0), max(y - _TAG, 0)
+        if not any(left - width < x < left + across and abs(y - top) < _TAG for left, top, across, _ in taken):
+            taken.append((x, y, width, _TAG))
+            drawing.box(*taken[-1], fill)
+            drawing.label(taken[-1], text, 14)
 
 
 def detections(image: np.ndarray, found: Any, truth: Sequence[Any] = ()) -> View:
@@ -122,12 +128,20 @@ def _boxed(
     drawing = Drawing()
     place = backdrop(drawing, image)
     for number, corners in enumerate(found[:MOST_BOXES]):
-        outline(drawing, place.points(corners), "orange", 3.5, found=number)
+        outline(
+            drawing, place.points(corners), "orange", 3, tip=str(labels[number]) if len(labels) else "", found=number
+        )
     for boxes, stroke in ((ignored, "grey"), (truth, "sky")):
         for corners in boxes[:MOST_BOXES]:
             outline(drawing, place.points(corners), stroke, 2, True)
-    for corners, label in reversed(list(zip(found[:MOST_BOXES], labels, strict=False))):
-        tag(drawing, place.points(corners)[0], str(label), "orange", place.width)
+    tags(
+        drawing,
+        (
+            (place.points(corners)[0], str(label), "orange")
+            for corners, label in zip(found[:MOST_BOXES], labels, strict=False)
+        ),
+        place.width,
+    )
     names = {"solid: found by the model": "orange"}
     names |= {"dashed: ground truth": "sky"} if len(truth) else {}
     names |= {"dashed: unreadable, so not scored": "grey"} if len(ignored) else {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import numpy.typing as npt
@@ -12,11 +13,11 @@ from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
 from labkit.views.page import ViewError, counted, finite
-from labkit.views.problems.boxes import Backdrop, backdrop, corners_of, numbers, outline, tag
+from labkit.views.problems.boxes import Backdrop, backdrop, corners_of, numbers, outline, tags
 
 MOST_CANDIDATES = 120
 MOST_STEPS = 24
-_WIDEST, _TALLEST, _ROWS = 660, 420, 16
+_WIDEST, _TALLEST, _ROWS = 660, 480, 16
 _FILLS = {"best": "yellow", "kept": "green", "struck": "red", "waiting": "sky"}
 
 
@@ -73,12 +74,20 @@ def nms(
         for corners, index, score in zip(corners_of(given), order, marks, strict=True)
     ]
 
+    origins = [place.points(corners)[0] for corners in corners_of(given)]
+
     def draw(step: int, position: int) -> Drawing:
         rounds, drawing = runs[position], Drawing()
         current = rounds[step - 1] if 0 < step < last and step <= len(rounds) else None
         states = _states(len(given), rounds[: step - 1] if current else rounds if step else [], current)
         for state in ("waiting", "struck", "kept", "best"):
             drawing += (shape for box in reversed(states) if states[box] == state for shape in looks[box][state])
+        named = (box for state in ("best", "kept") for box in states if states[box] == state)
+        tags(
+            drawing,
+            ((origins[box], f"box {order[box]}", _FILLS[states[box]]) for box in islice(named, MOST_STEPS)),
+            place.width,
+        )
         listed = [box for box in states if not current or states[box] != "kept"]
         for row, box in enumerate(sorted(listed, key=lambda box: states[box] not in ("best", "struck"))[:_ROWS]):
             overlap = (
@@ -121,9 +130,15 @@ def _looks(place: Backdrop, corners: np.ndarray, index: int, score: float) -> di
     """A box in each of its states."""
     points, looks = place.points(corners), {state: Drawing() for state in _FILLS}
     for state, weight in (("best", 5), ("kept", 3.5), ("struck", 2.5), ("waiting", 1.5)):
-        outline(looks[state], points, _FILLS[state], weight, state == "struck", **{state: index})
-        if state in ("best", "kept"):
-            tag(looks[state], points[0], f"{index}: {score:.2f}", _FILLS[state], place.width)
+        outline(
+            looks[state],
+            points,
+            _FILLS[state],
+            weight,
+            state == "struck",
+            tip=f"box {index}: {score:.2f}",
+            **{state: index},
+        )
     return looks
 
 
