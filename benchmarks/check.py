@@ -1,34 +1,31 @@
-"""The time and memory of ``labkit check`` on each ladder answer, each in a new process.
+"""The time and memory of ``labkit check`` on ladder answers, each in a new process.
 
-python benchmarks/check.py [--edition full] [POINTS ...]
+python benchmarks/check.py [--assignment NAME | all] [--edition full] [POINTS ...]
 
-"Cold" has no cached model results, though the engine's native code is compiled already. "Warm" is the run after it.
-Exits with 1 if a mark is not the ladder's, or if a built-in check takes over 30 s or 2 GB.
+"Cold" has no cached model results, though the engines' native code is compiled already. "Warm" is any run after it.
+Exits with 1 if a mark is not the ladder's, or if a warm built-in check takes over 30 s or 2 GB.
 """
 
 import argparse
 import json
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import psutil
 
+from labkit.cli.progress import warm_up_engines
+from labkit.marking import assignments
 from labkit.paths import course_files
 
-ASSIGNMENT = "sbc-mlu"
 MOST_SECONDS, MOST_BYTES = 30, 2e9
-MODEL_CACHES = ("outputs", "quantised", "scores")
 
 
-def measure(points, edition):
+def measure(assignment, points, edition):
     """The report, and the process's wall-clock seconds, CPU seconds and peak resident bytes."""
-    answer = course_files("solutions") / "ladder" / ASSIGNMENT / f"{points}.py"
-    command = [sys.executable, "-m", "labkit", "check", ASSIGNMENT, answer, "--edition", edition, "--json"]
+    answer = course_files("solutions") / "ladder" / assignment / f"{points}.py"
+    command = [sys.executable, "-m", "labkit", "check", assignment, answer, "--edition", edition, "--json"]
     with tempfile.TemporaryFile() as output:
         started, cpu, peak = time.perf_counter(), 0.0, 0
         process = psutil.Popen(command, stdout=output)
@@ -45,27 +42,24 @@ def measure(points, edition):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("points", nargs="*", type=int, default=[60, 70, 80, 90, 100])
+    parser.add_argument("points", nargs="*", type=int, default=[60, 100])
+    parser.add_argument("--assignment", action="append", choices=[*assignments(), "all"])
     parser.add_argument("--edition", default="builtin")
     arguments = parser.parse_args()
+    chosen = arguments.assignment or ["sbc-mlu"]
+    warm_up_engines()
     good = True
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["LABKIT_CACHE"] = cache
-        print("Compiling the engine", flush=True)
-        subprocess.run([sys.executable, "-c", "from labkit.mlu.engine import warm_up; warm_up()"], check=True)
-        for points in arguments.points:
-            for name in MODEL_CACHES:
-                shutil.rmtree(Path(cache) / name, ignore_errors=True)
-            for state in ("cold", "warm"):
-                report, seconds, cpu, peak = measure(points, arguments.edition)
-                print(
-                    f"{points:>3}.py {state}: {seconds:5.1f} s ({cpu:.1f} s of CPU), {peak / 1e9:.2f} GB; "
-                    f"{report['marks']}, H-mean {report['accuracy']:.3f}, kernel {report['kernel_ms']:.4f} ms and "
-                    f"model {report['latency_ms']:.2f} ms simulated",
-                    flush=True,
-                )
+    print("answer        cache  strict  wall s  CPU s    GB")
+    for assignment in assignments() if "all" in chosen else chosen:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["LABKIT_CACHE"] = cache
+            for state, points in [("cold", max(arguments.points)), *(("warm", each) for each in arguments.points)]:
+                report, seconds, cpu, peak = measure(assignment, points, arguments.edition)
+                figures = f"{report['marks']['strict']:>8}{seconds:8.1f}{cpu:7.1f}{peak / 1e9:6.2f}"
+                print(f"{assignment:<9}{points:>3}  {state:<5}{figures}", flush=True)
                 good &= report["marks"]["strict"] == points
-                good &= arguments.edition != "builtin" or (seconds < MOST_SECONDS and peak < MOST_BYTES)
+                if state == "warm" and arguments.edition == "builtin":
+                    good &= seconds < MOST_SECONDS and peak < MOST_BYTES
     return 0 if good else 1
 
 

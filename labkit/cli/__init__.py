@@ -9,13 +9,14 @@ from typing import Annotated
 
 import typer
 
-from labkit.cli import check, course, data, demo, doctor, lab
+from labkit.cli import check, course, data, demo, doctor, lab, present
 from labkit.errors import LabkitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("lab", context_settings={"allow_extra_args": True})(lab.lab)
 app.command("check")(check.check)
 app.command("demo")(demo.demo)
+app.command("present")(present.present)
 app.command("doctor")(doctor.doctor)
 app.add_typer(course.app, name="course")
 app.add_typer(data.app, name="data")

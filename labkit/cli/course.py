@@ -60,12 +60,14 @@ def roster(
     """Add the students in a table, or update them. Nobody is removed."""
     from labkit.course.roster import class_list, enrol, read_roster
 
-    course, students = _open(folder), read_roster(file, id_column)
-    new = enrol(course, students)
+    course = _open(folder)
+    known = class_list(course)
+    students = enrol(course, read_roster(file, id_column))
+    new = [student for student in students if student.id not in known]
     say(f"{len(students)} students in the file, {len(new)} of them new.")
     for student in students[:3]:
         say(f"  {student.id}  {student.name}  {student.email}".rstrip())
-    listing("In the course and not in this file", sorted(class_list(course).keys() - {each.id for each in students}))
+    listing("In the course and not in this file", sorted(known.keys() - {each.id for each in students}))
 
 
 @app.command()
@@ -190,7 +192,7 @@ def feedback(
 ) -> None:
     """Hand back the feedback pages, with the marks and comments that you have given so far."""
     from labkit.course import exchange
-    from labkit.course.results import results
+    from labkit.course.results import results, without_a_mark
     from labkit.course.writer import Writer
 
     course = _open(folder)
@@ -199,11 +201,13 @@ def feedback(
         raise LabkitError(f"The pages go into a zip, so the name must end in .zip, and {file.name} does not.")
     with course.writing(), Writer(course, lab) as writer:
         marks = results(course, lab.name)
-        for student in marks:
+        unmarked = without_a_mark(course, lab, marks)
+        for student in marks.keys() - unmarked:
             writer.present(student)
-        pages = {each: page for each in marks if (page := course.file("feedback", lab, each)).exists()}
+        paths = {each: course.file("feedback", lab, each) for each in marks if each not in unmarked}
+        pages = {student: path for student, path in paths.items() if path.exists()}
         if file is None:
-            sent = exchange.release_feedback(course, lab)
+            sent = exchange.release_feedback(course, lab, pages)
             say(f"Put {len(sent)} pages into the exchange.")
             listing("Their work did not come that way, so name a zip for", sorted(pages.keys() - set(sent)))
         else:
@@ -211,6 +215,7 @@ def feedback(
                 for student, page in pages.items():
                     archive.write(page, f"{student}_{page.name}")
             say(f"Wrote {len(pages)} pages to {file}")
+    listing("No page for", sorted(unmarked | (paths.keys() - pages.keys())))
     listing("Written answers are not all marked for", [each for each in pages if marks[each].unmarked_answers])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 from nbgrader.auth import Authenticator
@@ -67,12 +68,11 @@ def release(course: Course, assignment: str) -> None:
     _run(course, "ReleaseAssignment", {"assignment_id": assignment}, force=True)
 
 
-def release_feedback(course: Course, lab: Lab) -> list[str]:
-    """Returns the students who got a page. Only work that came through the exchange can be answered there."""
-    students = course.students_in("feedback", lab.name)
+def release_feedback(course: Course, lab: Lab, students: Collection[str]) -> list[str]:
+    """Returns those who got a page. Only work that came through the exchange can be answered there."""
     folders = {student: course.folder("feedback", lab.name, student) for student in students}
     reachable = [each for each, folder in folders.items() if all((folder / name).exists() for name in EXCHANGE_FILES)]
-    others = ",".join(sorted({*students} - {*reachable}))
+    others = ",".join(sorted({*course.students_in("feedback", lab.name)} - {*reachable}))
     _run(course, "ReleaseFeedback", {"assignment_id": lab.name, "student_id_exclude": others})
     return reachable
 

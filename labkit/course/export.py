@@ -9,9 +9,8 @@ from pathlib import Path
 
 from labkit import tasks
 from labkit.course import roster
-from labkit.course.attempts import students_with_work
 from labkit.course.course import Course, Lab
-from labkit.course.results import Result, problem_of, results
+from labkit.course.results import Result, results, without_a_mark
 from labkit.course.roster import Student
 from labkit.course.settings import CourseError
 from labkit.course.spreadsheet import write_table
@@ -79,10 +78,7 @@ def _column(course: Course, name: str, lab: Lab | None) -> _Column:
         assignment = gradebook.find_assignment(name)
         due, most = assignment.duedate, assignment.max_score
     found = results(course, name)
-    unmarked = set(students_with_work(course, lab) if lab else course.students_in("submitted", name))
-    for student, result in found.items():
-        if lab is None or result.by_hand or (result.mark is not None and not problem_of(course, lab, student)):
-            unmarked.discard(student)
+    unmarked = without_a_mark(course, lab, found) if lab else set(course.students_in("submitted", name)) - found.keys()
     weight = course.settings(name).weight
     if weight is None:
         weight = tasks.find(lab.task).weight if lab else 0.0

@@ -56,11 +56,11 @@ class Directory:
             if match := _MOODLE.fullmatch(part):
                 own = (*parts[:index], *filter(None, [match["file"]]), *parts[index + 1 :])
                 return Owner(self._from_platform(match, own), own)
-        canvas = _CANVAS.fullmatch(parts[-1])
+        canvas = None if parts[-1].partition("_")[0].casefold() in self._ids else _CANVAS.fullmatch(parts[-1])
         if canvas and (canvas["user"] in self._numbers or squashed(canvas["name"]) in self._names):
             own = (*parts[:-1], canvas["file"])
             return Owner(self._from_platform(canvas, own), own, int(canvas["upload"][:30]), bool(canvas["late"]))
-        if canvas and canvas["name"].casefold() not in self._ids and len(parts) == 1:
+        if canvas and len(parts) == 1:
             raise UnknownOwnerError(f"{canvas['name']} (Canvas user {canvas['user']}) is not in the roster.")
         for index, part in enumerate(parts):
             stem = part.rpartition(".")[0] if index == len(parts) - 1 else part

@@ -23,7 +23,7 @@ def release(course: Course, assignment: str, due: datetime | None = None) -> Pat
     with course.writing():
         if not re.fullmatch(r"\w[\w .-]*", assignment) or not course.folder("source", assignment).is_dir():
             if assignment not in folder.available_labs():
-                own = (path.name for path in course.folder("source", "").iterdir() if path.is_dir())
+                own = (path.name for path in course.folder("source", "").glob("*") if path.is_dir())
                 known = ", ".join(sorted({*folder.available_labs(), *own}))
                 raise CourseError(f"There is no assignment {assignment!r}. The choices are {known}.")
             folder.add_lab(course, assignment, course.settings(assignment))

@@ -5,12 +5,15 @@ from __future__ import annotations
 import functools
 import json
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from nbgrader import api
 
+from labkit.course.attempts import Attempts, students_with_work
 from labkit.course.cells import MARK_CELL
 from labkit.course.course import Course, Lab
 from labkit.course.decisions import extended_until
@@ -79,15 +82,34 @@ def due_times(course: Course, lab: Lab) -> dict[str, datetime | None]:
         times = defaultdict(lambda: due, {student: due + extra for student, extra in rows if extra and due})
     for path in (course.root / RECORDS / "students").glob(f"*/{lab.name}/decisions.json"):
         student = path.parent.parent.name
-        times[student] = extended_until(course.root, lab.name, student) or times[student]
+        if due and (until := extended_until(course.root, lab.name, student)):
+            times[student] = max(due, until)
     return times
 
 
-def problem_of(course: Course, lab: Lab, student: str) -> str:
-    """Why the last run of ``grade`` could not mark this student, unless nbgrader has done so since."""
+def last_state(course: Course, lab: Lab, student: str) -> dict[str, Any]:
+    """What ``grade`` last wrote for this student. It is void if nbgrader has marked them since."""
     state = read_record(student_record(course.root, lab.name, student, "state"))
-    current = state.get("autograded") == signature(course.file("autograded", lab, student))
-    return state.get("problem", "") if current else ""
+    return state if state.get("autograded") == signature(course.file("autograded", lab, student)) else {}
+
+
+def problem_of(course: Course, lab: Lab, student: str) -> str:
+    """Why the last run of ``grade`` could not mark this student."""
+    return last_state(course, lab, student).get("problem", "")
+
+
+def without_a_mark(course: Course, lab: Lab, found: Mapping[str, Result]) -> set[str]:
+    """The students whose work has no mark, or only one that was given to an earlier attempt."""
+
+    def is_marked(student: str) -> bool:
+        result = found.get(student)
+        if result is None or result.mark is None or result.by_hand:
+            return result is not None and result.by_hand
+        state, attempts = last_state(course, lab, student), Attempts(course, lab, student)
+        placed = attempts.all[attempts.placed - 1].digest if attempts.placed else None
+        return "problem" not in state and (placed is None or state.get("answer", placed) == placed)
+
+    return {student for student in students_with_work(course, lab) if not is_marked(student)}
 
 
 def report_of(course: Course, lab: Lab, student: str) -> Report | None:

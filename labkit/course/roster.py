@@ -149,9 +149,12 @@ def _full_name(first: str, last: str) -> str:
 
 
 def enrol(course: Course, students: Sequence[Student]) -> list[Student]:
-    """Add or update these students, and return those who are new. Nobody is removed, and no detail is blanked."""
+    """Add or update these students, and return them as the course has them. Nobody is removed, and nothing blanked."""
     with course.writing():
         known = class_list(course)
+        # Moodle's worksheet knows by address the students whom its list of participants knows by id.
+        by_address = {each.email.casefold(): each.id for each in known.values() if each.email}
+        students = [replace(each, id=by_address.get(each.id.casefold(), each.id)) for each in students]
         spellings = {_bare(identity): identity for identity in known}
         listed = {student.id for student in students}
         for student in students:
@@ -173,7 +176,7 @@ def enrol(course: Course, students: Sequence[Student]) -> list[Student]:
                 gradebook.db.add(row)
             gradebook.db.commit()
         write_record(_details_file(course), {"students": [asdict(student) for student in merged.values()]})
-    return [student for student in students if student.id not in known]
+    return [merged[student.id] for student in students]
 
 
 def _bare(identity: str) -> str:

@@ -55,12 +55,14 @@ class _Markers:
         self._lock = threading.Lock()
         self._idle: list[MarkerProcess] = []
         self._busy: set[MarkerProcess] = set()
-        self.era = 0
-        """Goes up each time that all are stopped, so that a job in hand knows not to try again."""
+        self.stopping = False
+        """While this is set no process starts, so that the jobs in hand end at once."""
 
     @contextlib.contextmanager
     def borrow(self, fresh: bool) -> Iterator[MarkerProcess]:
         with self._lock:
+            if self.stopping:
+                raise CourseError("The run was stopped.")
             marker = self._idle.pop() if self._idle and not fresh else MarkerProcess()
             self._busy.add(marker)
         try:
@@ -73,7 +75,7 @@ class _Markers:
 
     def stop_all(self) -> None:
         with self._lock:
-            self.era += 1
+            self.stopping = True
             markers, self._idle = [*self._idle, *self._busy], []
         for marker in markers:
             marker.stop()
@@ -83,8 +85,8 @@ _markers = _Markers()
 
 
 def mark_within_caps(job: str, seconds: int, megabytes: int) -> dict[str, Any]:
-    """What a Dask worker runs, on a job in JSON. Whatever goes wrong, it gives a reply that says so."""
-    era, fresh, problem = _markers.era, False, ""
+    """What a Dask worker runs, on a job in JSON. A cap or a crash gives a reply that says so."""
+    fresh, problem = False, ""
     for _ in range(TRIES):
         with _markers.borrow(fresh) as marker:
             used, started = marker.used, time.monotonic()
@@ -101,8 +103,6 @@ def mark_within_caps(job: str, seconds: int, megabytes: int) -> dict[str, Any]:
         if cause == "memory" and not used:  # Otherwise earlier answers may be to blame.
             return {"problem": f"Marking took over {megabytes} MB. See memory_limit_mb in {SETTINGS_FILE}."}
         fresh, problem = cause == "memory", f"The marking process died {TRIES} times. {detail}"
-        if era != _markers.era:
-            break
     return {"problem": problem}
 
 
@@ -177,6 +177,7 @@ class Workers(contextlib.AbstractContextManager):
             silence_logs=logging.CRITICAL,
         )
         client = self._stack.enter_context(Client(self._stack.enter_context(cluster), set_as_default=False))
+        _markers.stopping = False
         self._stack.callback(_markers.stop_all)
         return client
 

@@ -20,7 +20,8 @@ from labkit.course import decisions
 from labkit.course.cells import MARK_CELL
 from labkit.course.course import CONFIG_FILE, QUIET, Course, Lab
 from labkit.course.execute import MARKED
-from labkit.course.records import digest, read_record, signature, student_record, write_record
+from labkit.course.records import digest, signature, student_record, write_record
+from labkit.course.results import last_state
 from labkit.course.settings import CourseError
 from labkit.course.terms import Marked
 
@@ -66,9 +67,7 @@ class Writer(contextlib.AbstractContextManager):
         self.gradebook.close()
 
     def state(self, student: str) -> dict[str, Any]:
-        """What was last written for this student. It is void if the autograded notebook has changed since."""
-        state = read_record(student_record(self.course.root, self.lab.name, student, "state"))
-        return state if state.get("autograded") == signature(self.course.file("autograded", self.lab, student)) else {}
+        return last_state(self.course, self.lab, student)
 
     def _save(self, student: str, **state: object) -> None:
         state["autograded"] = signature(self.course.file("autograded", self.lab, student))
@@ -101,7 +100,7 @@ class Writer(contextlib.AbstractContextManager):
             return
         if extension := decisions.latest(self.course.root, self.lab.name, student, "extension"):
             due, until = submission.assignment.duedate, extension.value
-            submission.extension = datetime.fromisoformat(str(until)) - due if until and due else None
+            submission.extension = max(datetime.fromisoformat(str(until)), due) - due if until and due else None
             self.gradebook.db.commit()
         state, shown = self.state(student), self._by_hand(submission)
         self.gradebook.db.rollback()

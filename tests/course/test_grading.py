@@ -58,6 +58,7 @@ def test_only_what_has_changed_is_marked_again(room, answer, marked_here):
     room.edit("rubrics/sbc-mlu/textbook.toml", "[tiers.60]", "# A new comment.\n[tiers.60]")
     assert "0 marked now, 3 unchanged" in room.labkit("grade")
     room.collect({"s2.ipynb": answer(90, *FIRST_IMAGE_ONLY)})
+    assert scores(room)["s2"] == ""
     assert "s2: 0 -> 20" in room.labkit("grade")
     assert len(marked_here) == 3
     room.labkit("grade", "--force")
@@ -214,7 +215,7 @@ def test_exports(room, answer):
     assert "left empty, for s3" in said and "1 written answers count as 0" in said
     room.nbgrader("export")
     with (room.root / "grades.csv").open(newline="") as file:
-        stock = list(csv.DictReader(file))
+        stock = sorted(csv.DictReader(file), key=lambda row: row["student_id"])
     assert list(ours[0]) == list(stock[0])
     assert [ours[0], ours[1], ours[3]] == [{**stock[0], "last_name": "'=1+1"}, stock[1], stock[3]]
     assert (ours[2]["last_name"], ours[2]["first_name"], ours[2]["score"]) == ("Three", "Student", "")

@@ -46,7 +46,7 @@ def split(notebook):
         "        current =",
         "    last =",
         '    "attrs"',
-        "[config]",
+        "color_mode",
     ]
     for line in places:
         index = next(i for i, cell in reversed(list(enumerate(notebook.cells))) if f"\n{line}" in cell.source)

@@ -64,6 +64,12 @@ def test_moodle_participants_and_worksheet(tmp_path):
     assert (sheet.id, sheet.lms_id) == ("a@example.org", "52")
 
 
+def test_moodles_worksheet_adds_its_numbers_to_the_students_already_there(room):
+    room.enrol("007,a@example.org", heading="ID number,Email address")
+    room.enrol("Participant 52,Student One,A@example.org", heading="Identifier,Full name,Email address")
+    assert [(each.id, each.lms_id) for each in class_list(room.open()).values()] == [("007", "52")]
+
+
 def test_the_id_column_can_be_chosen(tmp_path):
     assert read(tmp_path, "id,Hub user\n1,s1", id_column="hub user")[0].id == "s1"
 

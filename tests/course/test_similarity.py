@@ -1,11 +1,16 @@
 """The similarity report."""
 
+import ast
 import re
 
 import pytest
 
+from labkit import tasks
 from labkit.compiler.cells import Cell
+from labkit.course.folder import available_labs
 from labkit.course.similarity import compare, compiled
+from labkit.marking.reading import ANSWER_NAMES
+from labkit.marking.rubric import load_rubric
 from labkit.paths import course_files
 
 SUBTRACT = "bang.cycle_sub(tile, tile, means, TILE, MASK)"
@@ -39,6 +44,20 @@ def renamed(text):
 def test_a_disguise_makes_no_difference(disguise):
     assert disguise(ladder(90)) != ladder(90)
     assert program(disguise(ladder(90))).features.keys() == program(ladder(90)).features.keys()
+
+
+@pytest.mark.parametrize("lab", available_labs())
+def test_renaming_every_variable_makes_no_difference_in_any_lab(lab):
+    text = (course_files("solutions") / f"ladder/{lab}/100.py").read_text(encoding="utf-8")
+    tree = ast.parse(text)
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    kept = {*ANSWER_NAMES, *(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))}
+    assigned = {node.id for node in nodes if isinstance(node.ctx, ast.Store)} - kept
+    for node in nodes:
+        node.id += "_x" * (node.id in assigned)
+    device = load_rubric(tasks.find(lab), "strict").device
+    first, second = (compiled(lab, device, "", [Cell(each, "answer.py")]) for each in (text, ast.unparse(tree)))
+    assert first.features.keys() == second.features.keys()
 
 
 def test_an_edited_copy_stands_out_from_answers_that_differ():
