@@ -35,9 +35,15 @@ def jit(func_or_sig: Any = None, **options: Any) -> Any:
     With ``device=True`` it is a helper for kernels instead. A signature fixes the types of the arguments.
     """
     if isinstance(func_or_sig, FunctionType):
-        return kernel.decorate(live.define(func_or_sig), (), options)
+        return jit(**options)(func_or_sig)
     texts = () if func_or_sig is None else (signatures.as_text(func_or_sig),)
-    return lambda function: kernel.decorate(live.define(function), texts, options)
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        compiled: Any = kernel.decorate(live.define(function), texts, options)
+        compiled.py_func = function
+        return compiled
+
+    return decorate
 
 
 def _in_launchers(name: str, lower: Callable[..., Any]) -> values.Builtin:

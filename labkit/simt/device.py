@@ -27,7 +27,7 @@ MOST_LOCAL_BYTES_PER_THREAD = 64 * KB
 MOST_CONSTANT_BYTES = 64 * KB
 MOST_REGISTERS_PER_THREAD = 255
 
-_MAY_BE_ZERO = ("l2_bytes", "partial_write_cycles")
+_MAY_BE_ZERO = ("l2_bytes", "partial_write_cycles", "early_write_share", "l1_gives_shared")
 _COUNTS = {"sms": 1024, "warps_per_sm": 256, "blocks_per_sm": 256, "schedulers": 16, "simd_width": WARP_SIZE}
 _COUNTS |= {"l1_ways": 64, "l2_ways": 64, "instruction_ways": 64, "slices": 1024, "fetch_group": 256}
 _COUNTS |= {"slice_bytes": MB, "instruction_size": 64, "instruction_line_bytes": KB}
@@ -68,6 +68,7 @@ class GpuDevice(Device):
     branch_latency: float = parameter("cycles", "fitted", "from a branch to the warp's next instruction")
     divergence_latency: float = parameter("cycles", "fitted", "extra for each change of path in a split warp")
     barrier_latency: float = parameter("cycles", "fitted", "a barrier, after the last warp arrives")
+    barrier_warp_cycles: float = parameter("cycles", "fitted", "extra for each warp that it lets go")
     integer_interval: float = parameter("issues", "fitted", "how long an integer instruction holds its unit")
     double_interval: float = parameter("issues", "published", "the same for float64")
     special_interval: float = parameter("issues", "published", "the same for the special-function unit")
@@ -82,6 +83,9 @@ class GpuDevice(Device):
     slice_sector_cycles: float = parameter("cycles", "fitted", "a sector at one slice of the memory system")
     slice_write_cycles: float = parameter("cycles", "fitted", "each written line at a slice, besides its sectors")
     partial_write_cycles: float = parameter("cycles", "fitted", "extra there for a sector that is only partly written")
+    early_write_share: float = parameter(
+        "", "fitted", "the share of what is written to L2 that goes on to DRAM at once"
+    )
     atomic_cycles: float = parameter("cycles", "fitted", "each pass of an atomic over a sector, at a slice")
     float_atomic_factor: float = parameter("x", "fitted", "an atomic on floats, against one on integers")
     slice_bytes: int = parameter("B", "fitted", "consecutive bytes that belong to one slice")
@@ -98,7 +102,7 @@ class GpuDevice(Device):
 
     def __post_init__(self) -> None:
         for row in self.parameters():
-            least = 0 <= row.value if row.name in (*_MAY_BE_ZERO, "l1_gives_shared") else 0 < row.value  # noqa: SIM300
+            least = row.value >= 0 if row.name in _MAY_BE_ZERO else row.value > 0
             if not (least and row.value < math.inf):
                 raise LabkitError(f"{row.name} is {row.value}, but it must be a finite number above 0.")
             if row.name in _COUNTS and row.value not in range(1, _COUNTS[row.name] + 1):
@@ -141,34 +145,36 @@ H100 = devices.register(
         l2_bytes=50 * MB,
         dram_bytes=80 * GB,
         host_link_rate=63e9,
-        launch_cycles=3700,
+        launch_cycles=3600,
         dispatch_cycles=1.2,
-        block_start_cycles=300,
+        block_start_cycles=512,
         fetch_latency=40,
-        arithmetic_latency=4.5,
+        arithmetic_latency=4.2,
         double_latency=8,
         special_latency=18,
         branch_latency=14,
         divergence_latency=14,
-        barrier_latency=22,
+        barrier_latency=12,
+        barrier_warp_cycles=1.2,
         integer_interval=1.5,
         double_interval=2,
         special_interval=8,
-        shared_latency=23,
-        shared_atomic_cycles=2,
-        l1_latency=33,
+        shared_latency=27,
+        shared_atomic_cycles=1,
+        l1_latency=30,
         l1_lines_per_cycle=4,
         l2_latency=266,
         dram_latency=680,
         port_sector_cycles=0.5,
         port_request_cycles=1,
         slice_sector_cycles=0.8,
-        slice_write_cycles=0.6,
-        partial_write_cycles=1.2,
+        slice_write_cycles=1.4,
+        partial_write_cycles=0.4,
+        early_write_share=0.5,
         atomic_cycles=1.35,
         float_atomic_factor=2.5,
         slice_bytes=512,
-        dram_rate=1480,
+        dram_rate=1450,
         dram_fetch_bytes=64,
         slices=80,
         l2_ways=16,
@@ -214,7 +220,8 @@ CASLAB = devices.register(
         special_latency=20,
         branch_latency=12,
         divergence_latency=8,
-        barrier_latency=20,
+        barrier_latency=12,
+        barrier_warp_cycles=1,
         integer_interval=1,
         double_interval=4,
         special_interval=8,
@@ -229,6 +236,7 @@ CASLAB = devices.register(
         slice_sector_cycles=1,
         slice_write_cycles=1,
         partial_write_cycles=0,
+        early_write_share=0,
         atomic_cycles=4,
         float_atomic_factor=2,
         slice_bytes=256,

@@ -32,7 +32,7 @@ _OPS |= {
     "print": Op.PRINT,
     **dict.fromkeys(("assert", "assert_set", "endless"), Op.ASSERT),
 }
-_OPS |= {"bra": Op.BRANCH, "jump": Op.JUMP, "exit": Op.EXIT, "leave": Op.LEAVE}
+_OPS |= {"bra": Op.BRANCH, "jump": Op.JUMP, "enter": Op.ENTER, "exit": Op.EXIT, "leave": Op.LEAVE}
 _ALIASES = {"next": "add", "gt": "lt", "ge": "le"}
 _UNSIGNED = {
     "floordiv": "quot",
@@ -88,7 +88,7 @@ def _set_cycles(row: Any, price: Price, device: GpuDevice) -> None:
     row["special_cycles"] = cost.special * device.issue_cycles * device.special_interval
     row["latency"] = max(cost.depth * each + cost.special * device.special_latency, issue)
     if row["op"] in (Op.BRANCH, Op.JUMP):
-        row["latency"] = device.branch_latency if cost.slots else 0
+        row["latency"] = 0 if row["is_predicated"] else device.branch_latency
 
 
 def register_bits(kind: Scalar, value: Any) -> int:
@@ -138,7 +138,7 @@ class _Encoder:
         if isinstance(end, ir.Jump) and has_work and self.blocks[end.target] == self.blocks[block] + 1:
             return
         name = {ir.Branch: "bra", ir.Jump: "jump"}.get(type(end)) or ("leave" if layout.leaves_early(block) else "exit")
-        is_free = block.successors and block in self.source.predicated
+        is_free = name == "jump" and block in self.source.predicated
         self.program.steps.append(ir.Instruction(name, None, end.operands if name == "bra" else (), end.location))
         self.program.prices.append(Price(Unit.CONTROL, Cost(0 if is_free else 1)))
 
@@ -182,6 +182,7 @@ class _Encoder:
     def _fill_access(self, row: Any, step: Any) -> None:
         memory = step.detail
         row["kind"], row["size"] = Kind[memory.element.name], memory.element.size
+        row["reach"] = register_bits(Scalar.UINT64, sum({1 << number % 64 for number in memory.buffers}))
         row["displacement"] = step.operands[1].value
         site = self.site_numbers.setdefault((step.location, step.operation), len(self.site_numbers))
         row["site"] = min(site, state.ATOMIC_FLAG - 1)

@@ -39,15 +39,8 @@ def explain(run: Run, launch: Launch) -> KernelError:
     writer = _Writer(run, fault)
     kind, detail = getattr(writer, Problem(fault["problem"]).name.lower())()
     error = KernelError(kind, detail, writer.step.location, writer.describe(writer.thread), writer.other)
-    start = int(fault["first"]) - writer.start
-    error.moment = Moment(
-        launch=launch,
-        cycle=float(run.machine["now"]),
-        actor=writer.thread // WARP_SIZE,
-        lanes=writer.lanes,
-        buffer=None if fault["buffer"] < 0 else int(fault["buffer"]),
-        extent=None if fault["buffer"] < 0 else (start, start + writer.step.detail.element.size),
-    )
+    buffer, extent = writer.place()
+    error.moment = Moment(launch, float(fault["time"]), writer.thread // WARP_SIZE, writer.lanes, buffer, extent)
     return error
 
 
@@ -56,13 +49,22 @@ class _Writer:
 
     def __init__(self, run: Run, fault: Any) -> None:
         self.run, self.program = run, run.job.program
-        _, pc, self.thread, self.lanes, self.number, self.first, self.second = fault.tolist()
+        _, pc, self.thread, self.lanes, self.number, self.first, self.second, _ = fault.tolist()
         self.step: Any = self.program.steps[min(pc, len(self.program.steps) - 1)]
         self.describe = run.job.configuration.describe
         self.other: Location | None = None
         tensors = run.placement.tensors
         self.tensor = tensors[self.number] if 0 <= self.number < len(tensors) else None
         self.start = self.tensor.offset if self.tensor else 0
+
+    def place(self) -> tuple[int | None, tuple[int, int] | None]:
+        """The buffer involved, and the bytes of it that were asked for."""
+        if self.number >= 0:
+            return self.number, (self.first - self.start, self.first - self.start + self.step.detail.element.size)
+        if self.step.operation != "check" or (number := self.step.detail.buffer) is None:
+            return None, None
+        itemsize = self.run.placement.buffers[number].dtype.itemsize
+        return number, (self.first * itemsize, (self.first + 1) * itemsize)
 
     @property
     def buffer(self) -> Any:

@@ -26,7 +26,7 @@ class Cost:
     slots: int
     """Machine instructions."""
     depth: int = 1
-    """How many of them depend on each other in a row."""
+    """Its latency, as a number of simple instructions that depend on each other in a row."""
     special: int = 0
     """How many go to the special-function unit, one after the other."""
 
@@ -49,14 +49,14 @@ ON_INTEGERS: dict[str, Row] = {
     "select": Row("b if a else c", 3, _ONE, Cost(2)),
     "add": Row("a + b", 2, _ONE, _TWO),
     "sub": Row("a - b", 2, _ONE, _TWO),
-    "mul": Row("a * b", 2, _ONE, Cost(4, 3)),
-    "mad": Row("a * b + c", 3, _ONE, Cost(4, 3)),
-    "next": Row("a + b, as a range with run-time ends steps its position and its count", 2, _ONE, Cost(5, 3)),
+    "mul": Row("a * b", 2, _ONE, Cost(4, 4)),
+    "mad": Row("a * b + c", 3, _ONE, Cost(5, 4)),
+    "next": Row("a + b, as a range with run-time ends steps its position and its count", 2, _ONE, Cost(5, 2)),
     "wrap": Row("a + b if a < 0 else a: Python's negative index", 2, Cost(3, 3), Cost(5, 4)),
-    "floordiv": Row("a // b", 2, Cost(26, 14, 3), Cost(42, 22, 3)),
-    "mod": Row("a % b", 2, Cost(24, 13, 3), Cost(38, 20, 3)),
-    "quot": Row("a / b towards zero, as in C", 2, Cost(20, 11, 3), Cost(26, 14, 3)),
-    "rem": Row("what that leaves", 2, Cost(20, 11, 3), Cost(26, 14, 3)),
+    "floordiv": Row("a // b", 2, Cost(26, 24, 3), Cost(38, 40, 3)),
+    "mod": Row("a % b", 2, Cost(24, 22, 3), Cost(32, 34, 3)),
+    "quot": Row("a / b towards zero, as in C", 2, Cost(20, 18, 3), Cost(26, 26, 3)),
+    "rem": Row("what that leaves", 2, Cost(20, 18, 3), Cost(26, 26, 3)),
     "pow": Row("a ** b", 2, Cost(20, 12), Cost(50, 24)),
     "shl": Row("a << b", 2, _ONE, Cost(2)),
     "shr": Row("a >> b", 2, _ONE, Cost(2)),
@@ -77,14 +77,18 @@ ON_INTEGERS: dict[str, Row] = {
 }
 
 BY_CONSTANT: dict[str, Row] = {
-    "mul": Row("a * b", 2, _ONE, Cost(2, 2)),
-    "mad": Row("a * b + c", 3, _ONE, Cost(2, 2)),
-    "floordiv": Row("a // b", 2, Cost(8, 6), Cost(22, 12)),
-    "mod": Row("a % b", 2, Cost(8, 6), Cost(20, 12)),
+    "mul": Row("a * b", 2, _ONE, Cost(3, 3)),
+    "mad": Row("a * b + c", 3, _ONE, Cost(4, 3)),
+    "floordiv": Row("a // b", 2, Cost(8, 6), Cost(24, 18)),
+    "mod": Row("a % b", 2, Cost(8, 6), Cost(22, 17)),
     "quot": Row("a / b", 2, Cost(3, 3), Cost(12, 7)),
     "rem": Row("a % b", 2, Cost(4, 4), Cost(15, 9)),
 }
-"""Cheaper forms for a constant b, or for a product of two 32-bit numbers. A division becomes a multiplication."""
+"""Cheaper forms for a constant b. A division becomes a multiplication."""
+SCALING = Cost(2, 2)
+"""``mul`` or ``mad`` of a 64-bit number by a power of two."""
+WIDENING_PRODUCT = Cost(1, 1)
+"""``mul`` or ``mad`` of two 32-bit numbers, with a 64-bit result."""
 
 ON_FLOATS: dict[str, Row] = {
     "add": Row("a + b", 2, _ONE, _ONE, 1),
@@ -93,7 +97,7 @@ ON_FLOATS: dict[str, Row] = {
     "fma": Row("a * b + c, rounded once", 3, _ONE, _ONE, 2),
     "fms": Row("a * b - c, rounded once", 3, _ONE, _ONE, 2),
     "fnma": Row("c - a * b, rounded once", 3, _ONE, _ONE, 2),
-    "div": Row("a / b", 2, Cost(10, 8, 1), Cost(14, 9, 1), 1),
+    "div": Row("a / b", 2, Cost(11, 10, 1), Cost(15, 13, 1), 1),
     "floordiv": Row("a // b", 2, Cost(50, 30, 2), Cost(60, 36, 2), 1),
     "mod": Row("a % b", 2, Cost(40, 24, 1), Cost(50, 30, 1), 1),
     "min": Row("the smaller, passing over a NaN", 2, _ONE, Cost(4, 2), 1),
@@ -110,8 +114,8 @@ def _functions(names: str, operands: int, narrow: Cost, wide: Cost) -> dict[str,
 
 FUNCTIONS: dict[str, Row] = {
     **_functions("floor ceil trunc rint", 1, Cost(1, 0, 1), Cost(1, 0, 1)),
-    **_functions("sqrt", 1, Cost(10, 7, 1), Cost(16, 9, 1)),
-    **_functions("exp exp2", 1, Cost(9, 6, 1), Cost(28, 16)),
+    **_functions("sqrt", 1, Cost(10, 9, 1), Cost(16, 9, 1)),
+    **_functions("exp exp2", 1, Cost(8, 5, 1), Cost(28, 16)),
     **_functions("log log2 log10 log1p expm1", 1, Cost(26, 16), Cost(45, 22, 1)),
     **_functions("sin cos", 1, Cost(28, 14, 2), Cost(40, 18, 2)),
     **_functions("tanh sinh cosh erf cbrt", 1, Cost(20, 10, 2), Cost(50, 24, 1)),
@@ -126,6 +130,7 @@ CONVERSION = Row("a in another type", 1, _ONE, Cost(1, 0, 1))
 """The second cost is for a conversion that needs the special-function unit."""
 
 OTHERS: dict[str, str] = {
+    "enter": "the thread starts, and loads the launch's parameters",
     "cvt": "a in another type",
     "sreg": "the thread's or block's number, or the lane's",
     "ld": "load from address a + b",

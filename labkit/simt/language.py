@@ -32,7 +32,7 @@ class CudaDialect(Dialect):
     def inverted(self, kind: Scalar) -> ir.Constant:
         if kind is Scalar.BOOL:
             return ir.Constant(kind, True)
-        return values.integer(2**64 - 1 if kind.dtype.kind == "u" else -1)
+        return ir.Constant(kind, 2 ** (8 * kind.size) - 1 if kind.dtype.kind == "u" else -1)
 
     def inlines(self, function: Compiled) -> bool:
         return function.decorator == "cuda.jit"

@@ -20,6 +20,8 @@ def unify(left: Scalar, right: Scalar) -> Scalar:
 def operand_type(operation: str, types: Sequence[Scalar]) -> Scalar:
     if operation == "pow" and types[0].is_float and not types[1].is_float:
         return types[0]
+    if operation == "neg" and types[0].size >= 4:  # Numba widens the result, but only after it has wrapped.
+        return types[0]
     if operation in _KEEP_THEIR_TYPE or any(kind.is_float for kind in types):
         return reduce(unify, types)
     if all(kind is Scalar.BOOL for kind in types):

@@ -28,7 +28,7 @@ _AS_THEY_ARE += ("l1_read_bytes", "l1_write_bytes", "l2_hit_sectors", "dram_read
 def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> GpuLaunch:
     program, device, shape, machine = run.job.program, run.job.device, run.job.configuration, run.machine
     counts = _counts(run)
-    last = max(float(machine["finish_time"]), float(machine["now"]) if run.fault["problem"][0] else 0)
+    last = max(float(machine["finish_time"]), float(run.fault["time"][0]))
     cycles = math.ceil(round(last + device.launch_cycles, 3))
     counters: dict[str, Any] = {name: int(column.sum()) for name, column in counts.items()}
     counters |= {

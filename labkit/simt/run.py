@@ -27,6 +27,7 @@ PLACEMENTS = 4_096
 PRINTED_WORDS = 20_000
 MOST_STATE_BYTES = 2 * GB
 """Of this computer's memory, for the registers and the local and shared memory of the resident threads."""
+_WINDOW_CYCLES = (32, 512)
 _INSTRUCTIONS_BETWEEN_PAUSES = 1_000_000
 
 
@@ -96,9 +97,11 @@ class Run:
             threads_per_block=shape.threads,
             warps_per_block=shape.warps,
             policy=SCHEDULERS.index(job.options.scheduler),
+            # A block that ends in one window can be replaced in the next with no delay beyond the device's own.
+            window=np.clip(device.block_start_cycles, *_WINDOW_CYCLES),
             reconverges=job.options.reconvergence == "post-dominator",
             fences=np.zeros(shape.blocks, np.int64) if Op.FENCE in self.code["op"] else 0,
-            offsets=np.zeros(3 * WARP_SIZE, np.int64),
+            offsets=np.zeros(4 * WARP_SIZE, np.int64),
             requests=state.Request.table(WARP_SIZE),
             instruction_limit=job.step_limit // state.STEPS_PER_INSTRUCTION,
             events=self.events,

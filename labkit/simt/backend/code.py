@@ -48,6 +48,8 @@ class Bound:
     axis: int | None
     """None if there is only one."""
     wraps: bool
+    buffer: int | None = None
+    """Set if the array is a whole buffer with one axis."""
 
 
 def buffer_address(number: int) -> int:

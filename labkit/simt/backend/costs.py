@@ -31,7 +31,10 @@ def fuse(function: ir.Function) -> None:
         defined: dict[Any, Any] = {each.result: each for each in block.instructions}
         for each in block.instructions:
             if each.operation == "st" and (source := defined.get(each.operands[2])) and source.operation == "cvt":
-                if source.detail.dtype.kind in "iu" and not source.result.type.is_float:
+                if {source.detail.dtype.kind, each.detail.element.dtype.kind} <= {
+                    "i",
+                    "u",
+                } and source.result.type is each.detail.element:
                     each.operands = (*each.operands[:2], source.operands[0])
             elif each.operation == "add" and not code.kind_of(each).is_float:
                 for product, addend in (each.operands, each.operands[::-1]):
@@ -45,6 +48,15 @@ def fuse(function: ir.Function) -> None:
                         each.operation, each.operands = "mad", (*source.operands, addend)
                         break
     passes.remove_dead_code(function)
+
+
+def add_entry(function: ir.Function) -> None:
+    """A thread begins with an instruction for its stack, and one for each parameter that it uses."""
+    work = [
+        step for block in function.blocks for step in code.steps(block) if getattr(step, "operation", "") != "check"
+    ]
+    used = {operand for step in work for operand in step.operands}.intersection(function.parameters.values())
+    function.blocks[0].instructions.insert(0, ir.Instruction("enter", None, (), function.location, 1 + len(used)))
 
 
 class Pricing:
@@ -116,6 +128,8 @@ class Pricing:
             return Price(Unit.MEMORY, Cost(1), each.detail.element)
         if name == "shfl":
             return Price(Unit.MEMORY, Cost(max(self.width(each.result), 1)), each.result.type)
+        if name == "enter":
+            return Price(Unit.CONTROL, Cost(each.detail))
         if name == "sreg":
             return Price(Unit.INTEGER, Cost(1, 4), Scalar.INT32)
         if name in isa.OTHERS and name != "cvt":
@@ -123,7 +137,9 @@ class Pricing:
         kind = code.kind_of(each)
         if name == "cvt":
             kinds = (kind, each.result.type)
-            is_slow = kinds[0].is_float != kinds[1].is_float or Scalar.FLOAT64 in kinds
+            is_slow = Scalar.FLOAT64 in kinds or (
+                not kinds[1].is_float if kind.is_float else kinds[1].is_float and not self._is_small(each.operands[0])
+            )
             return Price(Unit.INTEGER, isa.CONVERSION.wide if is_slow else isa.CONVERSION.narrow, each.result.type)
         row = isa.row_of(name, kind)
         if kind.is_float:
@@ -136,9 +152,11 @@ class Pricing:
         name, small = each.operation, [self._is_small(operand) for operand in each.operands]
         fits = not each.result or self.width(each.result) < 2
         is_narrow = kind.size < 8 or (fits and (name in (*_KEEP_LOW_BITS, "wrap", "mov") or all(small)))
-        if name in isa.BY_CONSTANT and (
-            code.constant(each.operands[1]) is not None or (name in ("mul", "mad") and all(small[:2]))
-        ):
+        if name in ("mul", "mad") and all(small[:2]) and not is_narrow:
+            return Price(Unit.INTEGER, isa.WIDENING_PRODUCT, kind)
+        if name in ("mul", "mad") and (code.constant(each.operands[1]) or 0).bit_count() == 1 and not is_narrow:
+            return Price(Unit.INTEGER, isa.SCALING, kind)
+        if name in isa.BY_CONSTANT and code.constant(each.operands[1]) is not None:
             row = isa.BY_CONSTANT[name]
         shown = (Scalar.INT32 if kind.is_signed else Scalar.UINT32) if is_narrow and kind.size == 8 else kind
         return Price(Unit.INTEGER, row.narrow if is_narrow else row.wide, shown)

@@ -51,7 +51,14 @@ def predicated_blocks(
 ) -> set[ir.Block]:
     """The blocks whose branch or jump takes no time, because the hardware would run a short ``if`` under predicates."""
     place = {block: index for index, block in enumerate(function.blocks)}
-    found: set[ir.Block] = set()
+    # Moves on an edge would be done before the branch, under its predicate.
+    found = {
+        side
+        for block in function.blocks
+        for side in block.successors
+        if len(block.successors) == 2 and len(side.successors) == 1
+        if all(each.operation == "mov" for each in side.instructions)
+    }
     for block in function.blocks:
         join = meeting[block]
         if not isinstance(block.terminator, ir.Branch):

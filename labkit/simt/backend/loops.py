@@ -125,7 +125,7 @@ def hoist(function: ir.Function) -> None:
     for loop in flow.loops(function):
         varying, work = loop.defined(), loop.instructions()
         writes: list[Any] = [each.detail for each in work if each.operation in ("st", "atom")]
-        is_shared_with_others = any(each.operation in code.SYNCHRONISING or each.operation == "atom" for each in work)
+        is_shared_with_others = any(each.operation in code.SYNCHRONISING for each in work)
         for block in loop.blocks:
             kept = []
             # What can fault moves only if the first turn was sure to reach it.

@@ -61,6 +61,8 @@ class _Lowering:
         self.parameters: dict[str, ir.Register] = {}
         self.values: dict[Any, Any] = {}
         self.origins: dict[Any, frozenset[int]] = {}
+        self.wholes: dict[Any, int] = {}
+        """The arrays that are a whole buffer, each with its number."""
         self.emitted: list[ir.Instruction] = []
         self.location = source.location
         for (name, register), is_contiguous in zip(source.parameters.items(), contiguous, strict=True):
@@ -112,6 +114,7 @@ class _Lowering:
         for instruction in self.source.instructions():
             if instruction.operation == "buffer":
                 self.origins[instruction.result] = frozenset([self._number(instruction)])
+        self.wholes = {array: min(numbers) for array, numbers in self.origins.items()}
         feeds = {each: sources for each, sources in passes.sources(self.source).items() if isinstance(each.type, Array)}
         changed = True
         while changed:
@@ -187,6 +190,8 @@ class _Lowering:
             return self.compute("ne", number, ir.Constant(source, 0), kind=target, detail=source)
         if source.dtype.kind in "iu" and not target.is_float and np.can_cast(source.dtype, target.dtype):
             return number
+        if source is Scalar.FLOAT16 and not target.is_float:  # Alone among the floats, Numba rounds a half.
+            number = self.compute("rint", number, kind=source)
         return self.compute("cvt", number, kind=target, detail=source)
 
     def _special(self, instruction: Any) -> Any:
@@ -248,7 +253,8 @@ class _Lowering:
         array = instruction.operands[0]
         sources = " or ".join(self.buffers[number].name for number in sorted(self.origins.get(array, ())))
         name = self.source.variables.get(array, (f"this part of {sources}",))[0]
-        return Bound(name, axis if array.type.ndim > 1 else None, wraps=index.type is not Scalar.UINT64)
+        buffer = self.wholes.get(array) if array.type.ndim == 1 else None
+        return Bound(name, axis if array.type.ndim > 1 else None, index.type is not Scalar.UINT64, buffer)
 
     def _access(self, operation: str, instruction: Any, array: Window, rest: Sequence[Any]) -> Any:
         address, ndim = array.address, len(array.shape)
@@ -309,7 +315,9 @@ class _Lowering:
 
 
 def contract(function: ir.Function) -> None:
-    """Fuse a float product into the sum that uses it, as NVIDIA's compiler does. The product is not rounded."""
+    """Fuse a float product into the sums that use it, if nothing else does, as NVIDIA's compiler would."""
+    work = [step for block in function.blocks for step in code.steps(block)]
+    needed = {each for step in work if getattr(step, "operation", "") not in ("add", "sub") for each in step.operands}
     for block in function.blocks:
         products: dict[Any, tuple[Any, ...]] = {}
         for each in block.instructions:
@@ -317,7 +325,7 @@ def contract(function: ir.Function) -> None:
                 continue
             left, right = each.operands
             if each.operation == "mul":
-                products[each.result] = each.operands
+                products |= {} if each.result in needed else {each.result: each.operands}
             elif left in products:
                 each.operation, each.operands = "fma" if each.operation == "add" else "fms", (*products[left], right)
             elif right in products:

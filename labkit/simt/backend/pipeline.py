@@ -45,6 +45,7 @@ def generate(source: ir.Function, contiguous: Sequence[bool], *, optimise: bool)
     pricing = costs.Pricing(function, optimise)
     if optimise:
         schedule.schedule(function, pricing)
+    costs.add_entry(function)
     allocation = registers.allocate(function, pricing)
     registers.insert_moves(function, pricing, allocation.slots)
     layout.bypass_empty_blocks(function)

@@ -45,13 +45,17 @@ def allocate(function: ir.Function, pricing: Pricing) -> Allocation:
                 partners.setdefault(operand, []).append(parameter)
     slots: dict[Any, Slot] = {}
 
-    def assign(value: Any, taken: set[Slot]) -> None:
-        file = "g" if value not in pricing.real else "p" if value.type is Scalar.BOOL else "r"
+    def wishes(value: Any) -> list[Slot]:
         near = [each for each in partners.get(value, ()) if is_register(each)]
         near += [other for each in near for other in partners[each][:8]]
-        wishes = (slots[each] for each in near if each in slots and slots[each][0] == file)
+        return [slots[each] for each in near if each in slots]
+
+    def assign(value: Any, taken: set[Slot], promised: set[Slot]) -> None:
+        """``promised`` are the registers that later values of the block wish for."""
+        file = "g" if value not in pricing.real else "p" if value.type is Scalar.BOOL else "r"
+        others = (slot for slot in zip(itertools.repeat(file), itertools.count()) if slot not in promised)
         slots[value] = next(
-            slot for slot in itertools.chain(wishes, ((file, n) for n in itertools.count())) if slot not in taken
+            slot for slot in itertools.chain(wishes(value), others) if slot[0] == file and slot not in taken
         )
         taken.add(slots[value])
 
@@ -65,12 +69,13 @@ def allocate(function: ir.Function, pricing: Pricing) -> Allocation:
             alive.update(dying[-1][0])
         taken = {slots[each] for each in live[block]}
         for parameter in block.parameters:
-            assign(parameter, taken)
+            assign(parameter, taken, set())
+        promised = {slot for each in block.instructions for slot in wishes(each.result)}
         taken -= {slots[each] for each in block.parameters if each not in alive}
         for each, (last_used, unused) in zip(block.instructions, reversed(dying), strict=True):
             taken -= {slots[operand] for operand in last_used}
             if each.result:
-                assign(each.result, taken)
+                assign(each.result, taken, promised)
             taken -= {slots[value] for value in unused}
     return Allocation(slots, min(max(_peak(function, pricing, uniform) + RESERVED, FEWEST), MOST_REGISTERS_PER_THREAD))
 

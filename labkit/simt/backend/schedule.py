@@ -106,7 +106,7 @@ class _Scheduler:
             pressure += self._growth(index, uses)
             peak = max(peak, pressure)
             uses.subtract(reads.keys())
-        return COMFORTABLE_REGISTERS if peak < COMFORTABLE_REGISTERS - 2 else peak + SPARE_REGISTERS
+        return max(peak, COMFORTABLE_REGISTERS) if peak <= COMFORTABLE_REGISTERS + 2 else peak + SPARE_REGISTERS
 
     def run(self) -> list[ir.Instruction]:
         count = len(self.work)

@@ -66,13 +66,15 @@ def release(machine: Machine, block: Block, now: float) -> None:
     instruction, votes = record(INSTRUCTION, machine.code, block.barrier_pc), block.votes
     if instruction.routine != Mode.COUNT:
         votes = int(votes == block.arrived_threads if instruction.routine == Mode.AND else votes > 0)
+    device = record(DEVICE, machine.device, 0)
+    passing = now + device.barrier_latency + block.arrived_warps * device.barrier_warp_cycles
     for index in range(machine.warps_per_block):
         warp = record(WARP, block.warps, index)
         if warp.is_at_barrier:
             if instruction.routine != Mode.PLAIN:
                 fill(warp.registers + instruction.result, warp.mask, votes)
             warp.pc += 1
-            divergence.hold(warp, now + record(DEVICE, machine.device, 0).barrier_latency, Stall.BARRIER)
+            divergence.hold(warp, passing, Stall.BARRIER)
     block.stamp += 1
     block.barrier_stamp, block.barrier_pc = block.stamp, NOWHERE
     block.arrived_warps = block.arrived_threads = block.votes = 0

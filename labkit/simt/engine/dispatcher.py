@@ -17,7 +17,6 @@ from labkit.simt.engine.state import (
     SM,
     TRACE_WINDOW,
     WARP,
-    WINDOW,
     Block,
     Machine,
     Outcome,
@@ -77,10 +76,10 @@ def _start_block(machine: Machine, sm: Sm, block: Block) -> None:
 @inlined
 def _dispatch(machine: Machine) -> None:
     """Deal blocks round the SMs that have room, as fast as the dispatcher can."""
-    machine.dispatch_time = max(machine.dispatch_time, machine.now - WINDOW)
+    machine.dispatch_time = max(machine.dispatch_time, machine.now - machine.window)
     full = 0
     while full < machine.sm_count and machine.next_block < machine.block_count:
-        if machine.dispatch_time >= machine.now + WINDOW:
+        if machine.dispatch_time >= machine.now + machine.window:
             return
         sm = record(SM, machine.sms, machine.next_sm)
         machine.next_sm = machine.next_sm + 1 if machine.next_sm + 1 < machine.sm_count else 0
@@ -101,8 +100,8 @@ def advance(machine: Machine) -> int:
         for step in range(machine.sm_count):
             # The SM that goes first has the pick of the shared queues, so they take turns at it.
             sm = record(SM, machine.sms, (machine.turn + step) % machine.sm_count)
-            if sm.next_time < machine.now + WINDOW:
-                issue.run_until(machine, sm, machine.now + WINDOW)
+            if sm.next_time < machine.now + machine.window:
+                issue.run_until(machine, sm, machine.now + machine.window)
             soonest, has_room = min(soonest, sm.next_time), has_room or sm.resident < machine.blocks_per_sm
         machine.turn += 1
         if machine.instructions + machine.checks > machine.instruction_limit:
@@ -114,5 +113,5 @@ def advance(machine: Machine) -> int:
             soonest = machine.now
         if soonest == NEVER:
             return Outcome.FINISHED
-        machine.now = max(soonest, machine.now + WINDOW)
+        machine.now = max(soonest, machine.now + machine.window)
     return Outcome.PAUSED

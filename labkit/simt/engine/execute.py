@@ -90,7 +90,7 @@ def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
         collectives.fence(machine, warp)
     elif op == Op.PRINT:
         _print(machine, warp, instruction)
-    elif _operands_are_valid(machine, warp, instruction) and op != Op.RANGE:
+    elif op != Op.ENTER and _operands_are_valid(machine, warp, instruction) and op != Op.RANGE:
         lanes.compute(machine, warp, instruction)
 
 

@@ -11,7 +11,7 @@ from labkit.native.functions import inlined, native, pointer, record
 from labkit.native.structs import Address
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest
-from labkit.simt.engine.state import DEVICE, LINE, REQUEST, Line, Machine, Policy, Request, Sm, Tally
+from labkit.simt.engine.state import DEVICE, LINE, REGISTER_BYTES, REQUEST, Line, Machine, Policy, Request, Sm, Tally
 
 _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 
@@ -19,33 +19,28 @@ _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 @native
 def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: bool) -> int:
     """The most different words that the lanes want from any one bank. An 8-byte element takes two banks."""
-    offsets = pointer(np.int64, machine.offsets)
-    words, counts = (
-        pointer(np.int64, machine.offsets + 8 * WARP_SIZE),
-        pointer(np.int64, machine.offsets + 16 * WARP_SIZE),
-    )
+    offsets, firsts = pointer(np.int64, machine.offsets), pointer(np.int64, machine.offsets + REGISTER_BYTES)
+    counts = pointer(np.int64, machine.offsets + 2 * REGISTER_BYTES)
+    others = pointer(np.int64, machine.offsets + 3 * REGISTER_BYTES)
     shift = lowest(max(size, BANK_BYTES))
     last_bank = (BANKS * BANK_BYTES >> shift) - 1
-    used, known, most, previous = 0, 0, 1, -1
+    used, other_count, most, highest = 0, 0, 1, -1
     while lanes:
         word = (place + offsets[lowest(lanes)]) >> shift
         lanes &= lanes - 1
         bank = word & last_bank
         if not used >> bank & 1:
             used |= 1 << bank
-            counts[bank] = 0
-        elif broadcasts:
-            is_repeat = word == previous
-            at = known
-            while at and not is_repeat:
+            firsts[bank], counts[bank] = word, 1
+        elif not broadcasts or word != firsts[bank]:
+            at = other_count - 1 if broadcasts and word <= highest else -1
+            while at >= 0 and others[at] != word:
                 at -= 1
-                is_repeat = words[at] == word
-            if is_repeat:
-                continue
-        words[known] = previous = word
-        known += 1
-        counts[bank] += 1
-        most = max(most, counts[bank])
+            if at < 0:
+                others[other_count], highest = word, max(highest, word)
+                other_count += 1
+                counts[bank] += 1
+                most = max(most, counts[bank])
     return most
 
 
@@ -125,19 +120,23 @@ def _at_slice(machine: Machine, device: GpuDevice, line: int, now: float, cycles
 
 
 @native
-def _at_dram(machine: Machine, device: GpuDevice, tally: Tally, sectors: int, now: float, writes: bool) -> float:
-    nbytes = count_ones(sectors) * SECTOR_BYTES
+def _at_dram(machine: Machine, device: GpuDevice, tally: Tally, nbytes: int, now: float, writes: bool) -> float:
     tally.dram_write_bytes += nbytes if writes else 0
     tally.dram_read_bytes += 0 if writes else nbytes
     tally.global_cycles += nbytes / device.dram_rate * device.sms
     return _serve(machine, machine.dram, now, nbytes / device.dram_rate)
 
 
+@inlined
+def _bytes(sectors: int) -> int:
+    return count_ones(sectors) * SECTOR_BYTES
+
+
 @native
 def _in_l2(machine: Machine, device: GpuDevice, tally: Tally, line: int, now: float) -> Line:
     entry = look_up(machine, machine.l2, machine.l2_sets, int(device.l2_ways), line)
     if entry.tag != line + 1 and entry.dirty:
-        _at_dram(machine, device, tally, entry.dirty, now, True)
+        _at_dram(machine, device, tally, int(_bytes(entry.dirty) * (1 - min(device.early_write_share, 1.0))), now, True)
     claim(entry, line)
     return entry
 
@@ -151,11 +150,11 @@ def _from_below(machine: Machine, device: GpuDevice, tally: Tally, line: int, se
     if device.dram_fetch_bytes > 2 * SECTOR_BYTES:
         fetched = _WHOLE_LINE
     if not machine.l2_sets:
-        return _at_dram(machine, device, tally, fetched, now, False) + device.dram_latency
+        return _at_dram(machine, device, tally, _bytes(fetched), now, False) + device.dram_latency
     entry = _in_l2(machine, device, tally, line, now)
     tally.l2_hit_sectors += count_ones(sectors & entry.valid)
     if sectors & ~entry.valid:
-        arrival = _at_dram(machine, device, tally, fetched & ~entry.valid, now, False) + device.dram_latency
+        arrival = _at_dram(machine, device, tally, _bytes(fetched & ~entry.valid), now, False) + device.dram_latency
         entry.valid, entry.ready = entry.valid | fetched, max(entry.ready, arrival)
     return max(now + device.l2_latency, entry.ready)
 
@@ -172,7 +171,7 @@ def _read_line(machine: Machine, sm: Sm, tally: Tally, line: int, sectors: int, 
     claim(entry, line)
     missing = sectors & ~entry.valid
     if missing:
-        tally.l1_read_bytes += count_ones(missing) * SECTOR_BYTES
+        tally.l1_read_bytes += _bytes(missing)
         start = max(sm.port_in, now)
         sm.port_in = start + _port_cycles(device, missing)
         start = _at_slice(machine, device, line, start, count_ones(missing) * device.slice_sector_cycles)
@@ -200,16 +199,19 @@ def read(machine: Machine, sm: Sm, tally: Tally, count: int, now: float) -> floa
 def _send(machine: Machine, sm: Sm, tally: Tally, request: Request, slice_cycles: float, now: float) -> float:
     """When a write or an atomic has been taken in. If that is far off, the load/store unit has to wait."""
     device = record(DEVICE, machine.device, 0)
-    tally.l1_write_bytes += count_ones(request.sectors) * SECTOR_BYTES
+    tally.l1_write_bytes += _bytes(request.sectors)
     sm.port_out = max(sm.port_out, now) + _port_cycles(device, request.sectors)
     tally.global_cycles += slice_cycles / device.slices * device.sms
     done = _at_slice(machine, device, request.line, sm.port_out, slice_cycles)
     if machine.l2_sets:
         entry = _in_l2(machine, device, tally, request.line, done)
+        _at_dram(
+            machine, device, tally, int(_bytes(request.sectors & ~entry.dirty) * device.early_write_share), done, True
+        )
         entry.dirty |= request.sectors
         entry.valid |= request.sectors
     else:
-        done = _at_dram(machine, device, tally, request.sectors, done, True)
+        done = _at_dram(machine, device, tally, _bytes(request.sectors), done, True)
     sm.memory_free = max(sm.memory_free, done - device.write_queue_cycles)
     machine.finish_time = max(machine.finish_time, done)
     return done
@@ -229,7 +231,7 @@ def write(machine: Machine, sm: Sm, tally: Tally, count: int, now: float) -> Non
 @inlined
 def _passes(machine: Machine, lanes: int, place: int, line: int) -> int:
     """A pass updates each word of one sector at most once, so lanes at the same word take turns."""
-    offsets, turns = pointer(np.int64, machine.offsets), pointer(np.int64, machine.offsets + 8 * WARP_SIZE)
+    offsets, turns = pointer(np.int64, machine.offsets), pointer(np.int64, machine.offsets + REGISTER_BYTES)
     words, per_sector = LINE_BYTES // BANK_BYTES, SECTOR_BYTES // BANK_BYTES
     for word in range(words):
         turns[word] = 0

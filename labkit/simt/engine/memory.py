@@ -13,6 +13,7 @@ from labkit.simt.engine import hierarchy, races
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.lanes import register
 from labkit.simt.engine.state import (
+    ALL_LANES,
     ATOMIC_FLAG,
     BLOCK,
     BUFFER,
@@ -45,7 +46,7 @@ def _locate(machine: Machine, warp: Warp, instruction: Instruction, lanes: int) 
     addresses = pointer(np.int64, register(machine, warp, instruction.a))
     offsets = pointer(np.int64, machine.offsets)
     number = ((addresses[lowest(lanes)] + instruction.displacement) >> BUFFER_SHIFT) - 1
-    if not 0 <= number < machine.buffer_count:
+    if not (0 <= number < machine.buffer_count and instruction.reach >> (number & 63) & 1):
         note(machine.fault, warp, Problem.WILD, lanes, -1, 0, 0)
         return 0
     machine.last_buffer = number
@@ -81,6 +82,8 @@ def _watch(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally,
     history, step = buffer.history + (block.history if is_shared else 0), 8 * buffer.history_words
     mark = min(block.stamp, LAST_STAMP) << STAMP_SHIFT | instruction.site
     mark |= warp.number * WARP_SIZE << THREAD_SHIFT | (ATOMIC_FLAG if instruction.op == Op.ATOMIC else 0)
+    if is_shared and instruction.op == Op.LOAD and instruction.size == 1 << shift and not machine.fences:
+        lanes = races.not_well_read(block, history, shift, machine.offsets, lanes)
     previous, before_that = -1, -1
     while lanes:
         lane = lowest(lanes)
@@ -96,7 +99,7 @@ def _watch(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally,
                 rival = races.unordered_read(machine, block, warp, at, access) if step > 8 else 0
                 rival = rival or _rival_write(machine, warp, instruction, tally, buffer, at, access)
             else:
-                rival = races.on_read(machine, block, warp, at, access)
+                rival = races.on_read(machine, block, warp, at, access) if step > 8 else 0
                 is_unwritten |= is_shared and pointer(np.int64, at)[races.WRITE] == 0
             if rival:
                 note(machine.fault, warp, Problem.RACE, 1 << lane, machine.last_buffer, offset, rival)
@@ -179,6 +182,10 @@ def _fetch_values(machine: Machine, warp: Warp, instruction: Instruction, buffer
     offsets, results = pointer(np.int64, machine.offsets), pointer(np.int64, warp.registers + instruction.result)
     data, spacing = _data(warp, buffer), 2 * machine.local_bytes if buffer.space == Space.LOCAL else 0
     kind, size, is_atomic = instruction.kind, instruction.size, instruction.op == Op.ATOMIC
+    if lanes == ALL_LANES and kind == Kind.FLOAT32 and not (is_atomic or spacing):  # By far the commonest.
+        for lane in range(WARP_SIZE):
+            results[lane] = double_bits(pointer(np.float32, data + offsets[lane])[0])
+        return
     while lanes:
         lane = lowest(lanes)
         lanes &= lanes - 1

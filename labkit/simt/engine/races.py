@@ -12,9 +12,11 @@ import numpy as np
 from labkit.native.functions import inlined, native, pointer
 from labkit.native.structs import Address
 from labkit.simt.device import WARP_SIZE
+from labkit.simt.engine.bits import lowest
 from labkit.simt.engine.state import ATOMIC_FLAG, LAST_STAMP, STAMP_SHIFT, THREAD_SHIFT, Block, Machine, Warp
 
 WRITE, FIRST_READ, SECOND_READ = range(3)
+GRANULE_BYTES = 3 * 8
 
 
 @native
@@ -66,6 +68,24 @@ def on_read(machine: Machine, block: Block, warp: Warp, granule: Address, access
     ):
         history[SECOND_READ] = access
     return 0
+
+
+@native
+def not_well_read(block: Block, history: Address, shift: int, offsets: Address, lanes: int) -> int:
+    """The lanes whose read of shared memory could tell us anything.
+
+    Once two warps have read an element since the last barrier, a third read can neither race nor need remembering.
+    """
+    oldest, left, wanted = block.barrier_stamp, lanes, 0
+    while left:
+        lane = lowest(left)
+        left &= left - 1
+        granule = pointer(np.int64, history + (pointer(np.int64, offsets)[lane] >> shift) * GRANULE_BYTES)
+        first, second = granule[FIRST_READ], granule[SECOND_READ]
+        is_old = min(first >> STAMP_SHIFT & LAST_STAMP, second >> STAMP_SHIFT & LAST_STAMP) < oldest
+        is_one_warp = (first ^ second) >> THREAD_SHIFT < WARP_SIZE
+        wanted |= int(is_old | is_one_warp | (first & ATOMIC_FLAG != 0)) << lane
+    return wanted
 
 
 @inlined

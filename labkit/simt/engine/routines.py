@@ -118,7 +118,7 @@ FLOATS: Table = {
     "single fms": lambda a, b, c: _fused32(a, b, -c),
     "single fnma": lambda a, b, c: _fused32(-a, b, c),
     "floordiv": lambda a, b, c: np.floor_divide(a, b),
-    "mod": lambda a, b, c: np.mod(a, b),
+    "mod": lambda a, b, c: np.mod(a, b) or math.copysign(0.0, b),
     "min": lambda a, b, c: b if b < a or a != a or (a == b and math.copysign(1.0, b) < 0) else a,
     "max": lambda a, b, c: b if b > a or a != a or (a == b and math.copysign(1.0, a) < 0) else a,
     "neg": lambda a, b, c: -a,

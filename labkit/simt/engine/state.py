@@ -36,8 +36,6 @@ REGISTER_BYTES = 8 * WARP_SIZE
 """A register holds, for each lane, an int64 or the bits of a double."""
 NEVER = 1e300
 NOWHERE = -1
-WINDOW = 128.0
-"""Each SM runs this many cycles before the next has its turn."""
 STEPS_PER_INSTRUCTION = 8
 """What a warp instruction counts for against the step limit, as it takes that much longer than a scalar step."""
 TRACED_DEPTH = 48
@@ -52,6 +50,7 @@ MOST_WARPS = (1 << (63 - THREAD_SHIFT)) // WARP_SIZE
 
 
 class Op(IntEnum):
+    ENTER = auto()
     COMPUTE = auto()
     DIVIDE = auto()
     """As COMPUTE, but b must not be 0."""
@@ -137,6 +136,8 @@ class Instruction(Struct):
     is_predicated: bool
     is_increment: bool
     """An atomic that adds 1, which shared memory does for all lanes at an address at once."""
+    reach: int
+    """A bit for each buffer that the address may be in, by its number modulo 64."""
     displacement: int
     issue_cycles: float
     busy_cycles: float
@@ -271,6 +272,7 @@ class Fault(Struct):
     buffer: int
     first: int
     second: int
+    time: float
 
 
 class Block(Struct):
@@ -411,6 +413,8 @@ class Machine(Struct):
     next_block: int
     next_sm: int
     dispatch_time: float
+    window: float
+    """Each SM runs this many cycles before the next has its turn."""
     now: float
     """The start of the present window."""
     turn: int
@@ -427,7 +431,7 @@ class Machine(Struct):
     """For each block, its stamp after its last fence; 0 if the kernel has none."""
 
     offsets: Address
-    """Room for one access: each lane's offset, then as much again twice for counting."""
+    """Room for one access: each lane's offset, then three times as much for counting."""
     requests: Address
     transactions: int
     last_buffer: int

@@ -15,6 +15,7 @@ def note(at: Address, warp: Warp, problem: int, lanes: int, buffer: int, first: 
     fault = record(FAULT, at, 0)
     if fault.problem == Problem.NONE:
         fault.problem, fault.pc, fault.lanes = problem, warp.pc, lanes
+        fault.time = warp.not_before
         fault.thread = warp.number * WARP_SIZE + lowest(lanes)
         fault.buffer, fault.first, fault.second = buffer, first, second
 
