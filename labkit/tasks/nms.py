@@ -46,10 +46,11 @@ class NmsWorkbench(YoloWorkbench):
     def time_operator(self, operator: Operator | Mapping[str, Any], scene: int = TIMED_SCENES[0]) -> OperatorRun:
         """Run an operator, or its ``OPERATOR`` dictionary, on YOLOv3's heads for one of the fixed scenes."""
         declared = operator if isinstance(operator, Operator) else Operator.declare(operator)
-        return declared.run(scene_heads(scene), TEXTBOOK_LAYOUT.attributes())
+        with devices.device(graphs.SessionOptions(core_num=CORES).share()[0]):
+            return declared.run(scene_heads(scene), TEXTBOOK_LAYOUT.attributes())
 
     def operator_seconds(self, operator: Operator, options: graphs.SessionOptions) -> float:
-        with devices.device(options.share()[0]):
+        with devices.device(options.card()):
             return fmean(self.time_operator(operator, scene).seconds for scene in TIMED_SCENES)
 
 
@@ -87,7 +88,7 @@ class NmsMlu(MluTask):
             Measure(
                 "quantisation_sound",
                 "yes or no",
-                f"the quantisation keeps the {SOUND_SHARE:.1%} of the reference's mAP that the textbook's top tier needs",
+                f"the quantisation keeps the {SOUND_SHARE:.1%} of the reference's mAP that the top tier needs",
                 f"the quantisation keeps under {SOUND_SHARE:.1%} of the reference's mAP",
             ),
             *(

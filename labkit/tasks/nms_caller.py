@@ -47,7 +47,7 @@ class Mode:
     """How much input_stride exceeds the number of boxes."""
     output_gap: int = 0
     """How much output_stride exceeds keep_num."""
-    thresh_iou: float = 0.5
+    thresh_iou: float = 0.45
     thresh_score: float = 0.25
 
     @property

@@ -101,14 +101,14 @@ def every_mode(random: np.random.Generator) -> Iterator[Situation]:
             continue
         mode = Mode(
             *(src, dst, cores, method),
-            keep_num=int(random.choice([random.integers(3, 20), 100])),
-            spare_buffer=int(random.choice([0, random.integers(3000), ROOMY])),
+            keep_num=int(random.choice([int(random.integers(3, 20)), 100])),
+            spare_buffer=int(random.choice([0, int(random.integers(3000)), ROOMY])),
             input_gap=int(random.integers(9)),
             output_gap=int(random.integers(9)),
             thresh_iou=int(random.integers(8, 24)) / 32,
             thresh_score=int(random.integers(16)) / 32,
         )
-        count = int(random.choice(AWKWARD_COUNTS) + random.choice([0, random.integers(64)]))
+        count = int(random.choice(AWKWARD_COUNTS) + random.choice([0, int(random.integers(64))]))
         yield Situation("", count, mode, "equal scores" if random.random() < 0.3 else "heaps", dtype)
 
 

@@ -72,7 +72,7 @@ print(graph.show_nodes(frozen_graph, [each.name for each in frozen_graph.node if
 # Run it on the CPU. Only the boxes that score over 0.5 are drawn.
 
 # %%
-shown_sample = bench.samples[4]
+shown_sample = bench.samples[1]
 stock_found = bench.stock.predict(shown_sample).above(0.5)
 views.objects(shown_sample.image, stock_found.boxes, stock_found.labels, shown_sample.boxes)
 
@@ -587,7 +587,8 @@ four_core_trial = try_nms(nms_detection, five_boxes, five_scores, split_mode=4)
 four_core_trial
 
 # %% [markdown]
-# Once that passes, look for the stretches in which cores wait for each other.
+# Once that passes, look for the stretches in which cores wait for each other. (The first loads and the last
+# stores are not yours: they put the trial's data in place, and fetch the result.)
 
 # %%
 if four_core_trial:
@@ -862,7 +863,7 @@ if graph_check:
 # %%
 if operator_check:
     decoding_launch, suppressing_launch = bench.time_operator(OPERATOR).launches
-    display(views.compare({"labkit's decoding": decoding_launch, "your suppression": suppressing_launch}))
+    print(f"labkit's decoding takes {decoding_launch.cycles:,} cycles, whatever you do. The rest is yours:")
     display(labkit.profile(suppressing_launch))
 else:
     print("This needs the check of step 7 to pass.")

@@ -6,18 +6,16 @@ from labkit import bang
 nms_detection = labkit.load("nms.mlu").nms_detection
 
 
-# fmt: off
 @bang.host
 def launch_yolo(
     input0, input1, input2, output, batchNum, inputNum, classNum, maskGroupNum, maxBoxNum, netw, neth,
     confidence_thresh, nms_thresh, inputWs, inputHs, biases,
-):
+):  # fmt: skip
     bang.yolov3_detection_output(
         nms_detection, input0, input1, input2, output, batchNum, inputNum, classNum, maskGroupNum, maxBoxNum,
         netw, neth, confidence_thresh, nms_thresh, inputWs, inputHs, biases,
         split_mode=4, src=bang.GDRAM, buffer_size=200 * 1024,
-    )
-# fmt: on
+    )  # fmt: skip
 
 
 @bang.host
