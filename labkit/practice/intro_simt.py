@@ -1,0 +1,215 @@
+"""The puzzles of the first GPU lesson. Each must be right on every trial, and then show its idea in the counters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labkit import cuda, devices
+from labkit.hosting.memory import Tensor
+from labkit.launch import Launch
+from labkit.practice.kernels import AnyTrial, KernelExercise
+from labkit.simt.device import WARP_SIZE
+from labkit.views.findings import bytes_used, conflict_factor, lane_use
+
+STEP_LIMIT = 5_000_000
+"""Ample for any puzzle, and low enough to report an endless loop in a second or two."""
+WINDOW = 9
+BINS = 8
+ROUNDS = 24
+"""Of "stir" and "shake"."""
+
+
+@dataclass(frozen=True)
+class GpuTrial(AnyTrial):
+    decorator = "cuda.jit"
+
+    blocks: int | tuple[int, int]
+    threads: int | tuple[int, int]
+    starts_at_zero: bool = False
+    """For a result that the kernel adds to. Any other starts as poison."""
+
+    def launch(self, kernel: Any, *arguments: object) -> tuple[Launch, Tensor]:
+        with devices.device("caslab", STEP_LIMIT):
+            zeros = np.zeros_like(self.expected)
+            result = cuda.to_device(zeros) if self.starts_at_zero else cuda.device_array_like(zeros)
+            return kernel[self.blocks, self.threads](result, *arguments), result
+
+    def __str__(self) -> str:
+        sizes = " and ".join(
+            f"{name} of {' x '.join(f'{n:,}' for n in each.shape)}" for name, each in self.inputs.items()
+        )
+        return f"[{self.blocks}, {self.threads}] on {sizes}"
+
+
+def _whole(shape: int | tuple[int, ...], seed: int = 0, low: int = -9, high: int = 10) -> np.ndarray:
+    return np.random.default_rng([seed, *np.atleast_1d(shape)]).integers(low, high, shape, np.int32)
+
+
+def _covering(size: int, threads: int) -> int:
+    return -(-size // threads)
+
+
+def _add_ten() -> list[GpuTrial]:
+    return [GpuTrial({"a": a}, {}, a + 10, 1, a.size) for a in map(_whole, (8, 1, 100))]
+
+
+def _multiply() -> list[GpuTrial]:
+    launches = [(_whole(size), _whole(size, 1), threads) for size, threads in ((10, 4), (64, 32), (1, 64), (1001, 128))]
+    return [GpuTrial({"a": a, "b": b}, {}, a * b, _covering(a.size, threads), threads) for a, b, threads in launches]
+
+
+def _addition_table() -> list[GpuTrial]:
+    trials = []
+    for height, width, threads in ((3, 5, (2, 2)), (8, 32, (32, 8)), (45, 70, (32, 8))):
+        down, across = 10 * _whole(height), _whole(width, 1, low=0)
+        blocks = _covering(width, threads[0]), _covering(height, threads[1])
+        table = down[:, None] + across
+        drawn = {"down[row]": np.repeat(down, width), "across[column]": np.tile(across, height)}
+        trials.append(GpuTrial({"down": down, "across": across}, {}, table, blocks, threads, drawn=drawn))
+    return trials
+
+
+def _negate() -> list[GpuTrial]:
+    launches = ((10, 1, 4), (5, 2, 32), (50_001, 8, 128))
+    return [GpuTrial({"a": _whole(size)}, {}, -_whole(size), blocks, threads) for size, blocks, threads in launches]
+
+
+def _two_jobs() -> list[GpuTrial]:
+    trials = []
+    for size, threads in ((8, 8), (192, 64), (4096, 128)):
+        stirred = shaken = a = _whole(size, low=0, high=100)
+        for _ in range(ROUNDS):
+            stirred, shaken = (5 * stirred + 1) & 1023, ((shaken ^ (shaken >> 1)) + 3) & 1023
+        expected = np.where(np.arange(size) % 2, shaken, stirred)
+        trials.append(GpuTrial({"a": a}, {}, expected, size // threads, threads))
+    return trials
+
+
+def _window_sums() -> list[GpuTrial]:
+    arrays = [_whole(128 * blocks + WINDOW - 1) for blocks in (1, 3, 32)]
+    sums = [np.convolve(a, np.ones(WINDOW, np.int32), "valid") for a in arrays]
+    return [GpuTrial({"a": a}, {}, out, out.size // 128, 128) for a, out in zip(arrays, sums, strict=True)]
+
+
+def _flip() -> list[GpuTrial]:
+    tables = [
+        np.arange(height * width, dtype=np.int32).reshape(height, width) for height, width in ((32, 32), (96, 160))
+    ]
+    return [GpuTrial({"a": a}, {}, a.T.copy(), (a.shape[1] // 32, a.shape[0] // 32), (32, 32)) for a in tables]
+
+
+def _block_sums() -> list[GpuTrial]:
+    tables = [_whole((blocks, 256)) for blocks in (2, 1, 48)]
+    return [GpuTrial({"a": a.ravel()}, {}, a.sum(axis=1, dtype=np.int32), len(a), 256) for a in tables]
+
+
+def _warp_totals() -> list[GpuTrial]:
+    trials = []
+    for blocks, threads in ((1, 32), (3, 64), (16, 128)):
+        a = _whole(blocks * threads, low=0)
+        totals = a.reshape(-1, WARP_SIZE).cumsum(axis=1, dtype=np.int32).ravel()
+        trials.append(GpuTrial({"a": a}, {}, totals, blocks, threads))
+    return trials
+
+
+def _positives_first() -> list[GpuTrial]:
+    trials = []
+    for a, threads in (
+        (_whole(32), 32),
+        (np.repeat(np.int32([1, -1]), 32) * _whole(64, low=1), 64),
+        (_whole(2048), 128),
+    ):
+        runs = a.reshape(-1, WARP_SIZE)
+        expected = np.take_along_axis(runs, np.argsort(runs <= 0, axis=1, kind="stable"), axis=1).ravel()
+        trials.append(GpuTrial({"a": a}, {}, expected, a.size // threads, threads))
+    return trials
+
+
+def _histogram() -> list[GpuTrial]:
+    trials = []
+    for size, blocks, threads in ((12, 1, 32), (1000, 3, 64), (40_001, 16, 256)):
+        a = _whole(size, low=0, high=BINS)
+        counts = np.bincount(a, minlength=BINS).astype(np.int32)
+        trials.append(GpuTrial({"a": a}, {}, counts, blocks, threads, starts_at_zero=True))
+    return trials
+
+
+def _loads_per_thread(launch: Launch) -> float:
+    return launch.counters["global_load_bytes"] / (4 * WARP_SIZE * launch.counters["warps"])
+
+
+def _coalesces(launch: Launch) -> str:
+    if (share := bytes_used(launch.counters)) < 0.9:
+        return f"But lanes use only {share:.0%} of the bytes moved. Give neighbouring lanes neighbouring elements."
+    if (lanes := lane_use(launch.counters)) < 0.75:
+        return (
+            f"But on average only {WARP_SIZE * lanes:.0f} of a warp's 32 lanes are at work. Give every thread a share."
+        )
+    return ""
+
+
+def _does_not_diverge(launch: Launch) -> str:
+    if (lanes := lane_use(launch.counters)) < 0.9:
+        return f"But on average only {WARP_SIZE * lanes:.0f} of a warp's 32 lanes are at work. Give each warp one job."
+    if launch.counters["thread_instructions"] > 5 * ROUNDS * WARP_SIZE * launch.counters["warps"]:
+        return "But the threads do work that is thrown away. Do just one job for each element."
+    return ""
+
+
+def _loads_once(launch: Launch) -> str:
+    if (loads := _loads_per_thread(launch)) > 1.25:
+        return f"But each thread loads {loads:.1f} elements from global memory. Load each once, into shared memory."
+    return ""
+
+
+def _has_no_conflicts(launch: Launch) -> str:
+    if (share := bytes_used(launch.counters)) < 0.9:
+        return (
+            f"But lanes use only {share:.0%} of the global bytes that are moved. Turn the tile round in shared memory."
+        )
+    if (factor := conflict_factor(launch.counters)) > 1.1:
+        return f"But bank conflicts make shared memory take {factor:.0f} times the passes. Pad the rows."
+    return ""
+
+
+def _is_a_tidy_tree(launch: Launch) -> str:
+    counters = launch.counters
+    if counters["global_atomic_requests"] or counters["shared_atomic_requests"]:
+        return "But atomics make the threads queue up. Add in a tree."
+    if (factor := conflict_factor(counters)) > 1.1:
+        return f"But bank conflicts make shared memory take {factor:.1f} times the passes. Use neighbouring elements."
+    requests = (counters["shared_load_requests"] + counters["global_load_requests"]) / counters["blocks"]
+    if requests > 48:
+        return f"But a block makes {requests:.0f} loads, most with few lanes. Keep the busy threads side by side."
+    return ""
+
+
+def _stays_in_registers(launch: Launch) -> str:
+    counters = launch.counters
+    if counters["shared_store_requests"] or counters["shared_atomic_requests"] or _loads_per_thread(launch) > 1:
+        return "Now do it with one load for each thread and no shared memory: the lanes can tell each other the rest."
+    return ""
+
+
+def _counts_on_chip(launch: Launch) -> str:
+    if (requests := launch.counters["global_atomic_requests"]) > BINS * launch.counters["blocks"]:
+        return f"But {requests:,} atomics queue up in global memory. Count in shared memory, and add each total once."
+    return _coalesces(launch)
+
+
+EXERCISES = {
+    "add_ten": KernelExercise(_add_ten),
+    "multiply": KernelExercise(_multiply),
+    "addition_table": KernelExercise(_addition_table),
+    "negate": KernelExercise(_negate, _coalesces),
+    "two_jobs": KernelExercise(_two_jobs, _does_not_diverge),
+    "window_sums": KernelExercise(_window_sums, _loads_once),
+    "flip": KernelExercise(_flip, _has_no_conflicts),
+    "block_sums": KernelExercise(_block_sums, _is_a_tidy_tree),
+    "warp_totals": KernelExercise(_warp_totals, _stays_in_registers),
+    "positives_first": KernelExercise(_positives_first, _stays_in_registers),
+    "histogram": KernelExercise(_histogram, _counts_on_chip),
+}

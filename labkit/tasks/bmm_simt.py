@@ -1,0 +1,144 @@
+"""The BERT lab on the GPU: BatchMatMulV2 on halves, summed in float32."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from labkit.hosting.operator import OperatorRun
+from labkit.simt.device import GpuDevice
+from labkit.tasks import bmm_cases
+from labkit.tasks.bert_workbench import BertWorkbench
+from labkit.tasks.bmm_cases import LARGEST_K, SIZES, Product
+from labkit.tasks.common.cases import Case, errors, generator
+from labkit.tasks.common.task import Attempt, Conditions, Measure, Reading
+from labkit.tasks.simt.task import VISIBLE_SEED, SimtTask, steps
+from labkit.tasks.simt.workbench import GpuWorkbench
+
+if TYPE_CHECKING:
+    from labkit.loading import Module
+
+SCORED_QUESTIONS = {"builtin": 4, "full": 8}
+TIMED = Product.plain(1, 4, 128, 128, 64)
+"""Queries times keys, for four of BERT-base's heads."""
+VISIBLE = (  # easiest first, so that the first to fail has one cause
+    Product.plain(1, 1, 64, 64, 64),
+    Product.plain(1, 1, 9, 10, 63),
+    Product.plain(1, 1, 1, 1, 1),
+    *bmm_cases.OPERATOR_PRODUCTS,
+    Product.plain(1, 1, 9, 10, LARGEST_K),
+)
+ALIKE = 0.02
+"""The relative L2 error within which a result is taken to be a guess's."""
+
+
+class BertOnGpu(GpuWorkbench, BertWorkbench):
+    def __init__(self, edition: str, model: str | None = None) -> None:
+        super().__init__(edition, model)
+        self.score_only(SCORED_QUESTIONS[edition])
+
+
+def drawn_products(seed: int | str) -> list[Product]:
+    """One side is long and ragged, and the others short, which keeps the simulation quick. Each side has a turn."""
+    chance = generator(seed, "bmm products on the GPU")
+    batches = [((1, 2), (2, 1)), ((2, 1), (1, 1)), ((1, 1), (1, 2)), ((2, 1), (2, 1))]
+    products = []
+    for index, (batch, long_side) in enumerate(zip(chance.permutation(4), chance.permutation(4) % 3, strict=True)):
+        m, n, k = np.roll([chance.choice((127, 255, 513)), *chance.choice(SIZES[1:4], 2)], long_side).tolist()
+        products.append(Product(*batches[batch], m, n, k, adj_x=index >= 2, adj_y=index % 2 == 0))
+    return products
+
+
+class BmmSimt(SimtTask):
+    name = "bmm-simt"
+    weight = 1.2
+    kernel = "bmm"
+    launcher = "launch_bmm"
+    operator = "GPUBatchMatMulV2"
+    input_types = ("float16", "float16")
+    output_types = ("float16",)
+    attributes = ("adj_x", "adj_y")
+    metric = "F1"
+    timed_work = "four products of 128 x 128 x 64"
+    steps = steps("diff1", "worst_share", in_the_model="relative_accuracy")
+
+    def __init__(self) -> None:
+        super().__init__()
+        exact_match = Measure("relative_exact_match", "fraction", "exact match is {} of the reference's")
+        self.measures = {**self.measures, **{each.name: each for each in (bmm_cases.WORST_SHARE, exact_match)}}
+
+    def cases(self, seed: int | str) -> list[Case]:
+        secret = f"hidden {seed}"
+        return [
+            *(product.case(VISIBLE_SEED, timed=product == TIMED) for product in (*VISIBLE, TIMED)),
+            *(
+                product.case(secret, hidden=True, timed=product == TIMED)
+                for product in (*drawn_products(secret), TIMED)
+            ),
+        ]
+
+    def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [bmm_cases.reference(inputs, case.attrs)]
+
+    def compare(
+        self, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray], run: OperatorRun
+    ) -> dict[str, Reading]:
+        readings = super().compare(case, inputs, expected, run)
+        share = bmm_cases.worst_share(readings["worst_error"].value, expected[0])
+        return {**readings, "worst_share": replace(readings["worst_error"], value=share)}
+
+    def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
+        left, right = bmm_cases.as_multiplied(inputs, case.attrs)
+        actual, k = outputs[0].astype(np.float32), left.shape[3]
+        if not np.isfinite(actual).all():
+            return "Some results are infinite or NaN. Start each sum at np.float32(0), and pad the tiles with zeros."
+
+        def alike(guess: np.ndarray) -> bool:
+            return errors(actual, np.broadcast_to(guess, actual.shape)).diff2 <= ALIKE
+
+        if alike(left @ right):
+            return "The results are close, but too coarse. Multiply and add in float32, and round to half only once."
+        if not actual.any():
+            return "The result is all zeros. Check that the loop over k runs, and that its total is what you store."
+        if alike((left @ right).mT.reshape(actual.shape)):
+            return "The result is transposed. Its row is the left matrix's, and its column the right one's."
+        if any(alike(a @ b) for a, b in ((left, right.mT.reshape(right.shape)), (left.mT.reshape(left.shape), right))):
+            return (
+                "One operand was read the wrong way round. Left is stored [m, k], or [k, m] with adj_x. "
+                "Right is stored [k, n], or [n, k] with adj_y."
+            )
+        for depth in (1, 8, 16, 32, 64):
+            last = (k - 1) // depth * depth
+            if last and alike(left[..., :last] @ right[..., :last, :]):
+                return "The tail of each sum is lost. Go on to the last, shorter tile, and pad it with zeros."
+            if last and alike(left[..., last:] @ right[..., last:, :]):
+                return "Only the last step of each sum is kept. Set the total to zero before the loop, and use +=."
+        if actual.size > actual[0, 0].size and errors(actual[0, 0], left[0, 0] @ right[0, 0]).diff2 <= ALIKE:
+            return "The first matrix is right, and later ones are not. Pick each tensor's matrix with matrix_of."
+        return (
+            "The results do not follow from the operands. Check each tile's row and column where it is loaded and "
+            "where it is read, and that whatever lies beyond a matrix's edge is loaded as zero."
+        )
+
+    def fewest_cycles(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], device: GpuDevice) -> float:
+        """The longer of moving each tensor once and doing a multiply-add in every lane in every cycle."""
+        flops = 2 * outputs[0].size * math.prod(inputs[0].shape[2:]) / outputs[0].shape[2]
+        return max(super().fewest_cycles(inputs, outputs, device), flops / device.peak_flops)
+
+    def open_workbench(self, edition: str) -> BertOnGpu:
+        return BertOnGpu(edition)
+
+    def open_model(self, edition: str, model: str) -> BertOnGpu:
+        return BertOnGpu(edition, model)
+
+    def attempt(self, answer: Module, conditions: Conditions) -> Attempt:
+        from labkit.tasks.simt.bert_attempt import BertAttempt  # it imports the views, which is slow
+
+        return BertAttempt(self, answer, conditions)
+
+
+TASKS = [BmmSimt()]

@@ -1,0 +1,516 @@
+# %% [markdown]
+# # One box for each object: non-maximum suppression on the GPU
+#
+# YOLOv3 is a neural network that finds objects. It proposes over ten thousand boxes for a picture, and many of them for
+# the same thing. **Non-maximum suppression**, NMS, keeps the best box of each heap. It is awkward work for a GPU: each
+# round depends on the one before, and with every round fewer lanes have anything to do. You will make it about a
+# hundred times faster than a plain loop.
+#
+# Do [intro-simt](../intro-simt/intro-simt.ipynb) and [sbc-simt](../sbc-simt/sbc-simt.ipynb) first. Allow about five
+# hours. Every time here is **simulated**.
+#
+# | step | you will | you write |
+# |:--|:--|:--|
+# | 1 | run the stock model, and watch NMS at work | |
+# | 2 | say in NumPy what the operator does | `nms_numpy` |
+# | 3 | write the kernel, and launch it | **`nms`, `launch_nms`** |
+# | 4 | put it into the graph | **`nms_shape`, `OPERATOR`, `GRAPH_EDIT`** |
+# | 5 | make it fast, and get your mark | a faster `nms` |
+# | 6 | explain what you found | three short answers |
+#
+# The names in bold earn the 100 points. The marker reads them from your code cells, and **the last definition of a name
+# counts**. It does not run your Python, so build constants from plain numbers and arithmetic. Add cells and helper
+# functions of your own wherever you like.
+#
+# You can run the whole notebook now. Each check says what it is still waiting for.
+
+# %%
+import numpy as np
+from IPython.display import display
+
+import labkit
+from labkit import cuda, practice, views
+from labkit.tasks import nms_simt, workbench
+
+# %% [markdown]
+# ## Step 1. The stock model
+#
+# | word | meaning |
+# |:--|:--|
+# | **box** | a rectangle, from its corner x1, y1 to its corner x2, y2 |
+# | **class** | a kind of object. The model knows 80 |
+# | **score** | from 0 to 1: how sure the model is that a box holds an object of one class |
+# | **IoU** | intersection over union: the area that two boxes share, over the area that they cover together |
+# | **mAP** | the model's accuracy, from 0 to 1. Both a missed object and a second box on one object lower it |
+#
+# The workbench holds a small YOLOv3 and some generated scenes. Here is what it finds in one.
+
+# %%
+lab_edition = "builtin"
+
+bench = workbench("nms-simt", edition=lab_edition)
+shown_sample = bench.samples[0]
+stock_objects = bench.stock.predict(shown_sample).above(0.3)
+views.objects(shown_sample.image, stock_objects.boxes, stock_objects.labels)
+
+# %% [markdown]
+# Before suppression it is far less tidy. For each class, NMS repeats one **round**:
+#
+# 1. Of the boxes that are still in, find the one with the best score. Stop if that is not above `thresh_score`.
+# 2. Keep it.
+# 3. Strike out that box, and every box whose IoU with it is over `thresh_iou`.
+#
+# Play the rounds for the class that has most boxes here, and try another threshold.
+
+# %%
+shown_boxes, shown_scores = bench.candidates(shown_sample)
+busiest_scores = shown_scores[(shown_scores > 0.005).sum(axis=1).argmax()]
+in_play = np.argsort(-busiest_scores)[:16]
+views.nms(shown_sample.image, shown_boxes[in_play], busiest_scores[in_play])
+
+# %% [markdown]
+# ## Step 2. The operator in NumPy
+#
+# | name | is |
+# |:--|:--|
+# | `boxes` | float32, 4 x n: a row of all the x1, then rows of y1, x2 and y2. All classes share them |
+# | `scores` | float32, classes x n |
+# | `kept`, the result | int32, classes x `keep_num`: each class's kept **indices**, best first, and then -1 |
+#
+# The fine print decides several test cases:
+#
+# - A box is suppressed if `intersection > union * thresh_iou`. Its width is just `x2 - x1`.
+# - Of equal scores, the **lowest index** wins.
+# - A box can have no area, and then it overlaps nothing, not even itself.
+# - A class stops at `keep_num` boxes. n can be anything from 0 to many thousands.
+
+
+# %% nbgrader={"grade_id": "numpy-operator", "solution": true}
+def nms_numpy(boxes, scores, keep_num, thresh_iou, thresh_score):
+    # For each class, keep a mask of the boxes that are still in, and do the rounds. np.argmax gives the lowest index.
+    ### BEGIN SOLUTION
+    kept = np.full((len(scores), keep_num), -1, np.int32)
+    areas = (boxes[2:] - boxes[:2]).prod(axis=0)
+    for label, row in enumerate(scores):
+        still_in = row > thresh_score
+        for place in range(keep_num):
+            if not still_in.any():
+                break
+            best = kept[label, place] = np.where(still_in, row, -1).argmax()
+            sides = np.minimum(boxes[2:], boxes[2:, [best]]) - np.maximum(boxes[:2], boxes[:2, [best]])
+            intersection = sides.clip(0).prod(axis=0)
+            still_in &= intersection <= (areas + areas[best] - intersection) * thresh_iou
+            still_in[best] = False
+    return kept
+    ### END SOLUTION
+
+
+# %%
+practice.check("nms_of_all_classes", nms_numpy)
+
+# %% [markdown]
+# ## Step 3. The kernel and its launcher
+#
+# Classes have nothing to do with each other, so **give each a block**. Begin with blocks of just one thread, which does
+# the rounds in plain loops. That has no races, and it is worth 60 points. Step 5 adds the other threads.
+#
+# `launch_nms` gets the tensors of step 2 and the two thresholds. `keep_num` is `kept.shape[1]`. Every element of `kept`
+# must be written, and the inputs must stay as they are. So to remember which boxes are out, the kernel needs memory of
+# its own, and shared memory is too small for any n. The launcher can make some, and pass it in:
+#
+# ```python
+# workspace = cuda.device_array(scores.shape, np.float32)    # it holds rubbish until you write to it
+# ```
+#
+# Pass the thresholds on as `np.float32(...)`, or every comparison with them is done in slow float64. Here are two
+# helpers that you may use. A device function can take and return tuples.
+
+
+# %% nbgrader={"grade_id": "helpers", "solution": true}
+@cuda.jit(device=True)
+def corners(boxes, i):
+    return boxes[0, i], boxes[1, i], boxes[2, i], boxes[3, i]
+
+
+@cuda.jit(device=True)
+def overlaps(a, b, thresh_iou):
+    width = max(min(a[2], b[2]) - max(a[0], b[0]), np.float32(0))
+    height = max(min(a[3], b[3]) - max(a[1], b[1]), np.float32(0))
+    intersection = width * height
+    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - intersection
+    return intersection > union * thresh_iou
+
+
+# Constants and device functions of your own can go here.
+### BEGIN SOLUTION
+THREADS = 256
+WARPS = THREADS // 32
+ALL_LANES = 0xFFFFFFFF
+
+
+@cuda.jit(device=True)
+def beats(score, box, other_score, other_box):
+    """Of equal scores, the lower index wins."""
+    return (score > other_score) | ((score == other_score) & (box < other_box))
+
+
+@cuda.jit(device=True)
+def best_of_lanes(score, box, lanes):
+    """Pairs of lanes swap boxes and keep the better one, until each run of `lanes` lanes agrees."""
+    step = lanes // 2
+    while step > 0:
+        other_score = cuda.shfl_xor_sync(ALL_LANES, score, step)
+        other_box = cuda.shfl_xor_sync(ALL_LANES, box, step)
+        if beats(other_score, other_box, score, box):
+            score, box = other_score, other_box
+        step >>= 1
+    return score, box
+
+
+@cuda.jit(device=True)
+def best_of_block(score, box):
+    """Every thread offers a box, and all learn which one is best."""
+    scores = cuda.shared.array(WARPS, np.float32)
+    boxes = cuda.shared.array(WARPS, np.int32)
+    score, box = best_of_lanes(score, np.int32(box), 32)
+    if cuda.laneid == 0:
+        warp = cuda.threadIdx.x >> 5
+        scores[warp], boxes[warp] = score, box
+    cuda.syncthreads()
+    warp = cuda.laneid & (WARPS - 1)
+    score, box = scores[warp], boxes[warp]
+    cuda.syncthreads()
+    return best_of_lanes(score, box, WARPS)[1]
+
+
+@cuda.jit(device=True)
+def pack(queue, length, box, survives):
+    """The lanes whose box survives add it to the warp's queue, in order. Gives the new length."""
+    votes = cuda.ballot_sync(ALL_LANES, survives)
+    if survives:
+        lanes_below = (1 << cuda.laneid) - 1
+        queue[length + cuda.popc(votes & lanes_below)] = box
+    return length + np.int32(cuda.popc(votes))
+
+
+### END SOLUTION
+
+
+# %% nbgrader={"grade_id": "kernel", "solution": true}
+@cuda.jit
+def nms(boxes, scores, workspace, kept, thresh_iou, thresh_score):
+    # 1. This block's class is cuda.blockIdx.x. Copy its scores to the workspace, and fill its row of kept with -1.
+    # 2. For each place in that row: find the best box that is still in, and leave the loop if there is none.
+    # 3. Store its index. Strike out that box and those that it overlaps, by lowering their scores in the workspace.
+    ### BEGIN SOLUTION
+    t, lane, label, count = cuda.threadIdx.x, cuda.laneid, cuda.blockIdx.x, scores.shape[1]
+    for place in range(t, kept.shape[1], THREADS):
+        kept[label, place] = -1
+
+    # Each warp looks after one run of the boxes, and queues those that are above the threshold.
+    share = (count + WARPS - 1) // WARPS
+    first = min((t >> 5) * share, count)
+    last = min(first + share, count)
+    queue, length = workspace[label, first:last], 0
+    best_score, best = thresh_score, -1
+    for start in range(first, last, 32):
+        i = start + lane
+        survives = i < last and scores[label, i] > thresh_score
+        if survives and scores[label, i] > best_score:
+            best_score, best = scores[label, i], i
+        length = pack(queue, length, i, survives)
+
+    for place in range(kept.shape[1]):
+        chosen = best_of_block(best_score, best)
+        if chosen < 0:
+            break
+        if t == 0:
+            kept[label, place] = chosen
+
+        winner = corners(boxes, chosen)
+        waiting, length = length, 0
+        best_score, best = thresh_score, -1
+        for start in range(0, waiting, 32):
+            i, survives = -1, False
+            if start + lane < waiting:
+                i = queue[start + lane]
+                survives = i != chosen and not overlaps(winner, corners(boxes, i), thresh_iou)
+            if survives and scores[label, i] > best_score:
+                best_score, best = scores[label, i], i
+            cuda.syncwarp(ALL_LANES)  # all lanes have read the queue before any writes over it
+            length = pack(queue, length, i, survives)
+    ### END SOLUTION
+
+
+@labkit.host
+def launch_nms(boxes, scores, kept, thresh_iou, thresh_score):
+    # Make the workspace, and launch nms with a block for each class.
+    ### BEGIN SOLUTION
+    workspace = cuda.device_array(scores.shape, np.int32)
+    nms[scores.shape[0], THREADS](boxes, scores, workspace, kept, np.float32(thresh_iou), np.float32(thresh_score))
+    ### END SOLUTION
+
+
+# %% [markdown]
+# Try it on a case that you can do in your head. Box 1 is best, and it suppresses box 0. Box 2 lies apart, and box 3
+# scores too little.
+
+# %%
+trial_boxes = np.array([[0, 0, 10, 10], [1, 0, 11, 10], [20, 20, 30, 30], [40, 0, 50, 10]], np.float32).T.copy()
+trial_scores = np.array([[0.8, 0.9, 0.7, 0.01]], np.float32)
+trial_kept = np.zeros((1, 4), np.int32)
+
+if launch_nms(trial_boxes, trial_scores, trial_kept, 0.45, 0.05) is None:
+    print("This needs your kernel and its launcher.")
+else:
+    display(views.elements(trial_kept, [[1, 2, -1, -1]]))
+
+# %% [markdown]
+# Now let the marker try the fine print. Passing this check is worth 60 points.
+
+# %%
+labkit.check("nms-simt", step="kernel")
+
+# %% [markdown]
+# ## Step 4. Into the graph
+#
+# ```text
+# network ─▶ decoding ─▶ the 512 best boxes ─▶ 80 NonMaxSuppression nodes ─▶ rows of detections
+#                                                  your one NMS node
+# ```
+#
+# ### Declare the operator
+#
+# Its name is `NMS`. Unlike SBC, it has **attributes**: settings that are fixed in each node. `"attrs"` gives each a
+# default of the right type, as in `{"keep_num": 100, ...}`. Declare `keep_num`, `thresh_iou` and `thresh_score`. A
+# launcher or a shape function gets those that it names among its arguments.
+
+
+# %% nbgrader={"grade_id": "operator", "solution": true}
+@labkit.host
+def nms_shape(boxes, scores, keep_num):
+    # Return the shape of kept.
+    ### BEGIN SOLUTION
+    return scores.shape[0], keep_num
+    ### END SOLUTION
+
+
+OPERATOR = {
+    # "name", "inputs", "outputs", "attrs", "shape" and "launch", as in sbc-simt.
+    ### BEGIN SOLUTION
+    "name": "NMS",
+    "inputs": {"boxes": "float32", "scores": "float32"},
+    "outputs": {"kept": "int32"},
+    "attrs": {"keep_num": 100, "thresh_iou": 0.5, "thresh_score": 0.0},
+    "shape": nms_shape,
+    "launch": launch_nms,
+    ### END SOLUTION
+}
+
+# %%
+labkit.check("nms-simt", step="operator")
+
+# %% [markdown]
+# ### Edit the graph
+#
+# A new node takes its attributes from one more key, as in `"attrs": {"keep_num": "${keep_num}", ...}`.
+#
+# | role | stands for |
+# |:--|:--|
+# | `${boxes}`, `${scores}` | the two tensors that suppression reads |
+# | `${suppression}` | all the stock nodes that do it |
+# | `${kept}` | the last of those, whose readers must read your node |
+# | `${keep_num}`, `${thresh_iou}`, `${thresh_score}` | the values of the attributes |
+
+# %% nbgrader={"grade_id": "model", "solution": true}
+GRAPH_EDIT = {
+    # "remove", "add" and "rewire", as in sbc-simt.
+    ### BEGIN SOLUTION
+    "remove": ["${suppression}"],
+    "add": [
+        {
+            "name": "nms",
+            "op": "NMS",
+            "inputs": ["${boxes}", "${scores}"],
+            "attrs": {"keep_num": "${keep_num}", "thresh_iou": "${thresh_iou}", "thresh_score": "${thresh_score}"},
+        }
+    ],
+    "rewire": {"${kept}": "nms"},
+    ### END SOLUTION
+}
+
+# %%
+graph_check = labkit.check("nms-simt", step="graph", edition=lab_edition)
+graph_check
+
+# %% [markdown]
+# Once that passes, here is what YOLO finds in another scene, **with your kernel inside it**.
+
+# %%
+if graph_check:
+    edited_model = bench.stock.edited(GRAPH_EDIT, OPERATOR)
+    own_objects = edited_model.predict(bench.samples[1]).above(0.3)
+    display(views.objects(bench.samples[1].image, own_objects.boxes, own_objects.labels))
+
+# %% [markdown]
+# ## Step 5. Make it fast
+#
+# Your mark is the highest tier that holds along with all those below it. Under 60, you get up to 50 for the share of
+# the test cases that you pass. Cycles are counted on the `caslab` GPU, over all the launches that your launcher makes,
+# as a multiple of the best reference answer's.
+#
+# | points | needs | cycles | the idea |
+# |:--|:--|:--|:--|
+# | 60 | the kernel is right | | |
+# | 70 | it is in the graph; mAP over 52.5% of the stock's | at most 100 times | a parallel overlap test |
+# | 80 | over 87.6% | at most 12 times | a parallel search for the best |
+# | 90 | over 94.6% | at most 2 times | a reduction that does not diverge |
+# | 100 | over 98.1% | at most 1.25 times | ballots and bit masks |
+#
+# The time is taken on a crowded scene: 1,024 boxes and 8 classes. In each class about 130 boxes start above the
+# threshold, and some 20 are kept.
+#
+# ### Lanes that die
+#
+# Say that a thread tests one box, and skips the test if that box is out. Nine boxes in ten are out, at random. That
+# ought to save 90% of the work. But a warp skips only if *all* its lanes do. What percentage of the warps still runs
+# the test?
+
+# %%
+practice.check("warps_with_a_live_lane", None)  # put your answer in place of None
+
+# %% [markdown]
+# Here is one warp, with a box in each lane, going through its rounds. Each winner strikes out those near it.
+
+
+# %%
+@cuda.jit
+def demo_rounds(places, winners, still_in):
+    lane = cuda.threadIdx.x
+    for winner in range(winners.size):
+        if still_in[lane] and abs(places[lane] - winners[winner]) <= 2:
+            still_in[lane] = False
+
+
+demo_places = np.random.default_rng(0).permutation(32)
+views.divergence(demo_rounds[1, 32](demo_places, np.arange(2, 30, 5), np.ones(32, bool)))
+
+# %% [markdown]
+# The last round takes as long as the first, for a handful of lanes.
+#
+# ### Where does your time go?
+#
+# Work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the next one again.
+# It keeps your last few times, so that you can see what each change was worth.
+
+# %%
+timed_boxes, timed_scores = nms_simt.crowd()
+timed_expected = nms_simt.reference(timed_boxes, timed_scores, 64, 0.45, 0.0625)
+timed_kept = np.zeros_like(timed_expected)
+tries = []
+
+# %%
+timed_launch = launch_nms(timed_boxes, timed_scores, timed_kept, 0.45, 0.0625)
+
+if timed_launch is None:
+    print("This needs your kernel and its launcher, from step 3.")
+else:
+    print("Right:", np.array_equal(timed_kept, timed_expected))
+    tries.append((f"try {len(tries) + 1}", timed_launch))
+    display(views.compare(dict(tries[-6:])), views.show(timed_launch))
+
+# %% [markdown]
+# <details><summary>Hint for 70: share out the overlap tests</summary>
+#
+# Launch 256 threads in a block. Thread `t` looks after boxes `t`, `t + 256` and so on. Thread 0 still finds the best
+# box, and tells the others through shared memory. You need a barrier after it has chosen, and another after the
+# striking out. All threads must leave the loop in the same round.
+#
+# </details>
+#
+# <details><summary>Hint for 80: search together</summary>
+#
+# The profile now shows one lane doing nearly everything. Let each thread find the best of its own boxes. Then reduce
+# those 256 pairs of a score and an index in a tree, as in puzzle 8. For equal scores, compare the indices.
+#
+# </details>
+#
+# <details><summary>Hint for 90: a tidy reduction</summary>
+#
+# A test like `t % (2 * step) == 0` leaves a few lanes busy in every warp, and a `%` by a variable costs dozens of
+# instructions. Keep the busy threads side by side. Better still, reduce each warp with `cuda.shfl_xor_sync`, which
+# needs no barrier, and send only the 8 winners through shared memory.
+#
+# </details>
+#
+# <details><summary>Hint for 100: keep the survivors together</summary>
+#
+# Give each warp a run of the boxes, and a queue in the workspace for the indices of those that are still in. In each
+# round, the warp goes through its queue 32 at a time and writes the survivors back, packed to the front with a ballot
+# as in puzzle 10. It can note its best survivor on the way. Lanes read and write the same queue, so put
+# `cuda.syncwarp()` between the two.
+#
+# </details>
+
+# %% [markdown]
+# ### Your mark
+#
+# This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
+# random data.
+
+# %% nbgrader={"grade_id": "labkit-mark", "grade": true, "locked": true, "points": 100}
+from labkit.course import Examiner
+
+examiner = Examiner("nms-simt")
+### BEGIN HIDDEN TESTS
+examiner.use_hidden_cases()
+### END HIDDEN TESTS
+examiner.mark()
+
+# %% [markdown]
+# ### Going further
+#
+# - **A real card.** Write `from numba import cuda`, take away each `@labkit.host`, and your kernel and launcher run on
+#   any NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
+# - **The real model.** The `full` edition is a published YOLOv3, on photographs from COCO.
+#   In a terminal, run `labkit data fetch`. Then set `lab_edition = "full"` in step 1, or run
+#   `labkit.check("nms-simt", edition="full")`. Your answer needs no change, but allow some minutes.
+#
+# ## Step 6. Explain it
+#
+# Your instructor marks these, apart from the 100 points. A few sentences are enough for each, with figures that you
+# measured. Double-click a cell that says YOUR ANSWER HERE to write in it.
+
+# %% [markdown]
+# **Question 1.** Which parts of NMS can be done at the same time, and which cannot? Sharing out only the overlap tests
+# among 256 threads gains far less than 256 times. Why?
+
+# %% [markdown] nbgrader={"grade_id": "what-is-parallel", "solution": true, "grade": true, "points": 5}
+# The classes are independent, and so are the overlap tests within a round. The search for the best is a reduction,
+# which takes 8 steps for 256 threads. The rounds must follow each other, since a box can win only if no earlier winner
+# has struck it out. With only the tests shared, one thread still reads all 1,024 scores in every round. That was about
+# half of the time, so the gain is only about two, however many threads there are.
+
+# %% [markdown]
+# **Question 2.** Most boxes are out after the first few rounds. Why does skipping them with an `if` save so little, and
+# what does a ballot change? Quote the lanes in use on your overlap test.
+
+# %% [markdown] nbgrader={"grade_id": "dying-lanes", "solution": true, "grade": true, "points": 5}
+# A warp runs the test if any one of its lanes needs it. With 130 of 1,024 boxes in, scattered about, nearly every warp
+# has one, so the test runs 32 times a round with 2 to 4 lanes on. A ballot and a popc tell each survivor its place in a
+# packed queue, so a warp's survivors fit into one pass, and the test runs 8 times a round with four times the lanes.
+
+# %% [markdown]
+# **Question 3.** Time your kernel on the crowded scene inside `with labkit.device("h100"):`. That card has 132 SMs
+# where this one has 8. Why does it not take 16 times fewer cycles, and what work would suit it better?
+
+# %% [markdown] nbgrader={"grade_id": "larger-gpu", "solution": true, "grade": true, "points": 5}
+# It takes about as many cycles. There are only 8 blocks, so 124 SMs stand idle, and each block's time is a chain of
+# rounds that wait for loads, shuffles and barriers. The H100 gains only with more independent work, such as all 80
+# classes of a whole batch of pictures in one launch.
+
+# %% [markdown]
+# ## Before you hand it in
+#
+# Choose **Kernel > Restart Kernel and Run All Cells**, see that the mark is the one you expect, and save. Keep the
+# file's name, `nms-simt.ipynb`.
