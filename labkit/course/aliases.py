@@ -5,7 +5,7 @@ from __future__ import annotations
 import hmac
 
 _COLOURS = (
-    "Amber Azure Beige Black Blue Brass Bronze Cobalt Copper Coral Crimson Cyan Golden Green Grey Hazel "
+    "Amber Azure Beige Mint Blue Brass Bronze Cobalt Copper Coral Crimson Cyan Golden Green Grey Hazel "
     "Indigo Ivory Jade Lemon Lilac Lime Maroon Ochre Olive Orange Pearl Ruby Scarlet Silver Teal Violet"
 )
 _ANIMALS = (

@@ -22,6 +22,7 @@ LONGEST_TEXT = 128
 
 _ID = re.compile(r"\w(?:[\w.@+-]*\w)?")
 """An id names a folder, and nbgrader puts it into glob patterns."""
+_SWALLOWED_ROW = re.compile(r"\n.*[,;\t]")
 _ROUNDED = re.compile(r"\d[.,]\d*E\+\d+", re.IGNORECASE)
 
 # Each field's headings, best first, without case, spaces or punctuation.
@@ -76,6 +77,8 @@ def read_roster(path: Path, id_column: str | None = None) -> list[Student]:
         try:
             if any(cells[len(heading) :]):
                 raise ValueError("it has more cells than the heading. Put quotation marks round a name with a comma")
+            if any(_SWALLOWED_ROW.search(cell) for cell in cells):
+                raise ValueError("a cell runs on into the next rows. Look for a quotation mark that is not closed")
             student = _student(fields)
             first_line, same = students.setdefault(student.id.casefold(), (line, student))
             if same != student:
@@ -115,7 +118,9 @@ def _columns(cells: Sequence[str], id_column: str | None) -> dict[str, int]:
 
 
 def _is_no_student(fields: Mapping[str, str], cells: Sequence[str]) -> bool:
-    """Canvas's own rows, or a remark under the table such as "Total: 200"."""
+    """Canvas's own rows, a ruled line, or a remark under the table such as "Total: 200"."""
+    if not squashed("".join(cells)):
+        return True
     if "sis_login_id" in fields or "sis_user_id" in fields:
         return fields.get("name", "").lower() in _CANVAS_EXTRAS or not (fields.get("name") or fields["id"])
     alone = sum(map(bool, cells)) == 1 and bool(cells[0])
@@ -123,8 +128,6 @@ def _is_no_student(fields: Mapping[str, str], cells: Sequence[str]) -> bool:
 
 
 def _student(fields: dict[str, str]) -> Student:
-    if any("\n" in fields[key] for key in ("id", "name", "first_name", "last_name", "email") if key in fields):
-        raise ValueError("a cell runs over several lines. Look for a quotation mark that is not closed")
     fields = {key: " ".join(unicodedata.normalize("NFC", text).split()) for key, text in fields.items()}
     identity = fields["id"] = unicodedata.normalize("NFKC", fields["id"])
     if not identity:

@@ -6,6 +6,7 @@ import ast
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
@@ -41,13 +42,17 @@ class SampleSubmission:
         return notebook
 
     def _answer(self) -> str:
-        path = course_files("solutions") / "ladder" / self.assignment / f"{self.ladder}.py"
+        path = _ladder_path(self.assignment, self.ladder)
         answer = path.read_text(encoding="utf-8")
         if self.mistake is None:
             return answer
         if self.mistake["right"] not in answer:
             raise CourseError(f"{path} does not hold {self.mistake['right']!r}, which {self.student} gets wrong.")
         return answer.replace(self.mistake["right"], self.mistake["wrong"], 1)
+
+
+def _ladder_path(assignment: str, points: int | None) -> Path:
+    return course_files("solutions") / "ladder" / assignment / f"{points}.py"
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def sample_class() -> SampleClass:
     submissions = [SampleSubmission(**entry) for entry in table["submissions"]]
     listed = {submission.assignment for submission in submissions}
     for name in labs:
-        if name not in listed and released_path(name).is_file():
+        if name not in listed and released_path(name).is_file() and _ladder_path(name, 100).is_file():
             submissions += [SampleSubmission(assignment=name, **entry) for entry in table["other_labs"]]
     return SampleClass(table["rubric"], tuple(submissions))
 

@@ -37,12 +37,13 @@ def separated_by(separator):
         f"智能计算系统 2027, class list,,\n,,\n{CLEAN}Total: 3,,\n",
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",,\r"),
+        CLEAN.replace("Student; Two", "Student;\nTwo") + "-----\n",
         CLEAN.replace("id,name,email", "学号,姓名,邮箱"),
         CLEAN.replace("id,name,email", " Student ID , Full Name , E-mail "),
         CLEAN.replace("00123", '="00123"').replace("00124", "'00124").replace("=1+1", "'=1+1"),
         CLEAN.replace("00123", "\uff10\uff10123 ") + CLEAN,
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_every_way_of_saving_gives_the_same_class(tmp_path, text, encoding):
     assert [(each.id, each.name, each.email) for each in read(tmp_path, text, encoding)] == CLASS
@@ -88,6 +89,7 @@ def test_the_id_column_can_be_chosen(tmp_path):
         ("id,name\ns1,A\n\nS1,B", "line 4: the id S1 is also on line 2"),
         ("id,name\ns1,One, Student", "more cells than the heading"),
         ('id,name\ns1,"One\ns2,Two', "quotation mark"),
+        ('id,name,note\ns1,One,"ill\ns2,Two,', "quotation mark"),
         ("PK\x03\x04 a workbook", "save it as CSV"),
         pytest.param("id\n" + "s\n" * 20_001, "the limit is 20,000", id="too many"),
     ],

@@ -13,6 +13,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from labkit.course.sample_class import sample_class
+
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 PINS = [Requirement(line) for line in PROJECT["dependencies"]]
@@ -72,10 +74,11 @@ def test_the_demo_runs_installed_outside_the_checkout(tmp_path, origin):
 
     environment = {**os.environ, "LABKIT_CACHE": "缓存 cache", "LABKIT_DATA": "no data", "PYTHONIOENCODING": "utf-8"}
     assert "_files" in run(programs / "labkit", "doctor", cwd=place, env=environment)
+    sample = sample_class().submissions
     for _ in range(2):
         said = run(programs / "labkit", "demo", cwd=place, env=environment)
-        marks = re.findall(r"^ *student0\d +(\d+)", said, re.MULTILINE)
-        assert marks == ["100", "90", "80", "70", "60", "0", "0"]
+        marks = re.findall(r"^ *(\S+) +student0\d +(\d+)", said, re.MULTILINE)
+        assert marks == [(each.assignment, str(0 if each.mistake else each.ladder or 0)) for each in sample]
     assert "uninitialised" in (place / "labkit-demo/feedback/student06/sbc-mlu/sbc-mlu.html").read_text(
         encoding="utf-8"
     )
