@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from labkit import bang  # noqa: F401 (registers the names that an answer can import)
+from labkit import bang, cuda  # noqa: F401 (they register the names that an answer can import)
 from labkit.bangc import functions, notebooks
 from labkit.compiler.c import sources
 from labkit.compiler.cells import Cell, read_cells, running_shell
@@ -22,6 +22,10 @@ def load(path: str | Path) -> Module:
     path = Path(path)
     if path.suffix.lower() in (".mlu", ".h"):
         return Module.of(Namespace(path.name, functions.members(sources.from_file(path))))
+    if path.suffix.lower() == ".cl":
+        from labkit.opencl.compiler import kernels  # Few programs need it.
+
+        return Module.of(Namespace(path.name, kernels.members(sources.from_file(path))))
     cells = read_cells(path)
     module = Module(cells)
     if path.suffix.lower() == ".py" and module.problems:

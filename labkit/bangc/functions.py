@@ -6,7 +6,7 @@ from typing import Self
 
 from labkit.bangc.target import BangTarget
 from labkit.compiler.c import functions
-from labkit.compiler.c.functions import Translation
+from labkit.compiler.c.functions import Callee, Translation
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.c.tree import Offer
 from labkit.compiler.values import Compiled, Value
@@ -16,7 +16,7 @@ from labkit.mlu.kernel import DeviceFunction, Kernel
 
 class _FromC(Compiled):
     def __init__(self, translation: Translation, offer: Offer, instance: str = "") -> None:
-        super().__init__(functions.define(translation, offer, is_kernel=isinstance(self, Kernel), instance=instance))
+        super().__init__(Callee(translation, offer, isinstance(self, Kernel), instance).definition())
         self._translation, self._offer = translation, offer
 
     def instance(self, arguments: str) -> Self:

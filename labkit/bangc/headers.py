@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from pathlib import Path
 
 from labkit.compiler.arithmetic import MATHS_FUNCTIONS
 from labkit.compiler.c.parsing import Language
+from labkit.compiler.c.sources import Sources
 from labkit.compiler.types import Scalar
 from labkit.mlu.intrinsics import DIRECTIONS, INTRINSICS
 from labkit.mlu.wording import c_name
@@ -17,6 +19,8 @@ _EMPTY = """
     cstdio cstdlib cstring iostream string type_traits vector
 """
 
+_LOOKS_INTRINSIC = re.compile(r"\b__(?:bang_|mlvm_|[a-z]{1,2}ramset)\w{0,60}(?=\s{0,9}\()", re.ASCII)
+
 _OTHER_NAMES = {
     **{f"{name}_scalar": f"{name}_const" for name in ("add", "sub", "mul")},
     **{name: f"active_{name}" for name in ("relu", "abs")},
@@ -24,7 +28,6 @@ _OTHER_NAMES = {
     "write_value": "nramset",
     "argmax": "max",
     "argmin": "min",
-    "sync_all_ipu": "sync_all",
 }
 """Later releases of BANG C renamed these."""
 
@@ -41,10 +44,11 @@ TYPED_FILLS = {
 }
 
 INTRINSIC_NAMES = {
-    **{prefix + name: name for name in INTRINSICS for prefix in ("__bang_", c_name(name).removesuffix(name))},
+    **{spelling: name for name in INTRINSICS for spelling in (c_name(name), f"__bang_{name}")},
     **{f"__bang_{other}": name for other, name in _OTHER_NAMES.items()},
     **dict.fromkeys(TYPED_FILLS, "nramset"),
     "__sync_all_ipu": "sync_all",
+    **{f"__sync_{stream}": "sync" for stream in ("io", "move", "compute")},
 }
 """The row of the MLU's instruction table for each C name."""
 
@@ -70,17 +74,26 @@ def _maths(name: str, count: int) -> str:
 
 
 @cache
-def _headers() -> dict[str, str]:
+def _declarations() -> str:
     directions = ", ".join(f"{name} = {code}" for name, code in DIRECTIONS.items())
     lines = [
         Path(__file__).with_name("mlu.h").read_text(encoding="utf-8"),
         f"typedef enum {{ {directions} }} mluMemcpyDirection_t;",
         # The MLU's own table checks an intrinsic's arguments, and explains better than clang would.
         *(f"void {name}(...);" for name in INTRINSIC_NAMES),
-        "void __bang_square(...);",
+        "void __bang_square(...), __bang_lock(...), __bang_unlock(...);",
         *(_maths(name, count) for name, (_, count) in MATHS.items()),
     ]
-    return {"mlu.h": "\n".join(lines), **dict.fromkeys(_EMPTY.split(), "")}
+    return "\n".join(lines)
 
 
-BANG_C = Language("BANG C", ("-xc++", "-std=gnu++17", "--target=x86_64-unknown-linux-gnu", "-fno-exceptions"), _headers)
+def _headers(sources: Sources) -> dict[str, str]:
+    """An intrinsic that labkit lacks is declared too, so that it is an error only in a function that is used."""
+    named = dict.fromkeys(name for _, cell in sources.files for name in _LOOKS_INTRINSIC.findall(cell.text))
+    known = set(_LOOKS_INTRINSIC.findall(_declarations()))
+    lacking = [f"int {name}(...);" for name in named if name not in known]
+    return {"mlu.h": "\n".join([_declarations(), *lacking]), **dict.fromkeys(_EMPTY.split(), "")}
+
+
+_OPTIONS = ("-xc++", "-std=gnu++17", "--target=x86_64-unknown-linux-gnu", "-fno-exceptions")
+BANG_C = Language("BANG C", _OPTIONS, _headers, has_host_code=True)

@@ -9,16 +9,17 @@ from labkit.bangc.headers import BANG_C, INTRINSIC_NAMES, MATHS, TYPED_FILLS
 from labkit.compiler import ir, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.c import library
-from labkit.compiler.c.operators import constant
+from labkit.compiler.c.operators import Operators, constant
 from labkit.compiler.c.target import STACK, BuiltinCall, Target
 from labkit.compiler.c.tree import CType, Node
+from labkit.compiler.expressions import suggestion
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value, integer
 from labkit.errors import CompileError, KernelError
 from labkit.mlu import wording
 from labkit.mlu.device import VECTOR_BYTES
 from labkit.mlu.dialect import ANY_INDEX, Declaration, KernelDialect, call_intrinsic
-from labkit.mlu.intrinsics import INTRINSICS, SPECIALS, Space
+from labkit.mlu.intrinsics import INTRINSICS, SPECIALS, Element, Space
 
 _FLAT_GRID = {"taskIdY": 0, "taskIdZ": 0, "taskDimY": 1, "taskDimZ": 1}
 """Launches have one dimension."""
@@ -30,6 +31,7 @@ _MICROSECONDS = 1_000_000
 class BangTarget(Target):
     language = BANG_C
     access = ANY_INDEX
+    most_picked = 8
 
     def __init__(self, builder: Builder) -> None:
         if not isinstance(builder.dialect, KernelDialect):
@@ -97,7 +99,14 @@ class BangTarget(Target):
         if name in INTRINSIC_NAMES:
             if name in TYPED_FILLS and arguments and values.is_array(arguments[0]):
                 arguments[0] = operators.view(arguments[0], TYPED_FILLS[name])
-            return self._intrinsic(INTRINSIC_NAMES[name], arguments, labels)
+            return self._intrinsic(
+                INTRINSIC_NAMES[name], _as_declared(operators, INTRINSIC_NAMES[name], arguments), labels
+            )
+        if name in ("__bang_lock", "__bang_unlock"):
+            return None
+        if name.startswith("__"):
+            detail = f"{name} is not defined here, and is not an intrinsic that labkit simulates."
+            raise self.builder.error(detail + suggestion(name, INTRINSIC_NAMES))
         if not arguments or not all(map(values.is_scalar, arguments)):
             return NotImplemented
         if name in ("isnan", "isinf") and len(arguments) == 1:
@@ -122,3 +131,14 @@ class BangTarget(Target):
         parts = (self.builder.compute(name, Scalar.INT64, [now, integer(_MICROSECONDS)]) for name in ("quot", "rem"))
         storage.store(storage.follow(call.arguments[0], integer(0), call.types[0].item), tuple(parts))
         return constant(Scalar.INT32, 0)
+
+
+def _as_declared(operators: Operators, intrinsic: str, arguments: list[Value]) -> list[Value]:
+    """The real intrinsics take their counts and positions as ``int``, to which C converts a float or an unsigned."""
+    data = [at for at, parameter in enumerate(INTRINSICS[intrinsic].parameters) if isinstance(parameter, Element)]
+    return [
+        operators.cast(value, Scalar.INT32)
+        if at not in data and values.is_scalar(value) and (value.type.is_float or value.type is Scalar.UINT32)
+        else value
+        for at, value in enumerate(arguments)
+    ]

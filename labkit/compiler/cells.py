@@ -48,6 +48,10 @@ def files_beside(path: str | Path, cells: Sequence[Cell]) -> list[Cell]:
 def _own_cells(path: Path) -> list[Cell]:
     if path.suffix.lower() == ".py":
         return [Cell(read_text(path, 4 * limits.CELL_CHARACTERS), path.name)]
+    if path.suffix.lower() == ".mlu":
+        raise FileError(
+            f'An answer is a .py file or a notebook. Load {path.name} there, with labkit.load("{path.name}").'
+        )
     if path.suffix.lower() != ".ipynb":
         raise FileError(f"{path} is neither a .py file nor a .ipynb notebook.")
     text = read_text(path, limits.NOTEBOOK_BYTES)

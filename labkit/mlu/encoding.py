@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,11 +64,23 @@ class Program:
     parameter_slots: tuple[int, ...]
     buffers: tuple[tuple[Declaration, Location], ...]
     uses_memory_core: bool
+    _cycles: dict[MluDevice, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def lines(self) -> tuple[list[Location], np.ndarray]:
+        """The lines that have code, in the order of the source, and the index among them of each instruction's."""
+        order = {location: place for place, location in enumerate(self.function.source)}
+        lines = sorted(dict.fromkeys(site.location for site in self.sites), key=lambda line: order.get(line, -1))
+        index = {location: place for place, location in enumerate(lines)}
+        return lines, np.array([index[site.location] for site in self.sites])
 
     def code_for(self, device: MluDevice) -> np.ndarray:
         """A fresh copy of the code, with each instruction's time on the scalar stream filled in."""
         code = self.code.copy()
-        code["cycles"] = [_cycles(device, Op(op), site) for op, site in zip(code["op"], self.sites, strict=True)]
+        if device not in self._cycles:
+            pairs = zip(code["op"], self.sites, strict=True)
+            self._cycles[device] = np.array([_cycles(device, Op(op), site) for op, site in pairs])
+        code["cycles"] = self._cycles[device]
         return code
 
 

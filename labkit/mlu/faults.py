@@ -275,6 +275,7 @@ class _Fault:
             origin = f"a part of {buffer.name} ({buffer.space}) that was never written"
             fix = f"Memory does not start as zeros: fill {buffer.name} first{fix}."
             if buffer.space == "SRAM":
+                fix += " If another core is meant to write it first, put bang.sync_cluster() between the two."
                 fix += " Only the memory core carries out GDRAM2SRAM, so it must reach that copy."
         return "uninitialised", f"{what} comes from {origin}.\n{fix}"
 

@@ -181,6 +181,12 @@ TABLE = (
     _pair("sub", "a[i] - b[i]", _sub),
     _pair("mul", "a[i] * b[i]", _mul),
     *(_pair(name, meaning.format("a[i]", "b[i]"), element) for name, (meaning, element) in _CHOICES.items()),
+    _pair("and_", "1 if neither a[i] nor b[i] is 0, else 0; assumed", lambda a, b, half: (a != 0) & (b != 0)),
+    _pair("or_", "1 if a[i] or b[i] is not 0, else 0; assumed", lambda a, b, half: (a != 0) | (b != 0)),
+    _pair("xor", "1 if just one of a[i] and b[i] is 0, else 0; assumed", lambda a, b, half: (a != 0) ^ (b != 0)),
+    Intrinsic(
+        "not_", Family.UNARY, (_DST, _SRC, "n"), "dst[i] = 1 if src[i] is 0, else 0; assumed", lambda a, b, half: a == 0
+    ),
     _pair("svmax_relu", "b[i] + relu(a[i] - b[i])", lambda a, b, half: b + _relu(narrowed(a - b, half)), passes=3),
     _pair("svmin_relu", "b[i] - relu(b[i] - a[i])", lambda a, b, half: b - _relu(narrowed(b - a, half)), passes=3),
     _scaled("add_const", "+", _add),

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from labkit.compiler.types import Scalar
-from labkit.errors import Location
 from labkit.launch import Launch, LineProfile, Notice, Roofline, Trace
 from labkit.mlu.engine.state import Op, Stream, Tally
 from labkit.mlu.run import Run
@@ -49,22 +47,27 @@ def launch_record(run: Run, *, faulted: bool = False) -> Launch:
 
 
 def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[LineProfile, ...]:
+    locations, line_of = run.program.lines
     executions = run.code["executions"]
-    busy = {unit: run.tallies[unit] for unit in UNITS}
-    busy["scalar"] = busy["scalar"] + executions * run.code["cycles"]
-    sites_of: dict[Location, list[int]] = defaultdict(list)
-    for index in np.flatnonzero(executions).tolist():
-        sites_of[run.program.sites[index].location].append(index)
-    order = {location: place for place, location in enumerate(run.program.function.source)}
+    times = np.stack([run.tallies[name] for name in (*UNITS, "waiting")], axis=1)
+    times[:, UNITS.index("scalar")] += executions * run.code["cycles"]
+
+    def by_line(combine: np.ufunc, table: np.ndarray) -> list[Any]:
+        totals = np.zeros((len(locations), *table.shape[1:]), table.dtype)
+        combine.at(totals, line_of, table)
+        return list(totals.tolist())
+
+    columns = by_line(np.maximum, executions), by_line(np.add, times), by_line(np.add, np.stack([*counts.values()], 1))
     return tuple(
         LineProfile(
             location=location,
-            executions=int(executions[sites].max()),
-            units={unit: float(column[sites].sum()) for unit, column in busy.items()},
-            waiting=float(run.tallies["waiting"][sites].sum()),
-            counters={name: total for name, column in counts.items() if (total := int(column[sites].sum()))},
+            executions=most,
+            units=dict(zip(UNITS, busy, strict=True)),
+            waiting=waiting,
+            counters={name: total for name, total in zip(counts, totals, strict=True) if total},
         )
-        for location, sites in sorted(sites_of.items(), key=lambda item: order.get(item[0], -1))
+        for location, most, (*busy, waiting), totals in zip(locations, *columns, strict=True)
+        if most
     )
 
 

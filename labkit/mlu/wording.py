@@ -18,6 +18,7 @@ _PHRASES = {
     " Divide with // rather than /, or convert with int().": " Cast it with (int).",
     "Guard this with if bang.coreId != bang.MEMORY_CORE.": "Guard this with if (coreId != 0x80).",
     "use for with range": "add a break",
+    "To go round and round it, use the index": "Check the loop's end. To go round and round, use the index",
     "the tuple": "the array",
     "float16": "half",
     "float32": "float",
@@ -25,7 +26,7 @@ _PHRASES = {
 
 
 def c_name(intrinsic: str) -> str:
-    return f"__{intrinsic}" if intrinsic in _WITHOUT_BANG else f"__bang_{intrinsic}"
+    return f"__{intrinsic}" if intrinsic in _WITHOUT_BANG else f"__bang_{intrinsic.rstrip('_')}"
 
 
 def for_line(detail: str, location: Location | None) -> str:

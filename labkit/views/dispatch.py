@@ -46,19 +46,33 @@ def dispatches(*queues: CommandQueue) -> View:
         drawing.text(0, top + 11, label, 15, room=_LEFT - 12, mono=True)
         drawing.box(_LEFT, top, _SPAN, 22, "faint")
         drawing.box(queued, top, start - queued, 22, HATCH, tip=f"waited {_time(packet, 'queued', 'start')}")
-        drawing.box(start, top, max(end - start, 1.5), 22, _FILLS[packet.resource], tip=_time(packet, "start", "end"), packet=label)
+        drawing.box(
+            start,
+            top,
+            max(end - start, 1.5),
+            22,
+            _FILLS[packet.resource],
+            tip=_time(packet, "start", "end"),
+            packet=label,
+        )
         drawing.label((start, top, end - start, 22), _time(packet, "start", "end"), 14)
         drawing.dot(end, top + 11, 4, "orange", tip="its completion signal goes from 1 to 0")
     title = "simulated µs since the first of these packets was written"
     bottom = drawing.axis(_LEFT, _SPAN, len(rows) * _PITCH + 2, round_ticks(0, length / 1e3), title)
     height = drawing.legend(bottom, _LEGEND | {"dot: the signal reaches 0": "orange"})
 
-    busy = {name: sum(each.times.end - each.times.start for each in packets if each.resource == name) for name in _FILLS}
+    busy = {
+        name: sum(each.times.end - each.times.start for each in packets if each.resource == name) for name in _FILLS
+    }
     summary = (
         f"{counted(len(rows), 'packet')} in {duration(length / 1e9)} of simulated time. "
-        f"The SMs work for {percent(busy['cores'] / length)} of it, and the host link for {percent(busy['link'] / length)}."
+        f"The SMs work for {percent(busy['cores'] / length)} of it, "
+        f"and the host link for {percent(busy['link'] / length)}."
     )
-    lines = [f"{label:<28} waited {_time(each, 'queued', 'start'):>9}, ran {_time(each, 'start', 'end'):>9}" for label, each in rows]
+    lines = [
+        f"{label:<28} waited {_time(each, 'queued', 'start'):>9}, ran {_time(each, 'start', 'end'):>9}"
+        for label, each in rows
+    ]
     note = "A queue runs its packets in order. The device runs one kernel and one host copy at a time (assumed)."
     if sum(queue.write_index for queue in queues) > len(rows):
         note += f" Only the last {len(rows)} packets are shown."

@@ -6,6 +6,7 @@ import pytest
 
 import labkit
 
+AS_PLAIN_C = "#include <stdint.h>\n#include <stdbool.h>\n#define __mlu_entry__\n"
 AS_PLAIN_CPP = """
 #include <stdint.h>
 #include <stddef.h>
@@ -29,14 +30,23 @@ def load_c(tmp_path):
 
 @pytest.fixture(scope="session")
 def gcc(tmp_path_factory):
-    """Compiles BANG C without intrinsics for this computer."""
+    """Compiles device code that has no intrinsics for this computer."""
     if not shutil.which("g++"):
         pytest.skip("g++, the oracle, is not installed")
 
-    def build(text):
+    def build(text, *, as_c=False):
         library = tmp_path_factory.mktemp("gcc") / "oracle.so"
-        options = ["-xc++", "-std=gnu++17", "-w", "-fwrapv", "-fsigned-char", "-ffp-contract=off", "-shared", "-fPIC"]
-        subprocess.run(["g++", *options, "-o", library, "-"], input=(AS_PLAIN_CPP + text).encode(), check=True)
+        options = [
+            "-xc" if as_c else "-xc++",
+            "-w",
+            "-fwrapv",
+            "-fsigned-char",
+            "-ffp-contract=off",
+            "-shared",
+            "-fPIC",
+        ]
+        source = (AS_PLAIN_C if as_c else AS_PLAIN_CPP) + text
+        subprocess.run(["g++", *options, "-o", library, "-"], input=source.encode(), check=True)
         return ctypes.CDLL(str(library))
 
     return build

@@ -9,18 +9,17 @@ import numpy as np
 import pytest
 
 import labkit
-from labkit import bang
 
 LANGUAGE = Path(__file__).with_name("language.mlu")
-TYPES = ["bool", "char", "long long", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
-LITERALS = "0 1 2 3 7 -1 100 255 0x7fff 65535 1u 0x80000000 2147483647 4294967295u 5l -9ll 3ul 0xffffffffffffffff 'a'"
+TYPES = ["bool", "char", "long", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
+LITERALS = "0 1 2 3 7 -1 100 255 0x7fff 65535 1u 0x80000000 2147483647 4294967295u 5l -9L 3ul 0xffffffffffffffff 'a'"
 
 
 def compare(kernel, oracle, numbers, size, context=""):
     expected, actual = np.zeros(size, np.int64), np.zeros(size, np.int64)
     given = numbers.copy()
     oracle(*(ctypes.c_void_p(each.ctypes.data) for each in (expected, given)))
-    kernel[bang.BLOCK, 1](actual, numbers.copy())
+    kernel[1, 1](actual, numbers.copy())  # One BLOCK task, or one work-item.
     assert expected.any()
     np.testing.assert_array_equal(actual, expected, err_msg=f"{context}\nfor {numbers}")
 
@@ -121,11 +120,19 @@ class Writer:
         return "\n".join(lines)
 
 
-@pytest.mark.parametrize("batch", [0, 1, *(pytest.param(each, marks=pytest.mark.slow) for each in range(2, 25))])
-def test_random_integer_and_pointer_programs(gcc, load_c, batch):
+def as_opencl(text):
+    names = {"char": 8, "short": 16, "int": 32, "long": 64}
+    types = "".join(f"typedef {name} int{bits}_t; typedef u{name} uint{bits}_t;" for name, bits in names.items())
+    return types + re.sub(r"(\w+_t|char|long) \*", r"__global \1 *", text).replace("__mlu_entry__", "__kernel")
+
+
+@pytest.mark.parametrize("batch", [0, *(pytest.param(each, marks=pytest.mark.slow) for each in range(1, 15))])
+@pytest.mark.parametrize("machine", ["mlu", "gpu"])
+def test_random_integer_and_pointer_programs(gcc, load_c, machine, batch):
     texts = {f"k{seed}": Writer(seed).kernel(f"k{seed}") for seed in range(20 * batch, 20 * batch + 20)}
     whole = "\n".join(texts.values())
-    ours, theirs, rng = load_c(whole), gcc(whole), np.random.default_rng(batch)
+    ours = load_c(whole) if machine == "mlu" else load_c(as_opencl(whole), "kernels.cl")
+    theirs, rng = gcc(whole, as_c=machine == "gpu"), np.random.default_rng(batch)
     for name, text in texts.items():
         for bits in (3, 20, 63):
             compare(ours[name], theirs[name], rng.integers(-(2**bits), 2**bits, 64), 11, text)

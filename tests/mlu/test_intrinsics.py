@@ -57,13 +57,19 @@ PAIRS = {
     "ge": np.greater_equal,
     "lt": np.less,
     "le": np.less_equal,
+    "and_": np.logical_and,
+    "or_": np.logical_or,
+    "xor": np.logical_xor,
     "svmax_relu": lambda a, b: b + np.maximum(a - b, 0),
     "svmin_relu": lambda a, b: b - np.maximum(b - a, 0),
 }
 SCALED = {"add_const": np.add, "sub_const": np.subtract, "mul_const": np.multiply}
-CYCLIC = {f"cycle_{name}": function for name, function in PAIRS.items() if not name.startswith("sv")}
+CYCLIC = {
+    f"cycle_{name}": function for name, function in PAIRS.items() if not name.startswith(("sv", "and", "or", "xor"))
+}
 ACTIVE = {
     "active_relu": lambda a: np.maximum(a, 0),
+    "not_": np.logical_not,
     "active_abs": np.abs,
     "active_sigmoid": wide(lambda a: 1 / (1 + np.exp(-a))),
     "active_exp": wide(np.exp),

@@ -69,7 +69,7 @@ class Expressions:
         """Attribute what is built to this node's line."""
         builder = self.builder
         outer, builder.location = builder.location, node.location
-        builder.spend(0.25)
+        builder.spend(0.5)
         self._depth += 1
         if self._depth > NESTING:
             raise builder.error(f"With its calls inlined, the code is nested more than {NESTING} deep.")

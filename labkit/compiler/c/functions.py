@@ -12,11 +12,11 @@ from labkit.compiler import ir, values
 from labkit.compiler import operators as python_operators
 from labkit.compiler.builder import Builder
 from labkit.compiler.c import parsing, tree
-from labkit.compiler.c.places import Lessons, Place, Storage
+from labkit.compiler.c.places import Lessons, Memory, Place, Storage
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.c.statements import Statements
 from labkit.compiler.c.target import Target
-from labkit.compiler.c.tree import CType, Function, Node, Offer, Unit
+from labkit.compiler.c.tree import CLine, CType, Function, Node, Offer, Unit
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Definition, Value, describe
 from labkit.errors import CompileError, KernelError, LabkitError, Location
@@ -57,11 +57,11 @@ class Translation:
 
 def lower(
     target: Target, unit: Unit, function: Function, bind: Callable[[Statements], Sequence[Value]]
-) -> tuple[Value, list[Value], list[Function]]:
+) -> tuple[Value, dict[int, Value], list[CLine]]:
     """Lower a function into the target's builder, as often as it takes to settle where its variables live.
 
     ``bind`` makes the arguments. Gives the result, the last values of the arguments that are places, and the
-    functions that were inlined.
+    lines of the source that were used.
     """
     builder, lessons = target.builder, Lessons()
     start, location = builder.new_block("call"), builder.location
@@ -76,9 +76,9 @@ def lower(
         arguments = bind(body)
         result = body.run(function, arguments)
         result = _for_python(storage, storage.load(result) if isinstance(result, Place) else result)
-        finals = [storage.load(each) for each in arguments if isinstance(each, Place)]
+        finals = {at: storage.load(each) for at, each in enumerate(arguments) if isinstance(each, Place)}
         if lessons.settled:
-            return result, finals, list(body.inlined)
+            return result, finals, body.lines()
 
 
 def _for_python(storage: Storage, value: Value) -> Value:
@@ -112,58 +112,60 @@ class _Scope:
         return []
 
 
-def define(translation: Translation, offer: Offer, *, is_kernel: bool, instance: str = "") -> CDefinition:
-    """``instance`` gives a template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call."""
-    given = [each for each in offer.parameters if is_kernel or not each.is_result]
-    names = [each.name or f"parameter {number}" for number, each in enumerate(given, start=1)]
-    defaults = reversed(list(itertools.takewhile(lambda each: each.default is not None, reversed(given))))
-    call = ast.Call(ast.Name(_BODY, ast.Load()), [ast.Name(name, ast.Load()) for name in names], [])
-    node: Any = ast.parse("def stand_in(): pass").body[0]
-    node.name, node.args.args = offer.name, [ast.arg(name) for name in names]
-    node.args.defaults = [ast.Constant(each.default) for each in defaults]
-    node.body = node.body if offer.is_empty else [ast.Return(call)]
-    for each in ast.walk(node):
-        each.lineno = each.end_lineno = offer.line  # type: ignore[attr-defined]
-    inlined: dict[Location, None] = {}
-    body = _Call(translation, offer, is_kernel, instance, inlined)
-    return CDefinition(node, offer.cell, _Scope(Builtin(offer.name, body.lower)), inlined)
+@dataclass(frozen=True, eq=False)
+class Callee:
+    """A C function as Python calls or launches it."""
 
-
-@dataclass(frozen=True)
-class _Call:
     translation: Translation
     offer: Offer
     is_kernel: bool
-    instance: str
-    inlined: dict[Location, None]
+    instance: str = ""
+    """A template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call."""
+    _inlined: dict[Location, None] = field(default_factory=dict, init=False)
 
-    def lower(self, builder: Builder, *given: Value) -> Value:
+    def definition(self) -> CDefinition:
+        offer, given = self.offer, [self.offer.parameters[position] for position in self._given()]
+        names = [each.name or f"parameter {number}" for number, each in enumerate(given, start=1)]
+        defaults = reversed(list(itertools.takewhile(lambda each: each.default is not None, reversed(given))))
+        call = ast.Call(ast.Name(_BODY, ast.Load()), [ast.Name(name, ast.Load()) for name in names], [])
+        node: Any = ast.parse("def stand_in(): pass").body[0]
+        node.name, node.args.args = offer.name, [ast.arg(name) for name in names]
+        node.args.defaults = [ast.Constant(each.default) for each in defaults]
+        node.body = node.body if offer.is_empty else [ast.Return(call)]
+        for each in ast.walk(node):
+            vars(each).update(lineno=offer.line, end_lineno=offer.line)
+        return CDefinition(node, offer.cell, _Scope(Builtin(offer.name, self._lower)), self._inlined)
+
+    def is_supplied(self, position: int) -> bool:
+        """Whether the parameter gets its argument from `supply`, and not from Python."""
+        return self.offer.parameters[position].is_result and not self.is_kernel
+
+    def supply(self, body: Statements, position: int, parameter: Node) -> Value:
+        """A variable for a result that comes back through a reference."""
+        return body.resolved(body.create(parameter, parameter.type.item))
+
+    def target(self, builder: Builder) -> Target:
+        return self.translation.target(builder)
+
+    def _given(self) -> list[int]:
+        return [position for position in range(len(self.offer.parameters)) if not self.is_supplied(position)]
+
+    def _lower(self, builder: Builder, *arguments: Value) -> Value:
+        given = dict(zip(self._given(), arguments, strict=True))
         unit, function = self._function(builder, given)
-        target = self.translation.target(builder)
 
         def bind(body: Statements) -> list[Value]:
-            remaining = list(given)
             return [
-                body.resolved(body.create(node, node.type.item))
-                if offered.is_result and not self.is_kernel
-                else self._argument(body, node, remaining.pop(0))
-                for node, offered in zip(function.parameters, self.offer.parameters, strict=True)
+                self._argument(body, node, given[at]) if at in given else self.supply(body, at, node)
+                for at, node in enumerate(function.parameters)
             ]
 
-        result, finals, inlined = lower(target, unit, function, bind)
-        self.inlined.update(dict.fromkeys(line for each in inlined for line in each.lines))
-        references = [
-            each
-            for node, each in zip(function.parameters, self.offer.parameters, strict=True)
-            if node.type.kind == "reference"
-        ]
-        results = [result] * (result is not None) + [
-            value for value, each in zip(finals, references, strict=True) if each.is_result
-        ]
-        held = _held(builder, tuple(results))
-        return None if self.is_kernel and result is None else held[0] if len(held) == 1 else held or None
+        result, finals, lines = lower(self.target(builder), unit, function, bind)
+        self._inlined.update(dict.fromkeys(lines))
+        results = [result] * (result is not None) + [value for at, value in finals.items() if at not in given]
+        return _held(builder, results[0] if len(results) == 1 else tuple(results) or None)
 
-    def _function(self, builder: Builder, given: Sequence[Value]) -> tuple[Unit, Function]:
+    def _function(self, builder: Builder, given: dict[int, Value]) -> tuple[Unit, Function]:
         offer = self.offer
         if offer.number is not None:
             unit = self.translation.unit()
@@ -179,13 +181,13 @@ class _Call:
         assert unit.instance is not None
         return unit, unit.functions[unit.instance]
 
-    def _deduced(self, given: Sequence[Value]) -> str:
+    def _deduced(self, given: dict[int, Value]) -> str:
         """The template's first arguments, from the types of the call's. A pointer counts for more than a number."""
-        offered = [each for each in self.offer.parameters if self.is_kernel or not each.is_result]
         found: dict[int | None, Scalar] = {}
-        for parameter, value in sorted(zip(offered, given, strict=True), key=lambda pair: not values.is_array(pair[1])):
+        for position, value in sorted(given.items(), key=lambda pair: not values.is_array(pair[1])):
             if values.is_operand(value):
-                found.setdefault(parameter.settles, value.type.element if values.is_array(value) else value.type)
+                kind = value.type.element if values.is_array(value) else value.type
+                found.setdefault(self.offer.parameters[position].settles, kind)
         count = next(number for number in itertools.count() if number not in found)
         return f"<{', '.join(_SPELLINGS[found[number]] for number in range(count))}>"
 
@@ -213,6 +215,9 @@ class _Call:
                 return operators.cast(body.target.enumerator(value, kind), kind.scalar)
             if values.is_integer(value) or (values.is_scalar(value) and kind.scalar.is_float):
                 return operators.cast(value, kind.scalar)
+        elif values.is_array(value) and self.is_kernel and not kind.holds("pointer"):
+            # A launch passes a struct or a vector as an array of its bytes.
+            return body.storage.load(Memory(kind, operators.view(value, kind.element), values.integer(0)))
         elif isinstance(value, tuple) and kind.kind != "union" and len(value) == len(kind.members):
             return tuple(self._converted(body, name, *pair) for pair in zip(kind.members, value, strict=True))
         raise self._mismatch(

@@ -13,7 +13,7 @@ from labkit.compiler.arithmetic import OPERATIONS, ArithmeticFault
 from labkit.compiler.builder import Builder
 from labkit.compiler.c.target import Target
 from labkit.compiler.c.tree import CType
-from labkit.compiler.types import Scalar
+from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value, integer
 
 COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
@@ -60,6 +60,8 @@ class Operators:
                 return constant(result_type, arithmetic.exact(name, kind, constants))
             except ArithmeticFault:
                 pass  # It is a fault only if this line runs.
+        elif not kind.is_float and name in ("mul", "and") and 0 in constants:
+            return constant(kind, 0)  # Real code cancels an unwritten value in this way.
         elif not kind.is_float and name in _NEUTRAL:
             neutral = ir.Constant(kind, _NEUTRAL[name])
             if operands[1] == neutral or (operands[0] == neutral and name in ("add", "mul")):
@@ -88,7 +90,7 @@ class Operators:
     def view(self, pointer: Any, element: Scalar) -> ir.Operand:
         if pointer.type.element is element:
             return pointer
-        return self.builder.compute("view", self.target.pointer_type(element), [pointer])
+        return self.builder.compute("view", Array(element), [pointer])
 
     def offset(self, pointer: Any, elements: ir.Operand) -> ir.Operand:
         return pointer if elements == integer(0) else self.builder.compute("offset", pointer.type, [pointer, elements])

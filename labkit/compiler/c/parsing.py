@@ -33,7 +33,6 @@ MOST_NODES = 100_000
 """Of one file's device code, after macros and templates."""
 NESTING = 200
 
-_EXPORT_SECONDS = 20
 _WALL_SECONDS = 300
 _EXHAUSTED = 77
 _START = "import sys; sys.path += sys.argv[1:]; from reader.main import main; main()"
@@ -49,8 +48,10 @@ class Language:
     name: str
     options: tuple[str, ...]
     """For clang."""
-    headers: Callable[[], Mapping[str, str]]
+    headers: Callable[[Sources], Mapping[str, str]]
     """The text of each of labkit's headers. The first is included before every file."""
+    has_host_code: bool = False
+    """If so, errors do not count in a function that no device code calls."""
 
 
 def parse(language: Language, sources: Sources, options: tuple[str, ...] = (), instance: str = "") -> Unit:
@@ -72,8 +73,8 @@ def _outcome(language: Language, sources: Sources, options: tuple[str, ...], ins
             "arguments": [*_COMMON_OPTIONS, *language.options, *options, *arguments],
             "own_headers": (folder / "labkit").as_posix(),
             "parse_seconds": PARSE_SECONDS,
-            "export_seconds": _EXPORT_SECONDS,
             "memory_bytes": MEMORY_BYTES,
+            "has_host_code": language.has_host_code,
             "most_nodes": MOST_NODES,
             "deepest": NESTING,
         }
@@ -89,7 +90,7 @@ def _lay_out(folder: Path, language: Language, sources: Sources, instance: str) 
 
     A file is stored under a number, so that nothing on the real disk is named by a student's text.
     """
-    headers = language.headers()
+    headers = language.headers(sources)
     cells = {(folder / "source" / path).as_posix(): cell for path, cell in sources.files}
     cells |= {(folder / "labkit" / name).as_posix(): Cell(text, name) for name, text in headers.items()}
     roots = []

@@ -1,8 +1,8 @@
 """Where C's objects live, and how they are read and written.
 
 A variable stays in registers for as long as the compiler can follow every use of it: `&x` is then an `Address`,
-which exists only at compile time. If such an address is needed at run time, or an array gets an index that is not
-constant, the variable *escapes*. The function is then lowered again, with that variable in memory.
+which exists only at compile time. If such an address is needed at run time, or a long array gets an index that is
+not constant, the variable *escapes*. The function is then lowered again, with that variable in memory.
 """
 
 from __future__ import annotations
@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from labkit.compiler import ir
 from labkit.compiler.builder import Builder
 from labkit.compiler.c.operators import Operators, constant
 from labkit.compiler.c.target import STACK, Target
 from labkit.compiler.c.tree import CType, Node
-from labkit.compiler.types import Scalar, Type
+from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Value, integer
 
 MOST_IN_REGISTERS = 64
@@ -104,7 +106,7 @@ class Storage:
         self.state: State = {}
 
     def register_type(self, kind: CType) -> Type:
-        return self.target.pointer_type(kind.item.element) if kind.kind == "pointer" else Scalar(kind.scalar)
+        return Array(kind.item.element) if kind.kind == "pointer" else Scalar(kind.scalar)
 
     def space_of(self, owner: Node, kind: CType) -> str | None:
         """The memory that holds a variable or a temporary value, or None for registers."""
@@ -130,6 +132,27 @@ class Storage:
             known[owner] = self.target.allocate(name, space, kind.element, kind.size // kind.element.size)
             builder.block, builder.location = here
         return Memory(kind, known[owner], integer(0))
+
+    def table(self, owner: Node, value: Value) -> Memory:
+        """Constant memory that holds a variable's value."""
+        kind, known = owner.type, _buffers.setdefault(self.builder, {})
+        if owner not in known:
+            image = np.zeros(kind.size, np.uint8)
+            self._lay_out(image, kind, value)
+            here, self.builder.block = self.builder.block, self.builder.blocks[0]
+            known[owner] = self.target.table(_name_of(owner), image.view(kind.element.dtype))
+            self.builder.block = here
+        return Memory(kind, known[owner], integer(0))
+
+    def _lay_out(self, image: np.ndarray, kind: CType, value: Value) -> None:
+        if isinstance(value, ir.Constant):
+            image[: kind.size].view(value.type.dtype)[0] = value.value
+        elif not isinstance(value, tuple):
+            raise self.builder.error("A table in constant memory must be filled with constant numbers.")
+        else:
+            starts = [each.offset for each in kind.fields] or [each * kind.item.size for each in range(len(value))]
+            for start, member, item in zip(starts, kind.members, value, strict=True):
+                self._lay_out(image[start:], member, item)
 
     def registers(self, key: object, owner: Node, kind: CType) -> Place:
         """A variable that has just come to life, with no value."""
@@ -271,7 +294,8 @@ class Storage:
             position = operators.apply("add", Scalar.INT64, pointer.index, index)
             if isinstance(position, ir.Constant) and 0 <= position.value < len(pointer.row):
                 return pointer.row[int(position.value)]
-            if item.holds("pointer") and pointer.row:
+            is_short = item.kind == "number" and len(pointer.row) <= self.target.most_picked
+            if pointer.row and (is_short or item.holds("pointer")):
                 return Choice(item, pointer.row, position)
         return Memory(item, self.at_run_time(pointer), operators.elements(index, item))
 
@@ -288,4 +312,4 @@ class Storage:
             )
         self.lessons.escaped.add(owner)
         self.lessons.settled = False
-        return ir.Unset(self.target.pointer_type(first.type.element), _name_of(owner))
+        return ir.Unset(Array(first.type.element), _name_of(owner))

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from labkit.compiler.c import flow
-from labkit.compiler.c.expressions import Expressions, Frame
+from labkit.compiler.c.expressions import Buffered, Expressions, Frame
 from labkit.compiler.c.flow import Join, Loop
 from labkit.compiler.c.operators import constant
 from labkit.compiler.c.places import Place, Slot, Storage, slots_of
-from labkit.compiler.c.target import BuiltinCall
-from labkit.compiler.c.tree import Function, Node, Unit
+from labkit.compiler.c.target import CONSTANT, BuiltinCall
+from labkit.compiler.c.tree import CLine, Function, Node, Unit
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value
 
@@ -22,17 +22,23 @@ class Statements(Expressions):
 
     def __init__(self, storage: Storage, unit: Unit, function: Function) -> None:
         super().__init__(storage, unit)
-        self.inlined: dict[Function, None] = {}
+        self._inlined: dict[Function, None] = {}
         self.frame = Frame(function, None, (), Join(storage), scopes=[[]])
         for number in _globals_of(unit, function):
             if (declaration := unit.globals[number]).detail.defined:
                 with self.at(declaration):
                     self._declare(declaration, is_global=True)
 
+    def lines(self) -> list[CLine]:
+        """The declarations of the global variables that have code, and then each function that was inlined."""
+        declarations = (self.unit.globals[number] for number in self.globals)
+        initialised = [node.location for each in declarations if each.children for node in each.walk()]
+        return [*initialised, *(line for function in self._inlined for line in function.lines)]
+
     def run(self, function: Function, arguments: Sequence[Value], call: Node | None = None) -> Value:
         """Lower a function's body here. An argument for a reference, and a method's object, are places."""
         assert function.body
-        self.inlined[function] = None
+        self._inlined[function] = None
         caller, kept = self.frame, list(self.storage.state)
         result = None
         if function.result.kind not in ("void", "reference"):
@@ -135,10 +141,21 @@ class Statements(Expressions):
             variables[number] = self.place(node.children[0])
             return
         variable = variables[number] = self.create(node, node.type)
-        if node.children and node.children[0].kind != "unset":
+        if isinstance(variable, Buffered) and variable.space == CONSTANT:
+            variables[number] = self._table(node)
+        elif node.children and node.children[0].kind != "unset":
             self.initialise(self.resolved(variable), node.children[0])
         elif is_global and not node.detail.marks:
             self.storage.zero(self.resolved(variable))
+
+    def _table(self, node: Node) -> Place:
+        if node.type.holds("union") or not node.children:
+            raise self.builder.error("A variable in constant memory needs an initialiser, and cannot hold a union.")
+        with self._scope():
+            draft = self.storage.registers(node, node, node.type)
+            self.frame.scopes[-1] += slots_of(draft)
+            self.initialise(draft, node.children[0])
+            return self.storage.table(node, self.storage.load(draft))
 
     def _if(self, node: Node) -> None:
         done, parts = Join(self.storage), node.children
@@ -247,6 +264,8 @@ class Statements(Expressions):
                 self.storage.store(frame.result, self.converted(operand, frame.result.type))
             else:
                 self.evaluate(operand)
+        if not frame.path and frame.function.body and node is not frame.function.body.children[-1]:
+            self.target.return_early()
         frame.returns.arrive()
 
     def _goto(self, node: Node) -> None:

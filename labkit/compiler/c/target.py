@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
 from labkit.compiler import ir
 from labkit.compiler.builder import Builder
 from labkit.compiler.c.parsing import Language
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 STACK = "stack"
 """The space of a local variable that cannot stay in registers."""
+CONSTANT = "constant"
+"""The space of a table whose initialiser is worked out at compile time."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Target(ABC):
     language: ClassVar[Language]
     masks_shifts: ClassVar[bool] = False
     """Whether a shift counts only the low bits of its right side."""
+    most_picked: ClassVar[int] = 0
+    """The longest array of numbers that stays in registers even if its index is not constant."""
     access: ClassVar[object] = None
     """The ``detail`` of a load or store through a C pointer."""
 
@@ -57,6 +63,14 @@ class Target(ABC):
     def call(self, call: BuiltinCall) -> Value:
         """NotImplemented if there is no such built-in function."""
 
+    def table(self, name: str, contents: np.ndarray) -> ir.Operand:
+        """Memory in the space `CONSTANT`, which holds these elements from the start."""
+        raise NotImplementedError
+
+    def return_early(self) -> None:
+        """Called at each ``return`` of the outermost function, unless it is the last statement."""
+        return
+
     def special(self, name: str) -> ir.Operand | None:
         """The value of a built-in variable."""
         return None
@@ -64,11 +78,8 @@ class Target(ABC):
     def assembly(self, text: str) -> None:
         raise self.builder.error("Inline assembly is not supported.")
 
-    def pointer_type(self, element: Scalar) -> Array:
-        return Array(element)
-
     def null(self, element: Scalar) -> ir.Operand:
-        return self.builder.compute("null", self.pointer_type(element), [])
+        return self.builder.compute("null", Array(element), [])
 
     def address(self, pointer: ir.Operand) -> ir.Operand:
         """As an int64 that is 0 only for the null pointer, and that counts bytes within a buffer."""

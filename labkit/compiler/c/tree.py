@@ -97,12 +97,12 @@ class CType:
 
     @cached_property
     def leaves(self) -> int:
-        """How many numbers and pointers it holds."""
+        """How many numbers and pointers it holds. What holds none counts as one, since it is work all the same."""
         if self.kind in ("array", "vector"):
-            return int(self.count * self.item.leaves)
+            return max(int(self.count * self.item.leaves), 1)
         if self.kind == "union":
             return self.size
-        return sum(each.type.leaves for each in self.fields) if self.kind == "struct" else 1
+        return max(sum(each.type.leaves for each in self.fields), 1)
 
     def holds(self, kind: str) -> bool:
         return kind in self._kinds

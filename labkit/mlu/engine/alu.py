@@ -91,7 +91,7 @@ def on_c_integers(code: int, a: int, b: int, unsigned: bool) -> int:
     """``unsigned`` is for uint64 alone: a register holds any narrower integer as its plain value."""
     if code == Operation.QUOT or code == Operation.REM:
         if unsigned:
-            quotient = np.int64(np.uint64(a) // np.uint64(b))
+            quotient = int(np.int64(np.uint64(a) // np.uint64(b)))
         else:
             quotient = on_integers(Operation.FLOORDIV.value, a, b)
             quotient += (a < 0) != (b < 0) and quotient * b != a

@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import psutil
@@ -24,6 +24,8 @@ EXHAUSTED = 77
 INSTANCE = "__labkit_instance"
 """A variable whose value is the address of a function template's instance."""
 _SWIZZLE_SAMPLE = "__labkit_swizzle"
+_SECONDS_PER_NODE = 2e-4
+"""About five times what one takes."""
 _SCOPES = ("Namespace", "LinkageSpec", "UnexposedDecl")
 _TEMPLATE_PARAMETER = re.compile(r"(?:const |volatile )*type-parameter-0-(\d+) ?(\*|\[\])?")
 
@@ -33,11 +35,15 @@ class _Watchdog(threading.Thread):
 
     def __init__(self, seconds: float, memory_bytes: int) -> None:
         super().__init__(daemon=True)
-        self.deadline, self._memory_bytes = time.process_time() + seconds, memory_bytes
+        self._deadline, self._memory_bytes = time.process_time() + seconds, memory_bytes
+        self.allowance: Callable[[], float] = lambda: 0
+        """Further seconds, earned by the work done so far."""
 
     def run(self) -> None:
         process = psutil.Process()
-        while time.process_time() < self.deadline and process.memory_info().rss < self._memory_bytes:
+        while (
+            time.process_time() < self._deadline + self.allowance() and process.memory_info().rss < self._memory_bytes
+        ):
             time.sleep(0.01)
         os._exit(EXHAUSTED)
 
@@ -121,7 +127,6 @@ def _errors(unit: Any, nodes: Nodes, ignored: list[Cursor], own_headers: str) ->
 
 def _read(request: dict[str, Any], watchdog: _Watchdog) -> dict[str, Any]:
     unit = cindex.Index.create().parse(request["file"], request["arguments"])
-    watchdog.deadline += request["export_seconds"]
     declarations = list(_top_level(unit.cursor))
     sample = next((_body(each) for _, each in declarations if each.spelling == _SWIZZLE_SAMPLE), None)
     swizzle_class = None
@@ -129,6 +134,7 @@ def _read(request: dict[str, Any], watchdog: _Watchdog) -> dict[str, Any]:
         [swizzle, _] = libclang.operands(next(sample.get_children()))
         swizzle_class = libclang.node_class(swizzle)
     nodes = Nodes(request["most_nodes"], request["deepest"], swizzle_class)
+    watchdog.allowance = lambda: _SECONDS_PER_NODE * nodes.count
     reply: dict[str, Any] = {"offers": [], "constants": {}, "functions": [], "globals": [], "errors": []}
     host_code: list[Cursor] = []
     try:
@@ -148,7 +154,7 @@ def _read(request: dict[str, Any], watchdog: _Watchdog) -> dict[str, Any]:
             raise
         host_code = []
     used = {libclang.identity(each) for each in nodes.wanted}
-    unused = [each for each in host_code if libclang.identity(each) not in used]
+    unused = [each for each in host_code if request["has_host_code"] and libclang.identity(each) not in used]
     first_error = next(_errors(unit, nodes, unused, request["own_headers"]), None)
     reply["errors"] = [first_error] if first_error else reply["errors"]
     return reply | {"types": nodes.layouts.rows, "files": list(nodes.files)}

@@ -53,7 +53,7 @@ class Nodes:
         self.wanted: list[Cursor] = []
         """The functions and global variables that have been referred to, in the order of their numbers."""
         self._most_nodes, self._deepest, self._swizzle_class = most_nodes, deepest, swizzle_class
-        self._count = self._depth = 0
+        self.count = self._depth = 0
         self._numbers: dict[int, int] = {}
 
     def place(self, location: Any) -> tuple[int, int]:
@@ -80,9 +80,9 @@ class Nodes:
         return self._row("declare", cursor, detail, [self.node(value)] if value else [])
 
     def node(self, cursor: Cursor) -> Row:
-        self._count += 1
+        self.count += 1
         self._depth += 1
-        if self._count > self._most_nodes:
+        if self.count > self._most_nodes:
             raise TooLarge(
                 f"The code is too large: with its macros expanded it has over {self._most_nodes:,} parts.", cursor
             )
