@@ -27,6 +27,8 @@ MOST_BOXES = 4096
 """The most boxes, and the longest stride."""
 MOST_BUFFER = 48 * 1024
 """Elements."""
+MOST_STACK_BYTES = 1024
+"""For the plain local arrays of a function in C."""
 _PLANES = 5 * MOST_BOXES
 _STEPS_FOR_A_BOX = 1500
 """In one round. The plainest scalar answer takes about a fiftieth of this."""
@@ -158,12 +160,14 @@ def call(nms_detection, boxes: np.ndarray, scores: np.ndarray, mode: Mode) -> Op
 
 
 def _refuse_own_memory(kernel: Kernel, arguments) -> None:
-    ours = kernel.definition
-    for _, location in kernel.program(list(map(type_of, arguments))).buffers:
-        if (location.source, location.function) != (ours.cell.name, ours.name):
+    ours, stack_bytes = kernel.definition, 0
+    for buffer, location in kernel.program(list(map(type_of, arguments))).buffers:
+        stack_bytes += buffer.nbytes * buffer.on_stack
+        small_local = buffer.on_stack and stack_bytes <= MOST_STACK_BYTES
+        if not small_local and (location.source, location.function) != (ours.cell.name, ours.name):
             raise KernelError(
                 "capacity",
                 "nms_detection may declare no memory of its own: its caller needs the rest.\n"
-                "Carve what you need out of buffer, as in tile = buffer[64:], and share values through sram.",
+                "Carve what you need out of buffer, and share values through sram.",
                 location,
             )

@@ -962,7 +962,7 @@ examiner.mark()
 # extra time go? And what would you change next to make the whole model faster?
 
 # %% [markdown] nbgrader={"grade_id": "what-next", "solution": true, "grade": true, "points": 5}
-# The stock nodes pass 3.4 MB of scores through GDRAM several times, Split moves them in tiny pieces, and then they all
+# Most goes on Split and Concat, which move each box's coordinates as separate tiny pieces. Then 3.4 MB of scores
 # cross PCIe, where the fused operator sends 29 KB. Now the operator is 0.7 ms of 16 ms, so little is left to win in it.
 # The network's layers are nearly all the rest: 16 cores in place of 4, or half in place of float between the layers,
 # would gain far more. Within the operator, dropping unlikely boxes first would skip most of the decoding.
