@@ -138,7 +138,7 @@ views.profile(launch)
 # %% [markdown]
 # ## Try it
 #
-# 1. Delete the `barrier` line and run the lesson again. Which two lines does the fault name, and why?
-# 2. Set `GROUPS, GROUP_SIZE = 1024, 32`. What limits each SM now?
+# 1. Delete the `barrier` line and run the lesson again. What is the fault, and which work-item has it?
+# 2. Set `GROUPS, GROUP_SIZE = 32, 1024`. What limits each SM now?
 # 3. Make a second queue, and give each queue half of the data in buffers of its own. In
 #    `views.dispatches(queue, second)`, does one queue's copy overlap the other's kernel?

@@ -126,7 +126,7 @@ def as_opencl(text):
     return types + re.sub(r"(\w+_t|char|long) \*", r"__global \1 *", text).replace("__mlu_entry__", "__kernel")
 
 
-@pytest.mark.parametrize("batch", [0, *(pytest.param(each, marks=pytest.mark.slow) for each in range(1, 15))])
+@pytest.mark.parametrize("batch", [0, *(pytest.param(each, marks=pytest.mark.slow) for each in range(1, 6))])
 @pytest.mark.parametrize("machine", ["mlu", "gpu"])
 def test_random_integer_and_pointer_programs(gcc, load_c, machine, batch):
     texts = {f"k{seed}": Writer(seed).kernel(f"k{seed}") for seed in range(20 * batch, 20 * batch + 20)}

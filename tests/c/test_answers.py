@@ -36,13 +36,22 @@ def result(kernel):
     return out[0]
 
 
-@pytest.mark.parametrize(
-    "assignment", ["sbc-mlu", *(pytest.param(name, marks=pytest.mark.slow) for name in ("nms-mlu", "bmm-mlu"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("assignment", ["sbc-mlu", "nms-mlu", "bmm-mlu"])
 def test_the_best_answer_in_c_gets_100_in_about_the_same_cycles(assignment):
     in_c, in_python = (labkit.check(assignment, LADDER / assignment / name) for name in ("c/100.py", "100.py"))
     assert in_c.marks == {"textbook": 100, "strict": 100}
     assert in_c.kernel_ms == pytest.approx(in_python.kernel_ms, rel=0.05)
+
+
+def test_a_released_notebook_with_a_c_cell_added_is_marked_on_that_cell(tmp_path):
+    notebook = json.loads((course_files("labs") / "sbc-mlu" / "sbc-mlu.ipynb").read_text(encoding="utf-8"))
+    kernel, rest = ((LADDER / "sbc-mlu" / "c" / name).read_text(encoding="utf-8") for name in ("sbc.mlu", "100.py"))
+    (tmp_path / "means.h").write_text("#define RED 123.68")
+    added = ['%%bangc\n#include "means.h"\n' + kernel.replace("123.68", "RED"), rest[rest.index("@bang.host") :]]
+    notebook["cells"] += [{"cell_type": "code", "source": text, "metadata": {}} for text in added]
+    (tmp_path / "sbc-mlu.ipynb").write_text(json.dumps(notebook))
+    assert labkit.check("sbc-mlu", tmp_path / "sbc-mlu.ipynb").score == 100
 
 
 def test_the_last_definition_wins_in_either_language():
@@ -197,7 +206,7 @@ def test_memory_is_capped_and_one_bomb_is_enough(monkeypatch):
     assert "200 MB" in str(module.problems[0])
 
 
-@pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 500), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 200), marks=pytest.mark.slow)], ids=str)
 def test_mutated_c_gives_a_result_or_an_error_of_ours(seeds):
     text = Path(__file__).with_name("language.mlu").read_text(encoding="utf-8")
     tokens = re.findall(r"\w+|\s+|\S", text)

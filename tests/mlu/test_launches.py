@@ -163,3 +163,20 @@ def test_any_number_of_asynchronous_copies_can_be_issued(define):
     src, dst = np.arange(5000, dtype=np.int16), np.zeros(5000, np.int16)
     assert kernel[bang.BLOCK, 1](dst, src).cycles > 5000 * labkit.mlu.device.MLU270.gdram_access_cycles
     assert np.array_equal(dst, src[::-1])
+
+
+def test_floats_divide_as_in_numpy(define):
+    values = np.array([1, -1, 0.1, -0.1, 0, -0.0, 6, -3, 1e30, np.inf, np.nan], np.float32)
+    a, b = (each.ravel() for each in np.meshgrid(values, values))
+    out = np.zeros((2, a.size), np.float32)
+    define("""
+        @bang.kernel
+        def k(out, a, b, tenth):
+            for i in range(a.size):
+                out[i], out[a.size + i] = a[i] // b[i], a[i] % b[i]
+            assert 1.0 // tenth == 9.0
+    """).k[bang.BLOCK, 1](out, a, b, 0.1)
+    with np.errstate(all="ignore"):
+        expected = np.stack([a // b, a % b])
+    np.testing.assert_allclose(out, expected, rtol=1e-6)
+    assert (np.signbit(out) == np.signbit(expected))[~np.isnan(expected)].all()

@@ -34,18 +34,21 @@ def promoted(kind: Scalar) -> Scalar:
 class Operators:
     def __init__(self, builder: Builder, target: Target) -> None:
         self.builder, self.target = builder, target
-        self._truths: dict[ir.Operand, ir.Operand] = {}
-        """The bool that each of these integers was widened from."""
+        self._sources: dict[ir.Operand, ir.Operand] = {}
+        """The integer or bool that each of these integers was cast from."""
         self._origins: dict[ir.Operand, ir.Operand] = {}
         """The pointer that each of these integers was worked out from."""
 
     def cast(self, operand: Any, kind: Scalar) -> ir.Operand:
-        if kind is Scalar.BOOL and operand in self._truths:
-            return self._truths[operand]
+        source = self._sources.get(operand)
+        # Only the low bits count, so a cast that has kept those can be passed over.
+        keeps_low_bits = kind.dtype.kind in "iu" and kind.size <= operand.type.size and kind is not operand.type
+        if source and (keeps_low_bits or (source.type is Scalar.BOOL and kind is not operand.type)):
+            operand = source
         result = operators.cast(self.builder, operand, kind)
         if isinstance(result, ir.Register):
-            if operand.type is Scalar.BOOL:
-                self._truths[result] = operand
+            if result is not operand and kind.dtype.kind in "iu" and not operand.type.is_float:
+                self._sources[result] = operand
             if operand in self._origins:
                 self._origins[result] = self._origins[operand]
         return result

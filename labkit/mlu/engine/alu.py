@@ -108,9 +108,9 @@ def on_c_integers(code: int, a: int, b: int, unsigned: bool) -> int:
 @native
 def _function(code: int, a: float, b: float) -> float:
     if code == Operation.FLOORDIV:
-        return np.floor_divide(a, b)
+        return a // b
     if code == Operation.MOD:
-        return np.mod(a, b)
+        return a % b or math.copysign(0.0, b)
     if code == Operation.REM:
         return np.fmod(a, b)
     if code == Operation.POW:
