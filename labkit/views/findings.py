@@ -19,6 +19,15 @@ from labkit.views.records import total
 WAVEFRONT_BYTES = BANKS * BANK_BYTES
 SMALL_PIECE_BYTES = 8 * 1024
 WORTH_SAYING = 0.08
+_REMEDIES = {
+    "global": ("on global memory", "load each value once, and share it through shared memory"),
+    "shared": ("on shared memory", "keep values that are used again in registers"),
+    "issue": ("issuing instructions", "give each thread several elements, so that indexing is paid for less often"),
+    "io": ("copying to and from GDRAM", "move fewer bytes, in longer runs"),
+    "move": ("copying on the chip", "lay the data out as it is needed when it is loaded"),
+    "compute": ("vector and matrix arithmetic", "make fewer passes over each tile"),
+    "scalar": ("scalar", "move it out of the loops"),
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,16 @@ def findings(launch: Launch) -> list[Finding]:
         limit, way = ("memory", "move fewer bytes") if launch.roofline.bound == "memory" else ("arithmetic", "do less")
         sentence = f"The launch reaches {share:.0%} of the device's {limit} limit, so to gain much it must {way}."
         found.append(Finding(1 - share + WORTH_SAYING, sentence, "Roofline"))
-    return sorted((each for each in found if each.weight >= WORTH_SAYING), key=lambda each: -each.weight)[:3]
+    weighty = sorted((each for each in found if each.weight >= WORTH_SAYING), key=lambda each: -each.weight)
+    return weighty[:3] or [_busiest_unit(launch)]
+
+
+def _busiest_unit(launch: Launch) -> Finding:
+    """For a launch with none of the usual mistakes."""
+    unit = max(_REMEDIES, key=lambda unit: sum(line.units.get(unit, 0) for line in launch.lines))
+    share, _, name = _worst(launch, lambda line: line.units.get(unit, 0))
+    work, remedy = _REMEDIES[unit]
+    return Finding(share, f"{share:.0%} of the work is {work}, most of all at {name}: {remedy}.", "Profile")
 
 
 def _worst(launch: Launch, lost: Callable[[Any], float]) -> tuple[float, Any, str]:
@@ -163,7 +181,7 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
     share, _, name = _worst(launch, lambda line: line.cycles * _has_atomics(line))
     yield Finding(
         share * (share > 0.3),
-        f"{share:.0%} of the work is on lines with atomics, most at {name}: combine values first.",
+        f"{share:.0%} of the work is on lines with atomics, most of all at {name}: combine values first.",
         "Profile",
     )
 

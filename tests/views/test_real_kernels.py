@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 import labkit
-from labkit import marking, views
-from labkit.compiler.cells import read_cells
+from labkit import devices, tasks, views
 from labkit.paths import course_files
+from labkit.tasks.common.task import Conditions
 from labkit.views.frame import style
 
 LADDER = course_files("solutions") / "ladder"
-ALWAYS_RUN = ("sbc-mlu/100.py", "sbc-mlu/80.py")
+ALWAYS_RUN = ("sbc-mlu/100.py", "nms-mlu/100.py", "bmm-mlu/100.py")
 ANSWERS = sorted(path.relative_to(LADDER).as_posix() for path in LADDER.glob("*/[0-9]*.py"))
 H100_CASES = Path(os.environ.get("LABKIT_GPU_TRUTH", Path(__file__).parents[3] / "shared" / "gpu_truth")) / "kernels.py"
 
@@ -41,8 +41,11 @@ def check(launches, folder):
     "name", [each if each in ALWAYS_RUN else pytest.param(each, marks=pytest.mark.slow) for each in ANSWERS]
 )
 def test_a_ladder_answer(name, tmp_path):
-    examination = marking.examine(name.partition("/")[0], read_cells(LADDER / name))
-    check(examination.attempt.findings().launches, tmp_path)
+    task, device = tasks.find(name.partition("/")[0]), "caslab" if "simt" in name else "mlu270"
+    conditions = Conditions("builtin", device, devices.step_limit(), tasks.PUBLIC_SEED, lambda step: None)
+    attempt = task.attempt(labkit.load(LADDER / name), conditions)
+    attempt.read("kernel_cycles")
+    check(attempt.findings().launches, tmp_path)
 
 
 @pytest.mark.slow

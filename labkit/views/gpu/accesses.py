@@ -164,7 +164,7 @@ def _sectors(drawing: Drawing, access: Access) -> None:
             if sector not in fetched:
                 drawing.box(*box, "faint")
                 continue
-            drawing.box(*box, "orange", opacity=0.75, sector=sector)
+            drawing.box(*box, "orange", sector=sector)
             taken = sum(1 << offset for offset in range(SECTOR_BYTES) if sector * SECTOR_BYTES + offset in used)
             for offset, count in runs_of(taken):
                 drawing.box(box[0], _TOP + offset * byte_height, box[2], count * byte_height, "sky", used=count)

@@ -86,7 +86,7 @@ def variables_after(beats: Sequence[Beat]) -> Iterator[dict[str, tuple[str, ...]
 
 
 def _shown(value: np.generic) -> str:
-    return f"{value:.6g}" if isinstance(value, np.floating) else str(value)
+    return f"{value:.5g}" if isinstance(value, np.floating) else str(value)
 
 
 def warp_name(trace: WarpTrace) -> str:

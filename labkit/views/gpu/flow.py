@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from labkit.simt.record import Listing
+from labkit.simt.record import BasicBlock, Listing
 from labkit.views.frame import style
 from labkit.views.frame.shapes import Box, Drawing, Point
 
@@ -49,7 +49,7 @@ class Flow:
 
     def _name(self, drawing: Drawing, number: int, first: int, fill: str) -> None:
         block, box = self.listing.blocks[number], self._box(number, first)
-        if len(block.pcs) <= 1 and not block.successors:
+        if is_exit(block):
             drawing.label(box, "exit", 15, fill)
         elif block.pcs:
             start, end = lines_of(self.listing, number)
@@ -85,6 +85,11 @@ class Flow:
             start, end = y + down * 0.75, to_y + to_down * 0.3
             points = [(out, start), (side, start), (side, end), (into, end)]
         return [(x, min(max(y, top), top + height)) for x, y in points]
+
+
+def is_exit(block: BasicBlock) -> bool:
+    """Whether all that the block does is to end the kernel."""
+    return len(block.pcs) <= 1 and not block.successors
 
 
 def lines_of(listing: Listing, block: int) -> tuple[int, int]:

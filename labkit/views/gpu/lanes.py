@@ -13,7 +13,7 @@ from labkit.views.frame.picture import Control, Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing, Each, round_ticks
 from labkit.views.frame.style import HATCH
 from labkit.views.gpu.beats import LANES, PATHS, TOGETHER, Beat, beats_of, lanes_of, runs_of, variables_after, warp_name
-from labkit.views.gpu.flow import Flow
+from labkit.views.gpu.flow import Flow, is_exit
 from labkit.views.page import counted
 from labkit.views.parts import CODE_PITCH, Window
 
@@ -21,9 +21,9 @@ QUESTION = "Which lanes run, and which wait?"
 MOST_BEATS = 100
 _LEFT, _RIGHT, _TOP, _LANE = 46, 764, 20, 7
 _BOTTOM = _TOP + LANES * _LANE
-_CAPTION, _PANELS, _HEIGHT = 304, 330, 522
+_CAPTION, _PANELS, _HEIGHT = 304, 330, 534
 _SOURCE_WIDTH, _STACK, _GRAPH = 420, 434, 778
-_SOURCE_LINES, _STACK_ROWS, _VARIABLES = 8, 4, 6
+_SOURCE_LINES, _STACK_ROWS, _VARIABLES = 8, 4, 8
 
 
 def divergence(
@@ -66,7 +66,7 @@ def divergence(
         drawing.polygon([(_RIGHT + 2, y), (_RIGHT + 12, y - 6), (_RIGHT + 12, y + 6)], "ink")
         thread = trace.threads[chosen]
         index = thread[0] if launch.block[1:] == (1, 1) else thread
-        drawing.text(_STACK, _PANELS + 120, f"variables of lane {chosen} (thread {index}), after this step", 14, "soft")
+        drawing.text(_STACK, _PANELS + 120, f"latest variables of lane {chosen}, thread {index}", 14, "soft")
         return drawing
 
     issued = sum(len(beat.steps) for beat in beats)
@@ -77,12 +77,7 @@ def divergence(
         f"{32 * lane_use(launch.counters):.1f} do."
     )
     note = "A warp runs one path at a time, so its paths add up. In the graph, dashed blocks are where lanes wait."
-    pcs = [block.pcs for block in launch.listing.blocks]
-    moved = (
-        a.block == b.block and a.place.line > b.place.line and b.steps[0].pc + 1 in pcs[b.block]
-        for a, b in pairwise(beats)
-    )
-    note += " The compiler has reordered some lines." * any(moved)
+    note += " The compiler has reordered some lines." * _is_reordered(beats)
     part = f"instructions {window.start:,.0f} to {window.stop:,.0f} of {trace.total_steps:,}"
     samples = [f"1 of {launch.warp_count:,} warps"] * (launch.warp_count > 1) + [part] * (issued < trace.total_steps)
     note += f" Sampled: {', '.join(samples)}." * bool(samples)
@@ -97,6 +92,17 @@ def divergence(
         f"line {beat.place.line:>4}  {f'{beat.mask:032b}'[::-1].replace('0', '.').replace('1', '#')}" for beat in beats
     ]
     return Picture("Divergence", QUESTION, summary, _HEIGHT, layers, controls, lines, note)
+
+
+def _is_reordered(beats: Sequence[Beat]) -> bool:
+    """Whether, within one block, the warp goes back to an earlier line and then on to a later one."""
+    return any(
+        a.block == b.block == c.block
+        and a.steps[0].pc < b.steps[0].pc < c.steps[0].pc
+        and a.place.line > b.place.line < c.place.line
+        and a.place.function == b.place.function
+        for (a, b), (_, c) in pairwise(pairwise(beats))
+    )
 
 
 def _raster(beats: Sequence[Beat], window: Window, fills: Mapping[int | None, str]) -> Drawing:
@@ -155,8 +161,10 @@ def _source(drawing: Drawing, launch: GpuLaunch, beat: Beat, fill: str) -> None:
 
 def _stack(drawing: Drawing, launch: GpuLaunch, beat: Beat, fill: str) -> None:
     def line_of(pc: int | None) -> str:
-        instructions = launch.listing.instructions
-        return f"line {instructions[pc].location.line}" if pc is not None and 0 <= pc < len(instructions) else "exit"
+        if pc is None or not 0 <= pc < len(launch.listing.instructions):
+            return "exit"
+        instruction = launch.listing.instructions[pc]
+        return "exit" if is_exit(launch.listing.blocks[instruction.block]) else f"line {instruction.location.line}"
 
     hidden = len(beat.stack) - _STACK_ROWS
     heading = f"stack, top {_STACK_ROWS} of {len(beat.stack)}" if hidden > 0 else "divergence stack: lanes"
@@ -172,9 +180,9 @@ def _stack(drawing: Drawing, launch: GpuLaunch, beat: Beat, fill: str) -> None:
 
 
 def _variables(drawing: Drawing, values: Mapping[str, tuple[str, ...]], changed: set[str]) -> None:
-    room = (_RIGHT - _STACK) / 2
+    room = (_GRAPH - _STACK) / 2
     for place, name in enumerate(sorted(list(values)[-_VARIABLES:])):
-        x, y = _STACK + room * (place // 3), _PANELS + 141 + 20 * (place % 3)
-        short = style.fitted(name, room - 9 * (max(map(len, values[name])) + 2), 15, mono=True)
+        x, y = _STACK + room * (place // 4), _PANELS + 139 + 18.5 * (place % 4)
+        short = style.fitted(name, room - 8.5 * (max(map(len, values[name])) + 1.5), 14, mono=True)
         texts = Each("lane", tuple(f"{short}={value}" for value in values[name]))
-        drawing.text(x, y, texts, 15, mono=True, bold=name in changed, variable=name)
+        drawing.text(x, y, texts, 14, mono=True, bold=name in changed, variable=name)
