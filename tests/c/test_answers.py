@@ -6,6 +6,7 @@ import os
 import random
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -225,3 +226,12 @@ def test_mutated_c_gives_a_result_or_an_error_of_ours(seeds):
                     kernel[bang.BLOCK, 1](np.zeros(64, np.int64), np.arange(-8, 8, dtype=np.int32))
                     loaded += 1
     assert loaded
+
+
+def test_code_can_see_neither_the_time_nor_the_temporary_folder(tmp_path, monkeypatch):
+    (folder := tmp_path / "临时 files").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    text = IN_C.format('sizeof __TIME__ + sizeof __DATE__; printf("%s", __FILE__)')
+    out = np.zeros(1, np.int32)
+    printed = answer(text).k[bang.BLOCK, 1](out).printed
+    assert (out[0], printed, list(folder.iterdir())) == (4, "/source/_/_/_/_/this cell.mlu", [])

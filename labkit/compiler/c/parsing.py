@@ -37,6 +37,8 @@ _WALL_SECONDS = 300
 _EXHAUSTED = 77
 _START = "import sys; sys.path += sys.argv[1:]; from reader.main import main; main()"
 _COMMON_OPTIONS = ("-nostdinc", "-fno-builtin", "-Wno-everything", "-ferror-limit=0", "-ftemplate-depth=256")
+_NO_CLOCK = tuple(f'-D__{name}__="?"' for name in ("DATE", "TIME", "TIMESTAMP"))
+"""The same text must always compile to the same code."""
 
 
 class Exhausted(CompileError):
@@ -70,7 +72,7 @@ def _outcome(language: Language, sources: Sources, options: tuple[str, ...], ins
         cells, arguments = _lay_out(folder, language, sources, instance)
         request = {
             "file": next(iter(cells)),
-            "arguments": [*_COMMON_OPTIONS, *language.options, *options, *arguments],
+            "arguments": [*_COMMON_OPTIONS, *_NO_CLOCK, *language.options, *options, *arguments],
             "own_headers": (folder / "labkit").as_posix(),
             "parse_seconds": PARSE_SECONDS,
             "memory_bytes": MEMORY_BYTES,
@@ -107,6 +109,7 @@ def _lay_out(folder: Path, language: Language, sources: Sources, instance: str) 
     searched = [folder / "labkit", *(folder / "source" / each for each in sources.folders)]
     prelude = (folder / "labkit" / next(iter(headers))).as_posix()
     return cells, [
+        f"-fmacro-prefix-map={folder.as_posix()}=",
         "-ivfsoverlay",
         str(folder / "overlay"),
         "-include",
