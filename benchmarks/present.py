@@ -3,15 +3,17 @@
 python benchmarks/present.py
 
 Each time runs from the key press or the slider's event to the first frame painted with the new picture. Every
-position of every slider is visited. Exits with 1 if an edit takes over 1 s, or a scene's median slider over 200 ms.
+position of every slider is visited, and nothing is cached. CPU time adds up all processes, and suffers less from a
+busy machine. Exits with 1 if an edit takes over 1 s, or a scene's median slider over 200 ms.
 """
 
 import shutil
 import statistics
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 from playwright.sync_api import sync_playwright
 
 from labkit.present import scene
@@ -35,6 +37,15 @@ TIMED = """async ([selector, value]) => {
 }"""
 
 
+def cpu_seconds():
+    """Of the server, its worker and the browser together."""
+    total = 0.0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:2])
+    return total
+
+
 def main():
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome", "chrome"))), None)
     if program is None:
@@ -45,16 +56,19 @@ def main():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page = playwright.chromium.launch(executable_path=program).new_page(viewport={"width": 1920, "height": 1080})
         page.goto(server.url)
-        print(f"{'scene':<26}{'edit, worst':>12}{'slider, median':>16}{'slider, worst':>15}")
+        print(f"{'scene':<26}{'edit, worst':>12}{'slider, median':>16}{'slider, worst':>15}{'its mean CPU':>14}")
         for number, each in enumerate(scenes):
             page.select_option("#scenes", index=number)
             edits = [page.evaluate(TIMED, ["#kernel", "\n" * lines + each.kernel]) for lines in (1, 2, 3)]
+            before = cpu_seconds()
             moves = [
                 page.evaluate(TIMED, [f"input[name={name}]", position])
                 for name, slider in each.sliders.items()
                 for position in (*range(len(slider.values)), slider.values.index(slider.start))
             ]
-            print(f"{each.title:<26}{max(edits):>9.0f} ms{statistics.median(moves):>13.0f} ms{max(moves):>12.0f} ms")
+            cpu = 1000 * (cpu_seconds() - before) / len(moves)
+            sliders = f"{statistics.median(moves):>13.0f} ms{max(moves):>12.0f} ms{cpu:>11.0f} ms"
+            print(f"{each.title:<26}{max(edits):>9.0f} ms{sliders}")
             good &= max(edits) < EDIT_MS and statistics.median(moves) < SLIDER_MS
     sys.exit(not good)
 

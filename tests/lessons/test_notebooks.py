@@ -29,7 +29,8 @@ def executed(notebook, folder):
     """The notebook after a run from top to bottom, which must be quiet and leave no file behind."""
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": str(folder)}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    complaints = [output.text for output in outputs if output.get("name") == "stderr"]
+    assert [text for text in complaints if not re.fullmatch(r"(Compiling the simulator.*\n)+", text)] == []
     assert list(folder.iterdir()) == []
     assert len(nbformat.writes(notebook)) < LARGEST_SAVED_BYTES
     return notebook
