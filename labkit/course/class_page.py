@@ -94,10 +94,15 @@ def _standing(course: Course, lab: Lab, most_leaders: int | None) -> _Standing:
         terms=" ".join(sorted(terms)),
         marked=len(marks),
         median=statistics.median(marks or [0]),
-        spread=_spread(marks, sorted({tier.points for each in reports.values() for tier in each.tiers})),
+        spread=_spread(marks, sorted({step for each in reports.values() for step in _steps(each)})),
         faults=[Bar(*pair) for pair in faults.most_common(MOST_FAULTS)],
         leaders=_leaders(read_seed(course.root), reports)[:most_leaders],
     )
+
+
+def _steps(report: Report) -> Sequence[int]:
+    """Parts, which have titles, add up in any order, so their marks are shown in even steps."""
+    return range(20, 101, 20) if report.tiers[0].title else [tier.points for tier in report.tiers]
 
 
 def _spread(marks: Sequence[float], tiers: Sequence[int]) -> list[Bar]:

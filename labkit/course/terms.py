@@ -48,7 +48,7 @@ class Terms:
     def examine(self, cells: Sequence[Cell]) -> marking.Examination:
         if (version := metadata.version("labkit")) != self.labkit_version:
             raise CourseError(f"This worker has labkit {version}, and the course is marked with {self.labkit_version}.")
-        if tasks.find(self.task).workbench(self.edition, self.model).content_hash != self.model_hash:
+        if tasks.find(self.task).material(self.edition, self.model).content_hash != self.model_hash:
             raise CourseError(
                 f"The {self.edition} model of {self.task}, or its samples, are not those that {PINS_FILE} pins. "
                 "Restore them, or accept the change with: labkit course pin DIR"
@@ -134,8 +134,8 @@ def course_rubric(course: Path, task: str, settings: Settings) -> Rubric:
 
 def pin(course: Path, task: str, settings: Settings) -> dict[str, Any]:
     """Record the model and samples that this computer has now as the ones to mark with."""
-    bench = tasks.find(task).workbench(settings.edition, settings.model)
-    pinned = {"model": bench.description, "samples": len(bench.samples), "hash": bench.content_hash}
+    material = tasks.find(task).material(settings.edition, settings.model)
+    pinned = {"model": material.description, "samples": material.sample_size, "hash": material.content_hash}
     models = read_record(course / PINS_FILE).get("models", {})
     write_record(course / PINS_FILE, {"models": {**models, _pin_name(task, settings): pinned}})
     return pinned

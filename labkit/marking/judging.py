@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labkit.marking.report import Tier
 from labkit.marking.rubric import Condition, Rubric, TierRule
 from labkit.tasks.common.task import NOT_STARTED, AnswerError, Attempt, CaseResult, Measure, Task
+
+NOTHING_YET = "There is nothing to mark yet, which is where everyone starts. The first line says how to begin."
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Judgement:
 
 
 def judge(rubric: Rubric, attempt: Attempt) -> Judgement:
-    """The mark is the highest tier that holds along with all below it."""
+    """The mark is the highest tier that holds along with all below it, or the sum of the parts that hold."""
+    if rubric.tiers[0].title:
+        return _judge_parts(rubric, attempt)
     first = _judge_conditions(rubric.tiers[0].conditions, attempt)
     if not first.held:
         return _below_the_first_tier(rubric, attempt, first)
@@ -56,6 +60,20 @@ def judge(rubric: Rubric, attempt: Attempt) -> Judgement:
     if blocking is None:
         return Judgement(score, "Every tier holds. Well done.", tuple(tiers), None)
     return Judgement(score, f"The line for {blocking.points} says what to work on next.", tuple(tiers), fault)
+
+
+def _judge_parts(rubric: Rubric, attempt: Attempt) -> Judgement:
+    verdicts = [_judge_conditions(rule.conditions, attempt) for rule in rubric.tiers]
+    parts = tuple(
+        replace(Tier(rule.points, True, verdict.reason) if verdict.held else _failed(rule, verdict), title=rule.title)
+        for rule, verdict in zip(rubric.tiers, verdicts, strict=True)
+    )
+    score, done = sum(part.points for part in parts if part.passed), sum(part.passed for part in parts)
+    if all(verdict.fault == NOT_STARTED for verdict in verdicts):
+        return Judgement(0, NOTHING_YET, parts, NOT_STARTED)
+    summary = f"The mark is the sum of the parts that hold: here {done} of {len(parts)}. You can do them in any order."
+    fault = next((verdict.fault for verdict in verdicts if verdict.fault not in (None, NOT_STARTED)), None)
+    return Judgement(score, "Every part holds. Well done." if done == len(parts) else summary, parts, fault)
 
 
 def judge_step(task: Task, step: str, rubric: Rubric, attempt: Attempt) -> Verdict:
@@ -85,8 +103,7 @@ def _below_the_first_tier(rubric: Rubric, attempt: Attempt, verdict: Verdict) ->
     first, *later = rubric.tiers
     tiers = (_failed(first, verdict), *(Tier(rule.points, False, _needs(rule), reached=False) for rule in later))
     if verdict.fault == NOT_STARTED:
-        summary = "There is nothing to mark yet, which is where everyone starts. The first line says how to begin."
-        return Judgement(0, summary, tiers, verdict.fault)
+        return Judgement(0, NOTHING_YET, tiers, verdict.fault)
     try:
         cases = [case for case in attempt.cases() if case.earns_credit]
     except AnswerError:

@@ -60,7 +60,7 @@ def examine(
     task = tasks.find(assignment)
     chosen = load_rubric(task, rubric)
     rubrics = {chosen.name: chosen} | {name: load_rubric(task, name) for name in standard_rubrics(task)}
-    bench = task.workbench(edition, model)  # first, so that missing data is an error even for an empty answer
+    material = task.material(edition, model)  # first, so that missing data is an error even for an empty answer
 
     attempts: dict[Conditions, Attempt] = {}
 
@@ -80,8 +80,8 @@ def examine(
         summary=judgement.summary,
         tiers=judgement.tiers,
         edition=edition,
-        model=bench.description,
-        sample_size=len(bench.samples),
+        model=material.description,
+        sample_size=material.sample_size,
         device=chosen.device,
         labkit_version=metadata.version("labkit"),
         answer_hash=answer_digest(cells),
@@ -95,7 +95,7 @@ def examine(
         notes=findings.notes,
         fault=judgement.fault,
         model_choice=model,
-        model_hash=bench.content_hash,
+        model_hash=material.content_hash,
     )
     return Examination(report, attempt_under(chosen), chosen)
 

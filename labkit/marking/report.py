@@ -31,6 +31,8 @@ class Tier:
     """Where to look and what to try."""
     reached: bool = True
     """False when a lower tier failed."""
+    title: str = ""
+    """Set for a part, whose points are added to the others' and depend on no other part."""
 
     @property
     def status(self) -> str:
@@ -128,7 +130,10 @@ class Report:
             title=f"{self.assignment}: {self.score} / 100",
             subtitle=f"under the {self.rubric} rubric" + (f" ({', '.join(others)})" if others else ""),
             summary=self.summary,
-            rows=tuple(Row(str(tier.points), tier.status, tier.reason, tier.advice) for tier in self.tiers),
+            rows=tuple(
+                Row(f"{'+' * bool(tier.title)}{tier.points}", tier.status, f"{tier.title}\n{tier.reason}", tier.advice)
+                for tier in self.tiers
+            ),
             figures=tuple((figure.label, figure.text) for figure in self.figures),
             notes=self.notes,
             footer=(

@@ -33,7 +33,7 @@ COMPARISONS: Mapping[str, Callable[[float, float], bool]] = {
 TIMES_REFERENCE = "times_reference"
 """At most this multiple of the rubric's ``reference_cycles``."""
 
-_SETTINGS = ("version", "assignment", "device", "step_limit", "partial_credit", "reference_cycles", "tiers")
+_SETTINGS = ("version", "assignment", "device", "step_limit", "partial_credit", "reference_cycles", "tiers", "parts")
 
 
 class RubricError(LabkitError):
@@ -62,6 +62,8 @@ class TierRule:
     conditions: tuple[Condition, ...]
     hint: str
     """Shown when this is the first tier to fail, and its limit on cycles is the cause."""
+    title: str = ""
+    """Set for a part: it needs nothing of the others, and its points are added to theirs."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Rubric:
     partial_credit: int
     """The most that an answer below the first tier can get, for its share of the cases."""
     tiers: tuple[TierRule, ...]
-    """Lowest first."""
+    """Lowest first; or the parts, in the file's order."""
     digest: str
     """SHA-256 of what the file says, whatever its comments, layout or encoding."""
     text: str = field(default="", compare=False, repr=False)
@@ -137,6 +139,22 @@ def _rubric(task: Task, name: str, text: str) -> Rubric:
     except LabkitError as error:
         raise RubricError(str(error)) from None
     reference = _whole_number(table, "reference_cycles", 1, 10**15) if "reference_cycles" in table else None
+    has_parts = not any(measure.per_case for measure in task.measures.values())
+    tiers = _parts(task, table, reference) if has_parts else _tiers(task, table, reference)
+    return Rubric(
+        name=name,
+        device=device_name,
+        step_limit=_whole_number(table, "step_limit", 1, devices.DEFAULT_STEP_LIMIT),
+        partial_credit=0 if has_parts else _whole_number(table, "partial_credit", 0, tiers[0].points),
+        tiers=tuple(tiers),
+        digest=hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest(),
+        text=text,
+    )
+
+
+def _tiers(task: Task, table: Mapping[str, Any], reference: int | None) -> list[TierRule]:
+    if "parts" in table:
+        raise RubricError(f"{task.name} is marked in tiers, not in parts. Start one with a line such as [tiers.60].")
     if not isinstance(table.get("tiers"), dict) or not table["tiers"]:
         raise RubricError("it has no tiers. Start one with a line such as [tiers.60].")
     tiers = sorted(
@@ -145,33 +163,51 @@ def _rubric(task: Task, name: str, text: str) -> Rubric:
     if not any(condition.measure.per_case for condition in tiers[0].conditions):
         per_case = ", ".join(measure.name for measure in task.measures.values() if measure.per_case)
         raise RubricError(f"the first tier must say when a case passes, with at least one of {per_case}.")
-    return Rubric(
-        name=name,
-        device=device_name,
-        step_limit=_whole_number(table, "step_limit", 1, devices.DEFAULT_STEP_LIMIT),
-        partial_credit=_whole_number(table, "partial_credit", 0, tiers[0].points),
-        tiers=tuple(tiers),
-        digest=hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest(),
-        text=text,
-    )
+    return tiers
+
+
+def _parts(task: Task, table: Mapping[str, Any], reference: int | None) -> list[TierRule]:
+    if "tiers" in table or "partial_credit" in table or not isinstance(table.get("parts"), dict):
+        raise RubricError(
+            f"{task.name} is marked in parts, with no tiers and no partial_credit. Start one with [parts.NAME]."
+        )
+    parts = []
+    for name, body in table["parts"].items():
+        try:
+            if not isinstance(body, dict) or "points" not in body:
+                raise RubricError("there are no points. Give them as in points = 20.")
+            title = _text(body, "title") if "title" in body else ""
+            rule = _rule(task, _whole_number(body, "points", 1, FULL_MARKS), body, reference, ("points", "title"))
+            parts.append(replace(rule, title=title or name or "A part"))
+        except RubricError as error:
+            raise RubricError(f"in [parts.{name}], {error}") from None
+    if (total := sum(part.points for part in parts)) != FULL_MARKS:
+        raise RubricError(f"the points of its parts add up to {total}, and not to {FULL_MARKS}.")
+    return parts
 
 
 def _tier(task: Task, points: str, body: Any, reference: int | None) -> TierRule:
     if points not in map(str, range(1, FULL_MARKS + 1)) or not isinstance(body, dict):
         raise RubricError(f"tiers.{points} is not a tier. Head one with its points, from 1 to 100, as in [tiers.60].")
     try:
-        _refuse_unknown(body, [*task.measures, "hint"], "measure")
-        conditions = tuple(
-            condition
-            for name, needs in body.items()
-            if name != "hint"
-            for condition in _conditions(task.measures[name], needs, reference)
-        )
-        if not conditions:
-            raise RubricError("there is no condition, so the points would be free.")
-        return TierRule(int(points), conditions, _text(body, "hint") if "hint" in body else "")
+        return _rule(task, int(points), body, reference)
     except RubricError as error:
         raise RubricError(f"in [tiers.{points}], {error}") from None
+
+
+def _rule(
+    task: Task, points: int, body: Mapping[str, Any], reference: int | None, settings: Iterable[str] = ()
+) -> TierRule:
+    _refuse_unknown(body, [*task.measures, "hint", *settings], "measure")
+    conditions = tuple(
+        condition
+        for name, needs in body.items()
+        if name in task.measures
+        for condition in _conditions(task.measures[name], needs, reference)
+    )
+    if not conditions:
+        raise RubricError("there is no condition, so the points would be free.")
+    return TierRule(points, conditions, _text(body, "hint") if "hint" in body else "")
 
 
 def _conditions(measure: Measure, needs: Any, reference: int | None) -> Iterable[Condition]:

@@ -116,6 +116,15 @@ class Findings:
     """Those of a visible timed case, so they are safe to show."""
 
 
+@dataclass(frozen=True)
+class Material:
+    """What a lab is marked on, as a report and a course's pins name it."""
+
+    description: str
+    sample_size: int
+    content_hash: str
+
+
 class Attempt(ABC):
     """One answer under one set of conditions. It measures a thing when first asked for it, and only once."""
 
@@ -160,6 +169,11 @@ class Task(ABC):
     def workbench(self, edition: str, model: str | None = None) -> Workbench:
         """As `open_workbench`, but kept from one answer to the next, since building the graphs takes seconds."""
         return _kept_workbench(self, edition, model, data_dir())
+
+    def material(self, edition: str, model: str | None = None) -> Material:
+        """Raises LabkitError if there is no such edition or model, or if its files are missing."""
+        bench = self.workbench(edition, model)
+        return Material(bench.description, len(bench.samples), bench.content_hash)
 
 
 @functools.lru_cache(maxsize=2)
