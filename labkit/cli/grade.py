@@ -90,24 +90,33 @@ def showing_progress(grader: Grader) -> Iterator[None]:
 
 def _watch(grader: Grader, labs: Sequence[Lab]) -> None:
     from labkit.course import exchange
-    from labkit.course.collect import collect
     from labkit.course.records import signature
 
     course, seen, told = grader.course, None, set()
     say("Marking work as it arrives. To stop, press Ctrl-C.")
     while True:
-        exchanged = [lab for lab in labs if exchange.is_open(course)]
+        exchanged = labs if exchange.is_open(course) else []
         files = [path for lab in labs for path in course.files_in("submitted", lab.name)]
         arrivals = [exchange.inbound(course, lab) for lab in exchanged], [(path, signature(path)) for path in files]
         if arrivals != seen:
-            problems = [(each.subject, each.text) for lab in exchanged for each in collect(course, lab).problems]
-            with showing_progress(grader):
-                problems += [(line.student, line.problem) for line in grader.grade(labs).lines if line.problem]
+            try:
+                problems, seen = _collect_and_mark(grader, exchanged, labs), arrivals
+            except LabkitError as error:  # Another command may be at work, or a rubric half edited.
+                problems = [("trying again", str(error))]
             remarks("No mark", [each for each in dict.fromkeys(problems) if each not in told])
-            write_class_page(course)
-            seen, grader.retry = arrivals, False
             told.update(problems)
         time.sleep(WATCH_SECONDS)
+
+
+def _collect_and_mark(grader: Grader, exchanged: Sequence[Lab], labs: Sequence[Lab]) -> list[tuple[str, str]]:
+    from labkit.course.collect import collect
+
+    problems = [(each.subject, each.text) for lab in exchanged for each in collect(grader.course, lab).problems]
+    with showing_progress(grader):
+        problems += [(line.student, line.problem) for line in grader.grade(labs).lines if line.problem]
+    grader.retry = False
+    write_class_page(grader.course)
+    return problems
 
 
 def _print_summary(labs: Sequence[Lab], summary: Summary, preview: bool) -> None:
