@@ -110,14 +110,13 @@ async function run() {
 async function show({ film, printed = "", error = "", line }) {
   const picture = byId("picture"), old = picture.firstElementChild;
   if (film) {
-    const view = make(VIEW, { style: "visibility:hidden" });
+    const view = make(VIEW, {});
     view.dataset.film = film;
     view.toggleAttribute("fit");
     await picture.appendChild(view).ready;
     const tabs = (each) => each.pictures.map(({ tab }) => tab).join();
     if (old && tabs(old) === tabs(view)) view.show(old.tab);
     old?.remove();
-    view.style.visibility = "";
   }
   picture.classList.toggle("stale", !film);
   byId("printed").textContent = printed;

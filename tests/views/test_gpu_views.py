@@ -35,6 +35,17 @@ def test_every_step_lights_the_lanes_of_the_record(divergent, marked):
     assert lit_at_line[14] == list(range(32))
 
 
+def test_the_raster_colours_the_lanes_of_every_instruction(divergent, marked):
+    view, steps = views.divergence(divergent, warp=1), divergent.warp(1).steps
+    running = [each["shape"].at for each in marked(view, "raster") if each["raster"] == "running"]
+    x, y, width, height = np.concatenate(running).reshape(-1, 4).T
+    across = x.min() + (np.arange(len(steps)) + 0.5) * np.ptp([x.min(), (x + width).max()]) / len(steps)
+    down = y.min() + (np.arange(32) + 0.5) * np.ptp([y.min(), (y + height).max()]) / 32
+    for at, step in zip(across, steps, strict=True):
+        covered = (x < at) & (at < x + width) & (y < down[:, None]) & (down[:, None] < y + height)
+        assert np.flatnonzero(covered.any(axis=1)).tolist() == lanes_of(step.mask)
+
+
 def test_each_lane_ends_with_the_variables_that_python_gives(divergent, marked):
     view = views.divergence(divergent, warp=1)
     for lane in range(32):

@@ -24,7 +24,8 @@ def element(shape: Shape, colours: Mapping[str, str]) -> tuple[str, dict[str, st
         "stroke": shape.stroke and colours[shape.stroke],
         "stroke-width": shape.stroke and shape.weight != 1 and _number(shape.weight),
         "stroke-dasharray": shape.dashed and "7 5",
-        "opacity": shape.opacity != 1 and f"{shape.opacity:.2f}",
+        # Plain opacity would make a browser paint each shape apart, which is several times slower.
+        "fill-opacity" if shape.fill else "stroke-opacity": shape.opacity != 1 and f"{shape.opacity:.2f}",
         "rx": shape.radius and _number(shape.radius),
         "font-size": shape.size and _number(shape.size),
         "font-weight": shape.bold and "bold",

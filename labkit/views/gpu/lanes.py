@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import cycle, pairwise
 
@@ -10,7 +11,7 @@ from labkit.views import parts
 from labkit.views.findings import lane_use
 from labkit.views.frame import style
 from labkit.views.frame.picture import Control, Layer, Picture, blank
-from labkit.views.frame.shapes import Drawing, Each, round_ticks
+from labkit.views.frame.shapes import Box, Drawing, Each, round_ticks
 from labkit.views.frame.style import HATCH
 from labkit.views.gpu.beats import LANES, PATHS, TOGETHER, Beat, beats_of, lanes_of, runs_of, variables_after, warp_name
 from labkit.views.gpu.flow import Flow, is_exit
@@ -111,14 +112,18 @@ def _raster(beats: Sequence[Beat], window: Window, fills: Mapping[int | None, st
     drawing.text(0, _BOTTOM + 16, "lane", 14, "soft")
     for lane in (0, 8, 16, 24, 31):
         drawing.text(_LEFT - 19, _TOP + (lane + 0.5) * _LANE + 2 * (lane == 0), str(lane), 14, "soft", "end")
-    for number, beat in enumerate(beats):
+    cells: dict[str, list[Box]] = defaultdict(list)
+    for beat in beats:
         x = window.x(beat.first)
         width = window.x(beat.first + len(beat.steps)) - x
         inner = width - 1 if width > 6 else width
-        for mask, fill, mark in ((beat.waiting, HATCH, "waiting"), (beat.mask, fills[beat.path], "running")):
-            boxes = ((x, _TOP + lane * _LANE, inner, count * _LANE) for lane, count in runs_of(mask))
-            drawing.boxes(boxes, fill, opacity=0.55 if fill == HATCH else 1, tip="", **{mark: number})
+        for mask, fill in ((beat.waiting, HATCH), (beat.mask, fills[beat.path])):
+            cells[fill] += ((x, _TOP + lane * _LANE, inner, count * _LANE) for lane, count in runs_of(mask))
         drawing.label((x + 2, 0, width - 4, 16), str(beat.place.line), 14, "soft")
+    for fill, boxes in cells.items():
+        drawing.boxes(
+            boxes, fill, opacity=0.55 if fill == HATCH else 1, raster="waiting" if fill == HATCH else "running"
+        )
     drawing.boxes(
         ((_LEFT, _TOP + lane * _LANE - 1, window.width, 1) for lane in range(1, LANES + 1)), "paper", opacity=0.8
     )
