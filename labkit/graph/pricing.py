@@ -41,7 +41,7 @@ from labkit.mlu import costs
 if TYPE_CHECKING:
     from labkit.hosting.operator import Operator
 
-Where = Literal["mlu", "host", "pcie"]
+Where = Literal["mlu", "gpu", "host", "pcie"]
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ from labkit.views.page import ViewError
 from labkit.views.problems.answers import answer
 from labkit.views.problems.boxes import detections, objects
 from labkit.views.problems.graphs import model
+from labkit.views.problems.learning import digits, losses
 from labkit.views.problems.matrices import heatmap, matmul
+from labkit.views.problems.ops import ops
 from labkit.views.problems.strips import elements, mask, tiles
 from labkit.views.problems.suppression import nms
 from labkit.views.tracing import perfetto
@@ -39,11 +41,13 @@ __all__ = [
     "answer",
     "compare",
     "detections",
+    "digits",
     "dispatches",
     "divergence",
     "elements",
     "fault",
     "heatmap",
+    "losses",
     "machine",
     "mask",
     "matmul",
@@ -52,6 +56,7 @@ __all__ = [
     "nms",
     "objects",
     "occupancy",
+    "ops",
     "perfetto",
     "profile",
     "roofline",

@@ -1,0 +1,1 @@
+"""Ready-made kernels, which the further labs run and measure."""
