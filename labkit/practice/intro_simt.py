@@ -38,10 +38,8 @@ class GpuTrial(AnyTrial):
             return kernel[self.blocks, self.threads](result, *arguments), result
 
     def __str__(self) -> str:
-        sizes = " and ".join(
-            f"{name} of {' x '.join(f'{n:,}' for n in each.shape)}" for name, each in self.inputs.items()
-        )
-        return f"[{self.blocks}, {self.threads}] on {sizes}"
+        shapes = " and ".join(f"{name}.shape = {array.shape}" for name, array in self.inputs.items())
+        return f"[{self.blocks}, {self.threads}] and {shapes}"
 
 
 def _whole(shape: int | tuple[int, ...], seed: int = 0, low: int = -9, high: int = 10) -> np.ndarray:
@@ -67,7 +65,7 @@ def _addition_table() -> list[GpuTrial]:
         down, across = 10 * _whole(height), _whole(width, 1, low=0)
         blocks = _covering(width, threads[0]), _covering(height, threads[1])
         table = down[:, None] + across
-        drawn = {"down[row]": np.repeat(down, width), "across[column]": np.tile(across, height)}
+        drawn = {"down": np.repeat(down, width), "across": np.tile(across, height)}
         trials.append(GpuTrial({"down": down, "across": across}, {}, table, blocks, threads, drawn=drawn))
     return trials
 

@@ -451,7 +451,7 @@ examiner.mark()
 # ### Going further
 #
 # - **A real card.** Write `from numba import cuda`, take away each `@labkit.host`, and your kernel and launcher run on
-#   any NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
+#   an NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
 # - **The real model.** The `full` edition is BERT-base, on questions from SQuAD 1.1.
 #   In a terminal, run `labkit data fetch`. Then set `lab_edition = "full"` in step 1, or run
 #   `labkit.check("bmm-simt", edition="full")`. Your answer needs no change, but allow some minutes.

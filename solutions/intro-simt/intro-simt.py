@@ -139,14 +139,14 @@ practice.check("addition_table", addition_table)
 # | **sector** | 32 aligned bytes: the least that global memory ever moves |
 # | **coalesced** | said of an access whose lanes share as few sectors as they can |
 #
-# Below, 1,024 threads copy 65,536 numbers. As a CPU programmer would, we give each thread a run of 64 to itself.
+# Below, 4,096 threads copy 65,536 numbers. As a CPU programmer would, we give each thread a run of 16 to itself.
 
 
 # %%
 @cuda.jit
 def demo_copy_in_runs(out, a):
-    first = cuda.grid(1) * 64
-    for i in range(first, first + 64):
+    first = cuda.grid(1) * 16
+    for i in range(first, first + 16):
         out[i] = a[i]
 
 
@@ -157,7 +157,7 @@ def demo_copy_in_runs(out, a):
 # %%
 many = np.arange(65_536, dtype=np.int32)
 
-in_runs = demo_copy_in_runs[8, 128](np.zeros_like(many), many)
+in_runs = demo_copy_in_runs[32, 128](np.zeros_like(many), many)
 views.memory(in_runs)
 
 # %% [markdown]
@@ -195,7 +195,7 @@ negate_check
 
 # %%
 if negate_check:
-    display(views.side_by_side({"in runs": in_runs, "yours": negate[8, 128](np.zeros_like(many), many)}))
+    display(views.side_by_side({"in runs": in_runs, "yours": negate[32, 128](np.zeros_like(many), many)}))
 
 # %% [markdown]
 # ## 4. Divergence
@@ -629,8 +629,9 @@ def demo_copy(out, a):
 
 
 by_warps = {
-    f"{blocks * threads // (32 * 8)} to an SM": demo_copy[blocks, threads](np.zeros_like(many), many)
-    for blocks, threads in ((8, 32), (8, 256), (48, 256))
+    "1 warp": demo_copy[8, 32](np.zeros_like(many), many),
+    "8 warps": demo_copy[8, 256](np.zeros_like(many), many),
+    "48 warps": demo_copy[48, 256](np.zeros_like(many), many),
 }
 views.compare(by_warps)
 
@@ -639,7 +640,7 @@ views.compare(by_warps)
 # taking turns to wait:
 
 # %%
-views.timeline(by_warps["8 to an SM"])
+views.timeline(by_warps["8 warps"])
 
 # %% [markdown]
 # ### Under the hood
@@ -648,16 +649,19 @@ views.timeline(by_warps["8 to an SM"])
 # that the warps really ran. Look at how much of it only works out addresses.
 
 # %%
-by_warps["48 to an SM"].listing
+by_warps["48 warps"].listing
 
 # %% [markdown]
-# The same kernels run on a model of a real card, the NVIDIA H100. Do the lessons hold there?
+# The same kernels run on a model of a real card, the NVIDIA H100. It has 132 SMs, so give it more to do. Does
+# coalescing matter there too?
 
 # %%
+more = np.arange(2**21, dtype=np.int32)
+
 with labkit.device("h100"):
     on_h100 = {
-        "in runs": demo_copy_in_runs[8, 128](np.zeros_like(many), many),
-        "coalesced": demo_copy[256, 256](np.zeros_like(many), many),
+        "in runs": demo_copy_in_runs[1024, 128](np.zeros_like(more), more),
+        "coalesced": demo_copy[1024, 128](np.zeros_like(more), more),
     }
 views.compare(on_h100)
 

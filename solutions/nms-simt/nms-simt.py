@@ -116,7 +116,7 @@ practice.check("nms_of_all_classes", nms_numpy)
 #
 # `launch_nms` gets the tensors of step 2 and the two thresholds. `keep_num` is `kept.shape[1]`. Every element of `kept`
 # must be written, and the inputs must stay as they are. So to remember which boxes are out, the kernel needs memory of
-# its own, and shared memory is too small for any n. The launcher can make some, and pass it in:
+# its own, and n can be too large for shared memory. The launcher can make some, and pass it in:
 #
 # ```python
 # workspace = cuda.device_array(scores.shape, np.float32)    # it holds rubbish until you write to it
@@ -275,8 +275,8 @@ labkit.check("nms-simt", step="kernel")
 # ## Step 4. Into the graph
 #
 # ```text
-# network ─▶ decoding ─▶ the 512 best boxes ─▶ 80 NonMaxSuppression nodes ─▶ rows of detections
-#                                                  your one NMS node
+# before:  network ─▶ decoding ─▶ the 512 best boxes ─▶ 80 NonMaxSuppression nodes ─▶ rows of detections
+# after:   network ─▶ decoding ─▶ the 512 best boxes ─────────▶ NMS ────────────────▶ rows of detections
 # ```
 #
 # ### Declare the operator
@@ -471,7 +471,7 @@ examiner.mark()
 # ### Going further
 #
 # - **A real card.** Write `from numba import cuda`, take away each `@labkit.host`, and your kernel and launcher run on
-#   any NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
+#   an NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
 # - **The real model.** The `full` edition is a published YOLOv3, on photographs from COCO.
 #   In a terminal, run `labkit data fetch`. Then set `lab_edition = "full"` in step 1, or run
 #   `labkit.check("nms-simt", edition="full")`. Your answer needs no change, but allow some minutes.
@@ -496,18 +496,19 @@ examiner.mark()
 # what does a ballot change? Quote the lanes in use on your overlap test.
 
 # %% [markdown] nbgrader={"grade_id": "dying-lanes", "solution": true, "grade": true, "points": 5}
-# A warp runs the test if any one of its lanes needs it. With 130 of 1,024 boxes in, scattered about, nearly every warp
-# has one, so the test runs 32 times a round with 2 to 4 lanes on. A ballot and a popc tell each survivor its place in a
-# packed queue, so a warp's survivors fit into one pass, and the test runs 8 times a round with four times the lanes.
+# A warp runs the test if any one of its lanes needs it. With 130 of 1,024 boxes in at the start, scattered about,
+# nearly every run of 32 has one, and the test ran 2,276 times with 2.7 lanes on. A ballot and a popc tell each survivor
+# its place in a packed queue, so a warp's survivors fit into one pass. The test then ran 850 times with 7.1 lanes, and
+# boxes that are out were not even looked at.
 
 # %% [markdown]
 # **Question 3.** Time your kernel on the crowded scene inside `with labkit.device("h100"):`. That card has 132 SMs
 # where this one has 8. Why does it not take 16 times fewer cycles, and what work would suit it better?
 
 # %% [markdown] nbgrader={"grade_id": "larger-gpu", "solution": true, "grade": true, "points": 5}
-# It takes about as many cycles. There are only 8 blocks, so 124 SMs stand idle, and each block's time is a chain of
-# rounds that wait for loads, shuffles and barriers. The H100 gains only with more independent work, such as all 80
-# classes of a whole batch of pictures in one launch.
+# It takes only about a quarter fewer cycles. There are only 8 blocks, so 124 SMs stand idle, and each block's time is a
+# chain of rounds that wait for loads, shuffles and barriers. The H100 gains only with more independent work, such as
+# all 80 classes of a whole batch of pictures in one launch.
 
 # %% [markdown]
 # ## Before you hand it in

@@ -388,7 +388,7 @@ examiner.mark()
 # ### Going further
 #
 # - **A real card.** Write `from numba import cuda`, take away each `@labkit.host`, and your kernel and launcher run on
-#   any NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
+#   an NVIDIA GPU. With no card at hand, put your launch inside `with labkit.device("h100"):`.
 # - **The real model.** The `full` edition is the published EAST, on street photographs from ICDAR 2015.
 #   In a terminal, run `labkit data fetch`. Then set `lab_edition = "full"` in step 1, or run
 #   `labkit.check("sbc-simt", edition="full")`. Your answer needs no change, but allow some minutes.

@@ -38,7 +38,7 @@ RUNGS = [
     ("sbc-simt", 70, "neighbouring lanes neighbouring addresses"),
     ("sbc-simt", 80, "diverge"),
     ("sbc-simt", 90, "more work for each thread"),
-    ("nms-simt", 60, "32"),
+    ("nms-simt", 60, "leaves lanes empty"),
     ("nms-simt", 70, "of 32 lanes"),
     ("nms-simt", 80, "does not diverge"),
     ("nms-simt", 90, "of 32 lanes"),
@@ -95,7 +95,7 @@ def test_on_a_busy_h100_the_ladder_kept_its_order_and_its_results(lab):
 MISTAKES = [
     ("sbc-simt", 100, {"THREADS = 192": "THREADS = 256"}, None, "wrong channels"),
     ("sbc-simt", 100, {"    while i < input.size:": "    while i < 0:"}, "uninitialised", "written to output"),
-    ("nms-simt", 100, {" | ((score == other_score) & (box < other_box))": ""}, None, ""),
+    ("nms-simt", 100, {"(box < other_box)": "(box > other_box)"}, None, "lowest index must win"),
     ("nms-simt", 100, {"i != chosen and ": ""}, None, "Strike out the winner itself"),
     ("nms-simt", 100, {"kept[label, place] = -1": "kept[label, place] = 0"}, None, "Fill them with -1"),
     ("nms-simt", 100, {" - intersection\n": "\n"}, None, "counts the shared part twice"),
@@ -127,6 +127,27 @@ def test_a_node_with_the_wrong_threshold_loses_accuracy(mark, answer):
 def test_a_kernel_that_does_nothing_gets_0(mark, answer, lab):
     idle = re.sub(rf"(def {lab[:3]}\(.*\):\n)", r"\1    if cuda.blockDim.x > 0:\n        return\n", answer(lab, 100))
     assert mark(lab, idle).score == 0
+
+
+def test_the_mlu_cannot_do_a_gpu_labs_work(mark, answer):
+    on_the_mlu = """
+from labkit import bang
+@bang.kernel
+def idle(output, count):
+    for i in range(count):
+        output[i] = 0
+@labkit.host
+def launch_sbc(input, output):
+    idle[bang.BLOCK, 1](output, output.size)
+"""
+    report = mark("sbc-simt", answer("sbc-simt", 100) + on_the_mlu)
+    assert report.score == 0 and "launches idle on the mlu270" in next_step(report)
+
+
+def test_the_gpu_cannot_do_an_mlu_labs_work(mark, answer):
+    on_the_gpu = answer("sbc-simt", 100, {"def sbc(": "def on_gpu(", "    sbc[": "    on_gpu["})
+    report = mark("sbc-mlu", answer("sbc-mlu", 100) + on_the_gpu)
+    assert report.score == 0 and "launches on_gpu on the caslab" in next_step(report)
 
 
 @pytest.mark.slow

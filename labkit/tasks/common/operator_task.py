@@ -16,6 +16,8 @@ from labkit.tasks.common.task import AnswerError, Measure, Reading, Task
 class OperatorTask(Task):
     """A lab fills in the names of its answer's parts, its cases, its reference and its model."""
 
+    machine: str
+    """Where all of an answer's kernels must run."""
     kernel: str
     kernel_decorator: str
     launcher: str
@@ -78,9 +80,14 @@ class OperatorTask(Task):
     ) -> OperatorRun:
         """One case on the device in force. `expected` is there for its shapes and types."""
         try:
-            return run_launcher(launcher, inputs, [(array.shape, array.dtype) for array in expected], dict(case.attrs))
+            run = run_launcher(launcher, inputs, [(array.shape, array.dtype) for array in expected], dict(case.attrs))
         except OperatorError as error:
             raise AnswerError("launcher", f"{self.launcher} cannot be called.", str(error)) from None
+        for launch in run.launches:
+            if launch.device.machine != self.machine:
+                headline = f"{self.launcher} launches {launch.kernel} on the {launch.device.name}."
+                raise AnswerError("launcher", headline, "This lab is marked on the other machine only.")
+        return run
 
     @abstractmethod
     def fewest_cycles(self, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], device: Any) -> float:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 
 class MluTask(OperatorTask):
+    machine = MluDevice.machine
     kernel_decorator = "bang.kernel"
     launcher_decorator = "bang.host"
     most_cores: int | None = None

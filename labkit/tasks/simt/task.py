@@ -35,6 +35,7 @@ def steps(*correctness: str, in_the_model: str) -> Mapping[str, tuple[str, ...]]
 
 
 class SimtTask(OperatorTask):
+    machine = GpuDevice.machine
     kernel_decorator = "cuda.jit"
     launcher_decorator = "labkit.host"
     operator_nodes = 1
