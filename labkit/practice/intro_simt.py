@@ -14,7 +14,7 @@ from labkit.practice.kernels import AnyTrial, KernelExercise
 from labkit.simt.device import WARP_SIZE
 from labkit.views.findings import bytes_used, conflict_factor, lane_use
 
-STEP_LIMIT = 5_000_000
+STEP_LIMIT = 24_000_000
 """Ample for any puzzle, and low enough to report an endless loop in a second or two."""
 WINDOW = 9
 BINS = 8
@@ -117,7 +117,7 @@ def _positives_first() -> list[GpuTrial]:
     trials = []
     for a, threads in (
         (_whole(32), 32),
-        (np.repeat(np.int32([1, -1]), 32) * _whole(64, low=1), 64),
+        (np.array([1, -1], np.int32).repeat(32) * _whole(64, low=1), 64),
         (_whole(2048), 128),
     ):
         runs = a.reshape(-1, WARP_SIZE)

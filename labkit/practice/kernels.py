@@ -69,7 +69,7 @@ class KernelExercise:
         trials = self.trials()
         if not isinstance(kernel, Launchable) or kernel.decorator != trials[0].decorator:
             return Verdict("not yet", f"Pass the kernel itself, and keep @{trials[0].decorator} above its def.")
-        verdicts = []
+        verdicts: list[Verdict] = []
         for trial in trials:
             verdicts.append(_attempt(kernel, trial, is_first=not verdicts))
             if not verdicts[-1]:

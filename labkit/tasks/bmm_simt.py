@@ -49,7 +49,8 @@ def drawn_products(seed: int | str) -> list[Product]:
     products = []
     for index, (batch, long_side) in enumerate(zip(chance.permutation(4), chance.permutation(4) % 3, strict=True)):
         m, n, k = np.roll([chance.choice((127, 255, 513)), *chance.choice(SIZES[1:4], 2)], long_side).tolist()
-        products.append(Product(*batches[batch], m, n, k, adj_x=index >= 2, adj_y=index % 2 == 0))
+        left, right = batches[batch]
+        products.append(Product(left, right, m, n, k, adj_x=index >= 2, adj_y=index % 2 == 0))
     return products
 
 

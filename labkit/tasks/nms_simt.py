@@ -143,7 +143,7 @@ class NmsSimt(SimtTask):
         ]
 
     def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [reference(*inputs, **case.attrs)]
+        return [reference(inputs[0], inputs[1], **case.attrs)]
 
     def compare(
         self, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray], run: OperatorRun
