@@ -35,7 +35,7 @@ class Configuration:
         elif made.blocks * made.warps * WARP_SIZE > MOST_THREADS:
             detail = f"The grid has {made.blocks:,} blocks, but at most {MOST_THREADS:,} lanes can be simulated."
         elif not isinstance(dynamic_bytes, int | np.integer) or not 0 <= dynamic_bytes <= MOST_SHARED_BYTES_PER_BLOCK:
-            detail = f"Dynamic shared memory is {dynamic_bytes!r}, but it must be 0 to {MOST_SHARED_BYTES_PER_BLOCK:,} bytes."
+            detail = f"Dynamic shared memory is {dynamic_bytes!r}, not 0 to {MOST_SHARED_BYTES_PER_BLOCK:,} bytes."
         else:
             return made
         raise KernelError("launch", detail, location)

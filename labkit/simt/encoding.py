@@ -57,6 +57,7 @@ class Program:
     sites: list[tuple[Location, str]] = field(default_factory=list)
     """The lines that access memory, as the race detector numbers them, each with its kind of access."""
     register_count: int = 1
+    access_count: int = 0
     listing: Listing = field(init=False)
     listed_pcs: np.ndarray = field(init=False)
     """For each instruction, its place in the listing; for a check, that of the next one listed."""
@@ -183,6 +184,8 @@ class _Encoder:
         memory = step.detail
         row["kind"], row["size"] = Kind[memory.element.name], memory.element.size
         row["reach"] = register_bits(Scalar.UINT64, sum({1 << number % 64 for number in memory.buffers}))
+        row["pattern"] = self.program.access_count * state.PATTERN_BYTES
+        self.program.access_count += 1
         row["displacement"] = step.operands[1].value
         site = self.site_numbers.setdefault((step.location, step.operation), len(self.site_numbers))
         row["site"] = min(site, state.ATOMIC_FLAG - 1)
@@ -194,7 +197,7 @@ class _Encoder:
     def _fill_arithmetic(self, row: Any, step: Any) -> tuple[Any, ...]:
         name, kind, result = _ALIASES.get(step.operation, step.operation), code.kind_of(step), step.result.type
         operands = step.operands[::-1] if step.operation in ("gt", "ge") else step.operands
-        takes = float if kind.is_float and name not in ("mov", "select") else int
+        takes: type = float if kind.is_float and name not in ("mov", "select") else int
         if name not in ("mov", "select"):
             row["finish"] = _FINISHES.get(result.value, NOWHERE)
         if name == "cvt":
@@ -233,7 +236,8 @@ class _Encoder:
             )
             for block, number in self.blocks.items()
         )
-        return Listing(self.function.name, tuple(listed), blocks, self.source.allocation.count)
+        needs = self.source.allocation
+        return Listing(self.function.name, tuple(listed), blocks, needs.count, needs.most_alive, needs.values)
 
     def _text(self, step: Any, price: Price, home: ir.Block) -> str:
         name, detail = step.operation, step.detail
@@ -249,7 +253,7 @@ class _Encoder:
             words.append(detail)
         elif name == "sreg":
             operands.append(detail)
-        words += [price.kind and isa.suffix(price.kind), name == "cvt" and isa.suffix(detail)]  # type: ignore[list-item]
+        words += [price.kind and isa.suffix(price.kind), name == "cvt" and isa.suffix(detail)]
         results = [self._operand_text(step.result)] if step.result else []
         return f"{'.'.join(filter(None, words)):<15} {', '.join(results + operands)}".rstrip()
 

@@ -99,7 +99,7 @@ class _Writer:
         position, itemsize = self.first - self.start, self.step.detail.element.size
         return "out-of-bounds", (
             f"It {_VERBS[self.step.operation]} element {position // itemsize:,} of {self.buffer.name}, "
-            f"which has {self.buffer.nbytes // itemsize:,}.\nGuard the access with an if, or check the pointer's offset."
+            f"which has {self.buffer.nbytes // itemsize:,}.\nGuard the access with an if, or check the offset."
         )
 
     def wild(self) -> Wording:
@@ -108,7 +108,8 @@ class _Writer:
     def misaligned(self) -> Wording:
         element = self.step.detail.element
         return "alignment", (
-            f"Byte {self.first:,} of {self.buffer.name} is used as a {element}, but that needs a multiple of {element.size}."
+            f"Byte {self.first:,} of {self.buffer.name} is used as a {element}, "
+            f"whose address must be a multiple of {element.size}."
         )
 
     def read_only(self) -> Wording:

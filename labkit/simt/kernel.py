@@ -118,7 +118,7 @@ class GpuKernel(Launchable):
         if has_finished:
             return launch
         error = faults.explain(running, launch)
-        tracer.faulting_warp = error.moment and error.moment.actor
+        tracer.faulting_warp = error.moment.actor if error.moment else None
         raise error
 
     def read_brackets(self, builder: Builder, configuration: Value) -> list[ir.Operand]:

@@ -88,8 +88,8 @@ class Placement:
         self.used[space] = start + nbytes
         most, owner, advice = _LIMITS[space]
         if self.used[space] > most:
-            detail = f"With {declaration.name}, {space} memory comes to {self.used[space]:,} bytes, but {owner} has {most:,}."
-            raise KernelError("capacity", f"{detail}\n{advice}", declaration.location)
+            detail = f"With {declaration.name}, {space} memory comes to {self.used[space]:,} bytes"
+            raise KernelError("capacity", f"{detail}, but {owner} has {most:,}.\n{advice}", declaration.location)
         row["space"], row["data"], row["place"], row["nbytes"] = Space[space.upper()], start, start, nbytes
         if space == "constant":
             self._kept.append(np.ascontiguousarray(declaration.contents))

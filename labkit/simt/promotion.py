@@ -22,8 +22,11 @@ def operand_type(operation: str, types: Sequence[Scalar]) -> Scalar:
         return types[0]
     if operation == "neg" and types[0].size >= 4:  # Numba widens the result, but only after it has wrapped.
         return types[0]
-    if operation in _KEEP_THEIR_TYPE or any(kind.is_float for kind in types):
+    if operation in _KEEP_THEIR_TYPE:
         return reduce(unify, types)
+    if any(kind.is_float for kind in types):  # Unlike NumPy, Numba does not trust a float32 to hold a uint16.
+        widened: list[Scalar] = [Scalar.UINT32 if kind is Scalar.UINT16 else kind for kind in types]
+        return reduce(unify, widened)
     if all(kind is Scalar.BOOL for kind in types):
         return Scalar.BOOL
     deciding = types[:1] if operation in ("shl", "shr") else types

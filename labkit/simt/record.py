@@ -67,7 +67,11 @@ class Listing:
     instructions: tuple[ListedInstruction, ...]
     blocks: tuple[BasicBlock, ...]
     registers: int
-    """32-bit registers that each thread needs."""
+    """32-bit registers that each thread is given: `most_alive` and two more, but at least 16."""
+    most_alive: int
+    """The most registers whose values are needed at one time."""
+    values: int
+    """The registers that it would take to give every value its own."""
 
     def __str__(self) -> str:
         rows = [f"{self.kernel}: {len(self.instructions)} instructions, {self.registers} registers"]

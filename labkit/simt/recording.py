@@ -130,7 +130,7 @@ def _warnings(run: Run) -> tuple[Notice, ...]:
         step = program.steps[pc]
         if step.operation == "shfl":
             message = (
-                "A lane shuffles from a lane that takes no part. Here it gets 0; on a real GPU the value is undefined.\n"
+                "A lane shuffles from a lane that takes no part. Here it gets 0; on a real GPU it is undefined.\n"
                 "If the value is used, let every lane of the warp reach the shuffle, with a neutral value."
             )
         else:
@@ -138,7 +138,7 @@ def _warnings(run: Run) -> tuple[Notice, ...]:
             where = "here" if other == step.location else f"here and at {other}"
             message = (
                 f"Several threads store the same value in one element, {where}, with nothing to order them.\n"
-                "The result is right, but the work is repeated. Let one thread store it."
+                "That does no harm, but the work is repeated. Let one thread store it."
             )
         found[step.location] = Notice(step.location, message)
     return tuple(found.values())

@@ -102,6 +102,7 @@ class Run:
             reconverges=job.options.reconvergence == "post-dominator",
             fences=np.zeros(shape.blocks, np.int64) if Op.FENCE in self.code["op"] else 0,
             offsets=np.zeros(4 * WARP_SIZE, np.int64),
+            patterns=np.zeros(program.access_count * state.PATTERN_BYTES, np.uint8),
             requests=state.Request.table(WARP_SIZE),
             instruction_limit=job.step_limit // state.STEPS_PER_INSTRUCTION,
             events=self.events,

@@ -28,8 +28,9 @@ def fuse(function: ir.Function) -> None:
     """Make ``mad`` of an integer product and its sum, and let a store do its own truncating."""
     uses = code.use_counts(function)
     for block in function.blocks:
-        defined: dict[Any, Any] = {each.result: each for each in block.instructions}
-        for each in block.instructions:
+        work: list[Any] = block.instructions
+        defined = {each.result: each for each in work}
+        for each in work:
             if each.operation == "st" and (source := defined.get(each.operands[2])) and source.operation == "cvt":
                 if {source.detail.dtype.kind, each.detail.element.dtype.kind} <= {
                     "i",

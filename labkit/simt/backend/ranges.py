@@ -19,7 +19,7 @@ from labkit.simt.backend import code, flow
 Span = tuple[int, int]
 """The least and the greatest value."""
 
-_WHOLE_RANGE = {
+_WHOLE_RANGE: dict[Any, Span] = {
     kind: (int(np.iinfo(kind.dtype).min), int(np.iinfo(kind.dtype).max)) for kind in Scalar if kind.dtype.kind in "iu"
 }
 _WHOLE_RANGE[Scalar.BOOL] = (0, 1)

@@ -26,8 +26,14 @@ FEWEST = 16
 @dataclass(frozen=True)
 class Allocation:
     slots: dict[Any, Slot]
-    count: int
-    """The 32-bit registers that a thread needs."""
+    most_alive: int
+    """In 32-bit registers, as is the next."""
+    values: int
+
+    @property
+    def count(self) -> int:
+        """What a thread is given."""
+        return min(max(self.most_alive + RESERVED, FEWEST), MOST_REGISTERS_PER_THREAD)
 
 
 def allocate(function: ir.Function, pricing: Pricing) -> Allocation:
@@ -77,7 +83,7 @@ def allocate(function: ir.Function, pricing: Pricing) -> Allocation:
             if each.result:
                 assign(each.result, taken, promised)
             taken -= {slots[value] for value in unused}
-    return Allocation(slots, min(max(_peak(function, pricing, uniform) + RESERVED, FEWEST), MOST_REGISTERS_PER_THREAD))
+    return Allocation(slots, _peak(function, pricing, uniform), sum(map(pricing.width, slots)))
 
 
 def _peak(function: ir.Function, pricing: Pricing, uniform: set[Any]) -> int:

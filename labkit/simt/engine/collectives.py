@@ -120,7 +120,7 @@ def _source_lane(mode: int, lane: int, given: int) -> int:
 @inlined
 def _verdict(mode: int, voters: int, ayes: int) -> int:
     if mode == Mode.BALLOT:
-        return np.int32(ayes)
+        return int(np.int32(ayes))
     return int(
         (ayes == voters and mode != Mode.ANY) or (ayes != 0 if mode == Mode.ANY else mode == Mode.EQ and not ayes)
     )

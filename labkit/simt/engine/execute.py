@@ -19,8 +19,8 @@ _BLOCK_X, _LANE = SPECIALS.index("blockIdx.x"), SPECIALS.index("laneid")
 def _coordinate(number: int, axis: int, width: int, height: int) -> int:
     row = np.uint32(number) // np.uint32(width)
     if axis == 0:
-        return number - row * width
-    return row % np.uint32(height) if axis == 1 else row // np.uint32(height)
+        return number - int(np.int64(row)) * width
+    return int(row % np.uint32(height) if axis == 1 else row // np.uint32(height))
 
 
 @native

@@ -11,7 +11,22 @@ from labkit.native.functions import inlined, native, pointer, record
 from labkit.native.structs import Address
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest
-from labkit.simt.engine.state import DEVICE, LINE, REGISTER_BYTES, REQUEST, Line, Machine, Policy, Request, Sm, Tally
+from labkit.simt.engine.state import (
+    DEVICE,
+    LINE,
+    PATTERN,
+    PATTERN_HEAD,
+    REGISTER_BYTES,
+    REQUEST,
+    Instruction,
+    Line,
+    Machine,
+    Op,
+    Policy,
+    Request,
+    Sm,
+    Tally,
+)
 
 _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 
@@ -24,13 +39,13 @@ def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: 
     others = pointer(np.int64, machine.offsets + 3 * REGISTER_BYTES)
     shift = lowest(max(size, BANK_BYTES))
     last_bank = (BANKS * BANK_BYTES >> shift) - 1
-    used, other_count, most, highest = 0, 0, 1, -1
+    used, other_count, most, highest, distinct = 0, 0, 1, -1, 0
     while lanes:
-        word = (place + offsets[lowest(lanes)]) >> shift
-        lanes &= lanes - 1
+        word, lane_bit = (place + offsets[lowest(lanes)]) >> shift, lanes & -lanes
+        lanes ^= lane_bit
         bank = word & last_bank
         if not used >> bank & 1:
-            used |= 1 << bank
+            used, distinct = used | 1 << bank, distinct | lane_bit
             firsts[bank], counts[bank] = word, 1
         elif not broadcasts or word != firsts[bank]:
             at = other_count - 1 if broadcasts and word <= highest else -1
@@ -38,10 +53,32 @@ def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: 
                 at -= 1
             if at < 0:
                 others[other_count], highest = word, max(highest, word)
-                other_count += 1
+                other_count, distinct = other_count + 1, distinct | lane_bit
                 counts[bank] += 1
                 most = max(most, counts[bank])
+    machine.distinct = distinct
     return most
+
+
+@native
+def use_banks(machine: Machine, instruction: Instruction, lanes: int, place: int) -> None:
+    """Set the machine's `transactions` and `distinct` for shared memory.
+
+    Moving every lane by the same number of words changes neither, and that is how most instructions repeat.
+    """
+    pattern, offsets = record(PATTERN, machine.patterns + instruction.pattern, 0), pointer(np.int64, machine.offsets)
+    distances = pointer(np.int64, machine.patterns + instruction.pattern + PATTERN_HEAD)
+    first = offsets[lowest(lanes)]
+    key, change = lanes | ((place + first) & (BANK_BYTES - 1)) << WARP_SIZE, 0
+    for lane in range(WARP_SIZE):
+        change |= (distances[lane] ^ (offsets[lane] - first)) & -(lanes >> lane & 1)
+    if change or key != pattern.key:
+        broadcasts = instruction.op != Op.ATOMIC or instruction.is_increment
+        pattern.wavefronts = wavefronts(machine, lanes, place, instruction.size, broadcasts)
+        pattern.key, pattern.distinct = key, machine.distinct
+        for lane in range(WARP_SIZE):
+            distances[lane] = offsets[lane] - first
+    machine.transactions, machine.distinct = pattern.wavefronts, pattern.distinct
 
 
 @native
@@ -79,7 +116,7 @@ def coalesce(machine: Machine, lanes: int, place: int, size: int) -> int:
 @inlined
 def _spread(number: int, count: int) -> int:
     """Picks a set or a slice. Folding in the high bits keeps a power-of-two stride from always picking one."""
-    return np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15) % np.uint32(count)
+    return int(np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15) % np.uint32(count))
 
 
 @native

@@ -99,15 +99,18 @@ def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
     """Find the warp that this scheduler will issue next, and when."""
     units = pointer(np.float64, scheduler.units)
     units[Unit.MEMORY.value] = sm.memory_free - record(DEVICE, machine.device, 0).memory_queue_cycles
-    soonest, best = NEVER, 0
+    seats, clock, greedy = scheduler.seats, scheduler.clock, record(SEAT, scheduler.seats, scheduler.last)
+    if machine.policy == Policy.GREEDY_THEN_OLDEST and max(greedy.ready, units[greedy.unit]) <= clock:
+        scheduler.next_time, scheduler.choice = clock, scheduler.last
+        return
+    soonest, best, choice = NEVER, 1 << 62, 0
     for index in range(scheduler.seat_count):
-        seat = record(SEAT, scheduler.seats, index)
-        time = max(seat.ready, units[seat.unit], scheduler.clock)
-        if time <= soonest and time < NEVER:
-            rank = _rank(machine, scheduler, index)
-            if time < soonest or rank < best:
-                soonest, best, scheduler.choice = time, rank, index
-    scheduler.next_time = soonest
+        seat = record(SEAT, seats, index)
+        time, rank = max(seat.ready, units[seat.unit], clock), _rank(machine, scheduler, index)
+        # With no short circuit, the host need not guess at a branch that it cannot predict.
+        wins = (time < soonest) | ((time == soonest) & (rank < best))
+        soonest, best, choice = min(time, soonest), rank if wins else best, index if wins else choice
+    scheduler.next_time, scheduler.choice = soonest, choice
 
 
 @native

@@ -8,7 +8,7 @@ from labkit.native.functions import fill_bytes, inlined, native, pointer, record
 from labkit.native.numbers import double_bits, double_from, is_float, read_register, rounded, stored_bits, write_bits
 from labkit.native.structs import Address, Kind
 from labkit.simt.backend.code import BUFFER_SHIFT
-from labkit.simt.device import WARP_SIZE
+from labkit.simt.device import BANK_BYTES, WARP_SIZE
 from labkit.simt.engine import hierarchy, races
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.lanes import register
@@ -52,9 +52,15 @@ def _locate(machine: Machine, warp: Warp, instruction: Instruction, lanes: int) 
     machine.last_buffer = number
     start = ((number + 1) << BUFFER_SHIFT) + _MIDDLE - instruction.displacement
     last, low_bits = record(BUFFER, machine.buffers, number).nbytes - instruction.size, instruction.size - 1
-    elsewhere, wrong = 0, 0
+    stray = 0
     for lane in range(WARP_SIZE):
         offset = offsets[lane] = addresses[lane] - start
+        stray |= (offset | (last - offset) | -(offset & low_bits)) & -(lanes >> lane & 1)
+    if stray >= 0:
+        return lanes
+    elsewhere, wrong = 0, 0
+    for lane in range(WARP_SIZE):
+        offset = offsets[lane]
         elsewhere |= int((offset + _MIDDLE) >> BUFFER_SHIFT != 0) << lane
         wrong |= int((offset < 0) | (offset > last) | (offset & low_bits != 0)) << lane
     lanes &= ~elsewhere
@@ -83,7 +89,9 @@ def _watch(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally,
     mark = min(block.stamp, LAST_STAMP) << STAMP_SHIFT | instruction.site
     mark |= warp.number * WARP_SIZE << THREAD_SHIFT | (ATOMIC_FLAG if instruction.op == Op.ATOMIC else 0)
     if is_shared and instruction.op == Op.LOAD and instruction.size == 1 << shift and not machine.fences:
-        lanes = races.not_well_read(block, history, shift, machine.offsets, lanes)
+        elements = machine.distinct if instruction.size >= BANK_BYTES else lanes
+        if races.are_well_read(block, history, shift, machine.offsets, elements):
+            return
     previous, before_that = -1, -1
     while lanes:
         lane = lowest(lanes)
@@ -233,8 +241,6 @@ def _time_on_chip(
     device, sm = record(DEVICE, machine.device, 0), record(SM, record(BLOCK, warp.block, 0).sm, 0)
     is_atomic, latency = instruction.op == Op.ATOMIC, device.shared_latency
     if buffer.space == Space.SHARED:
-        broadcasts = not is_atomic or instruction.is_increment
-        machine.transactions = hierarchy.wavefronts(machine, lanes, buffer.place, instruction.size, broadcasts)
         cycles = float(machine.transactions)
         if is_atomic:
             cycles *= device.shared_atomic_cycles * (device.float_atomic_factor if is_float(instruction.kind) else 1.0)
@@ -267,6 +273,8 @@ def access(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally,
         buffer.changed |= writes
         if instruction.op == Op.ATOMIC:
             record(BLOCK, warp.block, 0).has_used_atomics = True
+        if buffer.space == Space.SHARED:
+            hierarchy.use_banks(machine, instruction, lanes, buffer.place)
         if buffer.space == Space.LOCAL:
             _use_local(machine, warp, instruction, buffer, lanes)
         elif writes or buffer.history_words or buffer.unwritten:

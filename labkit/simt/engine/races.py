@@ -71,21 +71,20 @@ def on_read(machine: Machine, block: Block, warp: Warp, granule: Address, access
 
 
 @native
-def not_well_read(block: Block, history: Address, shift: int, offsets: Address, lanes: int) -> int:
-    """The lanes whose read of shared memory could tell us anything.
+def are_well_read(block: Block, history: Address, shift: int, offsets: Address, lanes: int) -> bool:
+    """Whether two warps have read each of these elements of shared memory since the last barrier.
 
-    Once two warps have read an element since the last barrier, a third read can neither race nor need remembering.
+    If so, a third read can neither race nor need remembering.
     """
-    oldest, left, wanted = block.barrier_stamp, lanes, 0
-    while left:
-        lane = lowest(left)
-        left &= left - 1
-        granule = pointer(np.int64, history + (pointer(np.int64, offsets)[lane] >> shift) * GRANULE_BYTES)
+    oldest = block.barrier_stamp
+    while lanes:
+        granule = pointer(np.int64, history + (pointer(np.int64, offsets)[lowest(lanes)] >> shift) * GRANULE_BYTES)
+        lanes &= lanes - 1
         first, second = granule[FIRST_READ], granule[SECOND_READ]
         is_old = min(first >> STAMP_SHIFT & LAST_STAMP, second >> STAMP_SHIFT & LAST_STAMP) < oldest
-        is_one_warp = (first ^ second) >> THREAD_SHIFT < WARP_SIZE
-        wanted |= int(is_old | is_one_warp | (first & ATOMIC_FLAG != 0)) << lane
-    return wanted
+        if is_old or (first ^ second) >> THREAD_SHIFT < WARP_SIZE or first & ATOMIC_FLAG:
+            return False
+    return True
 
 
 @inlined

@@ -42,7 +42,7 @@ def _low(a: int, bits: int) -> int:
 
 @inlined
 def _unsigned_shift(a: int, places: int) -> int:
-    return np.int64(np.uint64(a) >> np.uint64(places)) if 0 <= places < 64 else 0
+    return int(np.int64(np.uint64(a) >> np.uint64(places))) if 0 <= places < 64 else 0
 
 
 @inlined
@@ -56,12 +56,20 @@ def _to_int64(a: float) -> int:
 def _to_uint64(a: float) -> int:
     if a != a:
         return -(2**63)
-    return -1 if a >= 2.0**64 else np.int64(np.uint64(max(a, 0.0)))
+    return -1 if a >= 2.0**64 else int(np.int64(np.uint64(max(a, 0.0))))
 
 
 @inlined
 def _fused32(a: float, b: float, c: float) -> float:
     return float(fused(np.float32(a), np.float32(b), np.float32(c)))
+
+
+def _of_one(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, b, c: function(a)
+
+
+def _of_two(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, b, c: function(a, b)
 
 
 INTEGERS: Table = {
@@ -117,20 +125,20 @@ FLOATS: Table = {
     "single fma": lambda a, b, c: _fused32(a, b, c),
     "single fms": lambda a, b, c: _fused32(a, b, -c),
     "single fnma": lambda a, b, c: _fused32(-a, b, c),
-    "floordiv": lambda a, b, c: np.floor_divide(a, b),
-    "mod": lambda a, b, c: np.mod(a, b) or math.copysign(0.0, b),
+    "floordiv": lambda a, b, c: a // b if b else a / b,
+    "mod": lambda a, b, c: a % b or math.copysign(0.0, b),
     "min": lambda a, b, c: b if b < a or a != a or (a == b and math.copysign(1.0, b) < 0) else a,
     "max": lambda a, b, c: b if b > a or a != a or (a == b and math.copysign(1.0, a) < 0) else a,
     "neg": lambda a, b, c: -a,
     "abs": lambda a, b, c: abs(a),
     "remainder": lambda a, b, c: a - b * np.rint(a / b),
     "copysign": lambda a, b, c: math.copysign(a, b),
+    "pow": _of_two(np.power),
+    "atan2": _of_two(math.atan2),
+    "hypot": _of_two(math.hypot),
+    "fmod": _of_two(np.fmod),
     **{
-        name: (lambda function: lambda a, b, c: function(a, b))(function)
-        for name, function in {"pow": np.power, "atan2": math.atan2, "hypot": math.hypot, "fmod": np.fmod}.items()
-    },
-    **{
-        name: (lambda function: lambda a, b, c: function(a))(function)
+        name: _of_one(function)
         for name, function in (
             *((name, getattr(np, name)) for name in ("floor", "ceil", "trunc", "rint", "exp2", "log2", "cbrt")),
             *((name, getattr(math, name)) for name in ("sqrt", "exp", "expm1", "log", "log10", "log1p", "erf", "erfc")),
@@ -173,9 +181,6 @@ ROUTINES: list[tuple[str, type, type, Callable[..., Any]]] = [
 FINISHES: list[tuple[str, type, type, Callable[..., Any]]] = [
     ("float32", float, float, lambda a, b, c: float(np.float32(a))),
     ("float16", float, float, lambda a, b, c: rounded(a, Kind.FLOAT16)),
-    *(
-        (name, int, int, (lambda narrow: lambda a, b, c: narrow(a))(getattr(np, name)))
-        for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32")
-    ),
+    *((name, int, int, _of_one(getattr(np, name))) for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32")),
 ]
 """What brings a result into the type of that name. The other types need nothing."""

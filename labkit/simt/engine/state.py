@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from enum import IntEnum, auto
+from typing import Any
 
 from labkit.native.structs import Address, Int32, Struct, dtype_of, numbered
 from labkit.simt.backend.code import BUFFER_SHIFT
@@ -13,8 +15,8 @@ from labkit.simt.options import SCHEDULERS
 from labkit.simt.record import STALLS
 
 
-def _enum(name: str, members: object) -> type[IntEnum]:
-    words = [each.upper().replace(" ", "_").replace("-", "_") for each in members]  # type: ignore[attr-defined]
+def _enum(name: str, members: Iterable[str]) -> Any:
+    words = [each.upper().replace(" ", "_").replace("-", "_") for each in members]
     return numbered(name, words, module=__name__, start=0)
 
 
@@ -27,8 +29,8 @@ Mode = _enum("Mode", ("plain", "count", "and", "or", "index", "up", "down", "xor
 
 STALL_COUNT, UNIT_COUNT = len(STALLS), len(Unit)
 DEVICE = dtype_of(GpuDevice)
-BORROWED = (DEVICE, list(STALLS), SCHEDULERS, ATOMICS, SPECIALS, list(Unit), BUFFER_SHIFT)
-BORROWED += (BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES)  # type: ignore[assignment]
+BORROWED = [DEVICE, list(STALLS), SCHEDULERS, ATOMICS, SPECIALS, list(Unit), BUFFER_SHIFT]
+BORROWED += [BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES]
 """What the native code is built from besides this package, so that its cache can follow."""
 
 ALL_LANES = (1 << WARP_SIZE) - 1
@@ -131,6 +133,8 @@ class Instruction(Struct):
     meeting: Int32
     unit: Int32
     site: Int32
+    pattern: Int32
+    """Bytes into the table of patterns."""
     fetch_line: Int32
     is_check: bool
     is_predicated: bool
@@ -339,6 +343,15 @@ class Request(Struct):
     nbytes: int
 
 
+class Pattern(Struct):
+    """What came of an instruction's last access to shared memory. Each lane's distance from the first follows it."""
+
+    key: int
+    """The lanes, and above them the first one's byte within its word."""
+    wavefronts: int
+    distinct: int
+
+
 class Window(Struct):
     """The steps of one warp that are to be traced."""
 
@@ -434,7 +447,10 @@ class Machine(Struct):
     """Room for one access: each lane's offset, then three times as much for counting."""
     requests: Address
     transactions: int
+    distinct: int
+    """The first of the lanes at each word of shared memory."""
     last_buffer: int
+    patterns: Address
 
     instructions: int
     checks: int
@@ -459,4 +475,6 @@ class Machine(Struct):
 INSTRUCTION, TALLY, BUFFER, PATH, PENDING = (each.dtype for each in (Instruction, Tally, Buffer, Path, Pending))
 SEAT, SCHEDULER, WARP, FAULT, BLOCK, SM = (each.dtype for each in (Seat, Scheduler, Warp, Fault, Block, Sm))
 LINE, REQUEST, TRACE_WINDOW, STEP, EVENT = (each.dtype for each in (Line, Request, Window, Step, Event))
-PLACEMENT, MACHINE = Placement.dtype, Machine.dtype
+PATTERN, PLACEMENT, MACHINE = Pattern.dtype, Placement.dtype, Machine.dtype
+PATTERN_HEAD = PATTERN.itemsize
+PATTERN_BYTES = PATTERN_HEAD + REGISTER_BYTES
