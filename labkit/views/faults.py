@@ -100,7 +100,9 @@ def _extent(drawing: Drawing, moment: Moment, top: float) -> float:
     whole = left + before, top, inside, 28
     drawing.text(left - 10, top + 14, buffer.name, 16, anchor="end", mono=True, room=left - 12)
     drawing.box(*whole, "faint", "soft", buffer=buffer.name, bytes=buffer.nbytes)
-    drawing.label(whole, f"{counted(buffer.nbytes // size, 'element')} of {buffer.dtype} in {buffer.space}", 16, "ink")
+    drawing.label(
+        whole, f"{counted(buffer.nbytes // size, 'element')} of {buffer.dtype} ({buffer.space} memory)", 16, "ink"
+    )
     drawing.text(left - 10, top + 46, "asked for", 16, anchor="end")
     for start, end, fill in (
         (first, min(last, 0), "red"),
