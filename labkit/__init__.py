@@ -6,6 +6,7 @@ from importlib import import_module, metadata
 from typing import Any
 
 from labkit import bang, cuda
+from labkit.compiler.punctuation import watch_notebook
 from labkit.devices import device
 from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError
 from labkit.hosting.function import host
@@ -27,6 +28,8 @@ __all__ = [
 
 _ON_FIRST_USE = {"check": "labkit.marking", "profile": "labkit.views"}
 """Names whose modules are slow to import, and which a kernel launch does not need."""
+
+watch_notebook()
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from labkit.compiler import limits
+from labkit.compiler import limits, punctuation
 from labkit.compiler.cells import Cell
 from labkit.compiler.values import Definition
 from labkit.errors import CompileError
@@ -67,7 +67,8 @@ def parse(cell: Cell) -> ast.Module:
                 return ast.parse("\n".join(lines))
         except SyntaxError as error:
             number = max(1, min(error.lineno or 1, len(lines)))
-            problem = CompileError(f"This is not valid Python: {error.msg}.", cell.locate(number))
+            detail = f"This is not valid Python: {error.msg}.{punctuation.hint(error)}"
+            problem = CompileError(detail, cell.locate(number))
             # Only a line that the parser stumbles on is taken for a magic, as "% 3" can continue an expression.
             if not _MAGIC_LINE.match(lines[number - 1]):
                 break

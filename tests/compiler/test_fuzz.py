@@ -17,7 +17,7 @@ import labkit
 from labkit import CompileError, KernelError, bang
 from labkit.compiler.cells import Cell
 from labkit.loading import load_cells
-from labkit.mlu.host import HostFunction
+from labkit.hosting.function import HostFunction
 from labkit.mlu.intrinsics import TABLE, Pointer
 from labkit.mlu.kernel import Kernel
 

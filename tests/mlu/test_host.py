@@ -6,7 +6,7 @@ import pytest
 import labkit
 from labkit import CompileError, KernelError, bang
 from labkit.loading import load_cells
-from labkit.mlu.operator import OperatorError
+from labkit.hosting.operator import OperatorError
 
 ANSWER = """
 @bang.kernel

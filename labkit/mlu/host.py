@@ -1,1 +1,0 @@
-from labkit.hosting.function import HostFunction, HostRun  # noqa: F401
