@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 import labkit
 from labkit import CompileError, KernelError, bang
 from labkit.compiler.cells import Cell
-from labkit.loading import load_cells
 from labkit.hosting.function import HostFunction
+from labkit.loading import load_cells
 from labkit.mlu.intrinsics import TABLE, Pointer
 from labkit.mlu.kernel import Kernel
 

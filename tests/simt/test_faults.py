@@ -321,6 +321,14 @@ CASES = {
         while n > 0:  # here
             <<n -= 1~out[i] += 1>>""",
     ),
+    "loop that the optimiser empties": Case(
+        "step-limit",
+        """
+        if t < 5:
+            while True:  # here
+                if n * <<1~0>>:  # here
+                    break""",
+    ),
     "loop that misses its end": Case(
         "step-limit",
         """

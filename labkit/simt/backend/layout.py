@@ -51,12 +51,13 @@ def predicated_blocks(
 ) -> set[ir.Block]:
     """The blocks whose branch or jump takes no time, because the hardware would run a short ``if`` under predicates."""
     place = {block: index for index, block in enumerate(function.blocks)}
+    before = flow.predecessors(function)
     # Moves on an edge would be done before the branch, under its predicate.
     found = {
         side
         for block in function.blocks
         for side in block.successors
-        if len(block.successors) == 2 and len(side.successors) == 1
+        if len(block.successors) == 2 and len(side.successors) == len(before[side]) == 1
         if all(each.operation == "mov" for each in side.instructions)
     }
     for block in function.blocks:
