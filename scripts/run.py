@@ -41,6 +41,8 @@ On a slow or filtered network, give pip a mirror with `pip config set global.ind
 If no package fits this Python, name another: PYTHON=python3.11 ./run. See docs/install.md."""
 
 MOST_TEST_WORKERS = 2
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"), "1")
+"""Each of pytest's workers has one core, on which a library's own threads would only spin."""
 CHECKS = (
     ("ruff check", ["-m", "ruff", "check"]),
     ("ruff format", ["-m", "ruff", "format", "--check"]),
@@ -197,7 +199,7 @@ def run_checks(pytest_words: list[str]) -> int:
     failed = []
     for name, words in (*CHECKS, ("pytest", pytest)):
         say(f"\n== {name}")
-        if subprocess.run([str(PYTHON), *words], cwd=ROOT, env=environment()).returncode:
+        if subprocess.run([str(PYTHON), *words], cwd=ROOT, env=ONE_THREAD | environment()).returncode:
             failed.append(name)
     say(f"\nFailed: {', '.join(failed)}" if failed else "\nAll checks passed.")
     return 1 if failed else 0
