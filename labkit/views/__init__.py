@@ -10,6 +10,7 @@ from labkit.views.dispatch import dispatches
 from labkit.views.faults import fault
 from labkit.views.frame.film import SCRIPT_SOURCE
 from labkit.views.frame.view import View
+from labkit.views.gpu.study import control_flow, ratios
 from labkit.views.launches import (
     advice,
     divergence,
@@ -40,6 +41,7 @@ __all__ = [
     "advice",
     "answer",
     "compare",
+    "control_flow",
     "detections",
     "digits",
     "dispatches",
@@ -59,6 +61,7 @@ __all__ = [
     "ops",
     "perfetto",
     "profile",
+    "ratios",
     "roofline",
     "show",
     "side_by_side",

@@ -45,7 +45,7 @@ class ExerciseTask(Task):
         self.owners = {measure.name: each for each in exercises for measure in _measures(each)}
         """The exercise behind each measure."""
         self.measures = {measure.name: measure for each in exercises for measure in _measures(each)}
-        self.steps = {each.name: (each.name,) for each in exercises}
+        self.steps = {name: tuple(dict.fromkeys([owner.name, name])) for name, owner in self.owners.items()}
 
     def open_workbench(self, edition: str) -> NoReturn:
         raise LabkitError(f"{self.name} has no workbench: its exercises are not put into a model.")

@@ -32,7 +32,7 @@ class Exercise(ABC):
     """Something for the student to write."""
 
     name: str
-    """Of its measure, and of its step in ``labkit.check``."""
+    """Of its measure. Each measure is also a step for ``labkit.check``."""
     subject: str
     """What the student writes, by its name in the answer."""
     first_step: str
