@@ -166,14 +166,15 @@ def marked_here(monkeypatch, _known_results):
 
 @pytest.fixture
 def page():
-    """A page in real Chromium."""
+    """A page in real Chromium, which can reach only the test's own servers."""
     programs = ("chromium", "chromium-browser", "google-chrome", "chrome")
     program = next(filter(None, map(shutil.which, programs)), None)
     if program is None:
         pytest.skip("needs Chromium on PATH")
     from playwright.sync_api import sync_playwright
 
+    offline = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=program, args=[offline])
         yield browser.new_page()
         browser.close()

@@ -74,6 +74,7 @@ def test_an_ordinary_assignment_works_as_it_would_without_labkit(course):
     assert "ps1 (Score: 2.0 / 2.0)" in course.feedback("student01", "ps1")
 
 
+@pytest.mark.slow
 def test_the_courses_seed_and_rubric_are_used_and_stderr_costs_nothing(course):
     spy = (
         "import sys, labkit.marking as m; print('a warning', file=sys.stderr); real = m.examine; "
@@ -108,6 +109,7 @@ def test_running_out_of_time_is_reported_and_is_not_a_zero(course):
     assert course.auto_score("student01", assignment="week5") is None
 
 
+@pytest.mark.slow
 def test_an_unknown_rubric_is_reported_and_is_not_a_zero(course):
     course.submit("student02", notebook())
     with edited(course.root / "labkit.toml", 'rubric = "textbook"', 'rubric = "stirct"'):

@@ -17,6 +17,7 @@ def settings_from(tmp_path, text, encoding="utf-8"):
     return read_settings(tmp_path, "sbc-mlu")
 
 
+@pytest.mark.slow
 def test_the_documented_command_makes_a_course_with_its_own_secret(tmp_path):
     # With no environment activated, nbgrader would not find its `alembic`.
     command = [sys.executable, "-m", "labkit", "course", "init", tmp_path / "a", "--lab", "sbc-mlu"]
@@ -29,6 +30,12 @@ def test_the_documented_command_makes_a_course_with_its_own_secret(tmp_path):
     assert [path.name for path in (first / "source/sbc-mlu").iterdir()] == ["sbc-mlu.ipynb"]
     if os.name == "posix":
         assert (first / "secret-seed.txt").stat().st_mode & 0o077 == 0
+
+
+def test_a_course_has_its_own_settings_and_secret(new_course, tmp_path):
+    course = create_course(tmp_path / "course", ["sbc-mlu"], "strict")
+    assert course.settings("sbc-mlu") == Settings("strict")
+    assert read_seed(course.root) != read_seed(new_course.root)
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):

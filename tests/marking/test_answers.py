@@ -80,6 +80,7 @@ def test_a_wrong_kernel_stays_below_60_and_is_told_why(mark, answer, blocker, ch
     assert report.accuracy is None
 
 
+@pytest.mark.slow
 def test_a_right_kernel_over_30_ms_gets_50(mark, answer, blocker):
     copy = "bang.memcpy(output[start:], results, SHARE * 2, bang.NRAM2GDRAM)"
     report = mark(answer(60, {"results[i": "output[start + i", copy: ""}))
@@ -131,6 +132,7 @@ def test_rounded_means_are_right_enough_for_all_but_identical_outputs(mark, answ
     assert "not identical" in blocker(report)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("points", "on_the_host", "score", "words"),
     [

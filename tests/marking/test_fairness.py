@@ -112,6 +112,7 @@ def test_slowing_the_stock_nodes_saves_nothing(mark, answer, blocker):
     assert "the quicker of the two is the one to beat" in blocker(report)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cores", "blanked", "score", "allowed"),
     [

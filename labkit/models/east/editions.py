@@ -47,7 +47,8 @@ class Edition(ABC):
     def content_hash(self) -> str:
         """SHA-256 over the model, the pictures and the code that treats them: a key for cached results."""
         digest = hashlib.sha256(self.name.encode())
-        for path in [*sorted(Path(__file__).parents[1].rglob("*.py")), *self._files()]:
+        here = Path(__file__).parent  # A course pins this hash, so a change to another model must not move it.
+        for path in [*sorted(here.glob("*.py")), here.parent / "pictures.py", *self._files()]:
             digest.update(hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()
 
