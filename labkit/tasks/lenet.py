@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -50,8 +51,9 @@ class _Backward(KernelExercise):
     slips: Mapping[str, Callable[..., np.ndarray]]
     """Advice, and the wrong result that calls for it."""
 
+    @abstractmethod
     def inputs(self, random: np.random.Generator, shape: Shape) -> list[np.ndarray]:
-        raise NotImplementedError
+        """Random ones, for a gradient of this shape."""
 
     def hidden_shape(self, random: np.random.Generator) -> Shape:
         return (int(random.integers(130, 3000)),)
@@ -59,8 +61,9 @@ class _Backward(KernelExercise):
     def described(self, shape: Shape) -> str:
         return f"a gradient of shape {shape}"
 
+    @abstractmethod
     def rule(self, taken: Any, call: Call) -> runtime.DeviceNDArray:
-        raise NotImplementedError
+        """Run a node of `op` with what the student wrote."""
 
     def case(self, seed: int | str, number: int, shape: Shape, **kind: bool) -> Case:
         def make() -> list[np.ndarray]:
@@ -221,7 +224,7 @@ class FilterBackward(_Backward):
     timed_work = "the first layer at a batch of 8"
     visible = ((1, 2, 3, 1, 1), (2, 10, 10, 16, 6), (3, 7, 2, 3, 2))
     slips = {  # noqa: RUF012
-        "Rows and columns are swapped. The result is dy, dx, c, k.": lambda *xs: filter_gradient(*xs).swapaxes(0, 1),
+        "The result's dy and dx are swapped.": lambda x, g: filter_gradient(x, g).swapaxes(0, 1),
         "Only the first image is counted. Add up the whole batch.": lambda x, g: filter_gradient(x[:1], g[:1]),
         "That is the average over the batch. The sum is needed.": lambda x, g: filter_gradient(x, g) / len(x),
     }

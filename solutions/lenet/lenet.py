@@ -1,5 +1,5 @@
 # %% [markdown]
-# # TensorFlow on the GPU: LeNet-5 reads digits, and learns to
+# # TensorFlow on the GPU: training LeNet-5
 #
 # What does a framework do when you ask it to use the GPU? It looks each op up in a library of kernels, and launches
 # them one by one. Here you watch that happen. Then you write the kernels with which a network *learns*, and train it
@@ -23,6 +23,8 @@
 # You can run the whole notebook now. Each check says what it is still waiting for.
 
 # %%
+import textwrap
+
 import numpy as np
 from IPython.display import display
 
@@ -74,7 +76,7 @@ views.digits(shown.images, chances, shown.labels)
 # %%
 judged = graph.Session(frozen_graph).run("probabilities", lenet.feeds(shown.images))
 print(f"The probabilities differ from TensorFlow's by at most {np.abs(chances - judged).max():.1e}.")
-print(f"The library has {len(stock.KERNELS)} kernels:", ", ".join(stock.KERNELS))
+print(textwrap.fill(f"The library has {len(stock.KERNELS)} kernels: {', '.join(stock.KERNELS)}.", 100))
 
 # %% [markdown]
 # Here is the run for **one** image. Point at a block to see its kernel.
@@ -362,6 +364,8 @@ else:
 # pixels that overlap. Let one thread keep all five sums. As it moves along `x`, it holds five pixels in variables,
 # shifts them by one, and loads just one pixel and one gradient for five products.
 #
+# That leaves a fifth as many threads, so cut the sums into more parts than before: 50 to 200 in all.
+#
 # </details>
 #
 # ## Step 7. Train with your kernels
@@ -387,15 +391,14 @@ my_gradients = mine.run([*lenet.GRADIENTS, "train"], first_feeds)
 true_gradients = judge.run([*lenet.GRADIENTS, "train"], first_feeds)
 
 for name, found, true in zip(lenet.SHAPES, my_gradients, true_gradients, strict=False):
-    print(
-        f"{name:<16} differs from TensorFlow's by {np.abs(found - true).max() / np.abs(true).max():.0e} of its largest"
-    )
+    gap = np.abs(found - true).max() / np.abs(true).max()
+    print(f"{name:<16} differs from TensorFlow's by {gap:.0e} of its largest element")
 views.compare({"stock kernels": learner.timeline.launches, "with yours": mine.timeline.launches})
 
 # %% [markdown]
 # Now let it learn. Each step is some four million warp instructions, and takes your computer a second or two. So this
 # simulates only a few, and TensorFlow goes on alone with the same batches. Your dots should lie on its line. When they
-# do, raise `simulated_steps` to 60.
+# do, raise `simulated_steps` to 40.
 
 # %%
 simulated_steps = 3

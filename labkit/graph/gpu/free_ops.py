@@ -36,12 +36,14 @@ def renamed(node: NodeDef, inputs: Sequence[Value]) -> list[Value] | None:
         return list(inputs)
     if node.op not in ("Reshape", "ExpandDims", "Squeeze") or any(value.host is None for value in inputs[1:]):
         return None
-    blank, given = np.broadcast_to(0, inputs[0].either.shape), np.ravel(inputs[-1].host if inputs[1:] else ()).tolist()
+    blank = np.broadcast_to(0, inputs[0].either.shape)
     try:
         if node.op == "Squeeze":
-            given = np.squeeze(blank, tuple(attribute_of(node, "squeeze_dims", [])) or None).shape
+            shape = np.squeeze(blank, tuple(attribute_of(node, "squeeze_dims", [])) or None).shape
         elif node.op == "ExpandDims":
-            given = np.expand_dims(blank, given).shape
-        return [inputs[0].reshaped(given)]
+            shape = np.expand_dims(blank, inputs[1].either.ravel().tolist()).shape
+        else:
+            shape = inputs[1].either.ravel().tolist()
+        return [inputs[0].reshaped(shape)]
     except ValueError:
         return None

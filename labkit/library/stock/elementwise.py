@@ -138,7 +138,7 @@ def combine(kernel: Any, a: DeviceNDArray, b: DeviceNDArray) -> DeviceNDArray:
     """`add`, `subtract`, `multiply` or `divide`, with NumPy's broadcasting."""
     need_floats(a, b)
     ndim = max(a.ndim, b.ndim)
-    result = floats(np.maximum(*((1,) * (ndim - each.ndim) + each.shape for each in (a, b))).tolist())
+    result = floats(np.max([(1,) * (ndim - each.ndim) + each.shape for each in (a, b)], axis=0).tolist())
     for_each(kernel, result.size, *(four_axes(each, result.shape) for each in (a, b, result)))
     return result
 

@@ -60,7 +60,7 @@ def generated(count: int, seed: int | list[int]) -> Digits:
     """Pen strokes, bent and slanted at random. The first digits of a seed are the same whatever the count."""
     generator = np.random.default_rng(seed)
     labels = np.arange(count, dtype=np.int32) % CLASSES
-    return Digits(np.array([_written(label, generator) for label in labels]).reshape(-1, SIDE, SIDE), labels)
+    return Digits(np.array([_written(label, generator) for label in labels.tolist()]).reshape(-1, SIDE, SIDE), labels)
 
 
 def _written(digit: int, generator: np.random.Generator) -> np.ndarray:

@@ -45,7 +45,7 @@ def digits(images: npt.ArrayLike, probabilities: npt.ArrayLike, labels: npt.Arra
         drawing.text(x + _SIDE / 2, top + _SIDE + 15, said, 19, "ink" if is_right else "alert", "middle", bold=True)
         drawing.text(x + _SIDE / 2, top + _SIDE + 35, chance, 14, "soft", "middle")
         lines.append(f"image {index}: {said} ({chance})")
-    summary = f"It is right about {np.sum(read == truth):,} of {counted(len(truth), 'image')}."
+    summary = f"It reads {np.sum(read == truth):,} of {counted(len(truth), 'image')} correctly."
     note = "Under each: the likeliest digit, and the probability that the network gives it. Mistakes come first."
     if len(shown) < len(truth):
         note += f" Sampled: {len(shown)} are shown."
@@ -75,7 +75,7 @@ def losses(runs: Mapping[str, npt.ArrayLike]) -> View:
         drawing.line(points, fill, 2.5, tip=name)
         for at, (x, y) in enumerate(points if len(points) <= MOST_DOTS else []):
             drawing.dot(x, y, 5, fill, tip=f"{name}, step {at}: {curve[at]:.6g}")
-        lines.append(f"{name}: from {curve[0]:.3g} to {curve[-1]:.3g} in {counted(len(curve), 'step')}.")
+        lines.append(f"“{name}” goes from {curve[0]:.3g} to {curve[-1]:.3g} in {counted(len(curve), 'step')}.")
     bottom = drawing.axis(_LEFT, span, 10 + _TALL, round_ticks(0, steps - 1), "training step")
     height = drawing.legend(bottom, dict(zip(curves, _CURVE_FILLS, strict=False)))
     note = f"Sampled: at most {MOST_POINTS:,} steps of each run are drawn." if steps > MOST_POINTS else ""
