@@ -156,8 +156,8 @@ def loss(model: TorchBert, inputs: Tensor, places: Tensor) -> tuple[Tensor, Tens
 def with_outliers(trained: dict[str, Tensor]) -> dict[str, Tensor]:
     """Make one channel each of the queries, keys and values far larger, and what it is multiplied with smaller.
 
-    The model computes the same. But large BERTs have such channels, which is why they need int16, and a model this
-    small grows none by itself. The lab is about quantising, so too few bits should show in the result.
+    The model computes the same. Left alone it scores as well in int8 as in int16, and the lab is about quantising,
+    so too few bits should show in the result.
     """
     weights = {name: value.clone() for name, value in trained.items() if not name.startswith("clues")}
     for index in range(LAYERS):

@@ -24,7 +24,7 @@ from labkit.tasks.mlu.attempt import MluAttempt
 
 LARGEST_ERROR_WHEN_TIMED = 0.05
 PRECISION_ADVICE = (
-    "A few of BERT's channels are far larger than the rest, so int8 leaves the others too few steps. Use int16, "
+    "Where a few channels are far larger than the rest, int8 leaves the others too few steps. Use int16, "
     "and calibrate on several windows."
 )
 
@@ -69,7 +69,7 @@ class BmmAttempt(MluAttempt):
         return [case for case in cases if case.cores], [case for case in cases if not case.cores]
 
     def check_edit(self, edited: Model, operator: Operator) -> None:
-        """The small model can survive a wrong position that would ruin BERT-base, so accuracy is not left to tell."""
+        """The small model can survive a wrong position, so it is not left to accuracy to tell."""
         quantised = self.quantised()
         assert isinstance(quantised, BertModel)
         nodes = [node for node in edited.graph.node if node.op == operator.name]

@@ -604,7 +604,7 @@ print(*(f"{largest:.1f}" for largest in np.abs(own_queries[0, 0]).max(axis=0)))
 
 # %% [markdown]
 # All channels of a tensor share one position and scale, so the largest decides how coarsely the rest are rounded.
-# Large BERTs grow such **outliers** as they train. (The small one was given some on purpose, to be like them.)
+# Many large models grow such **outliers** as they train. This small one was given some on purpose.
 #
 # | section | key | meaning |
 # |:--|:--|:--|

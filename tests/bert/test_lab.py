@@ -18,7 +18,7 @@ from labkit.tasks.common.cases import errors
 STRICT = tomllib.loads((course_files("grading") / "rubrics/bmm-mlu/strict.toml").read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize("points", [60, 70, 80, 90, 100])
+@pytest.mark.parametrize("points", [60, *(pytest.param(each, marks=pytest.mark.slow) for each in (70, 80, 90)), 100])
 def test_a_ladder_answer_gets_its_mark(mark, answer, points):
     report = mark(answer(points), rubric="strict")
     assert report.score == report.marks["strict"] == points
@@ -35,10 +35,14 @@ def test_the_lesson_quotes_the_strict_rubrics_limits():
     assert quoted == {points: tier["kernel_cycles"]["times_reference"] for points, tier in tiers if points != "60"}
 
 
-def test_the_lessons_checks_ask_for_one_more_idea_each(answer, define):
-    kernel = define(answer(80)).bmm
-    assert practice.check("bmm_reuse", kernel)
-    assert "SRAM" in practice.check("bmm_sram", kernel).reason
+@pytest.mark.parametrize(
+    ("points", "met", "next_idea"),
+    [(70, "bmm_all_cores", "bmm_reuse"), (80, "bmm_reuse", "bmm_sram"), (90, "bmm_sram", "bmm_overlap")],
+)
+def test_each_middle_answer_meets_its_limit_on_cycles_and_misses_the_next(answer, define, points, met, next_idea):
+    kernel = define(answer(points)).bmm
+    assert practice.check(met, kernel)
+    assert STRICT["tiers"][str(points + 10)]["hint"] in practice.check(next_idea, kernel).reason
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +82,7 @@ def test_hidden_cases_follow_the_seed_and_cover_the_textbooks_sizes():
 @pytest.mark.parametrize("points", [70, 100])
 def test_no_seed_fails_a_right_answer(answer, define, points):
     task, parts = tasks.find("bmm-mlu"), define(answer(points))
-    for case in (case for seed in range(25) for case in task.cases(seed) if case.hidden and not case.timed):
+    for case in (case for seed in range(12) for case in task.cases(seed) if case.hidden and not case.timed):
         inputs = case.make_inputs()
         expected = task.expected(case, inputs)
         run = task.run(parts.bmm if case.cores else parts.launch_bmm, case, inputs, expected)

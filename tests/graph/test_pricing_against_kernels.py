@@ -221,6 +221,7 @@ def wram_layout(weights, groups, depth, bits):
         pytest.param(16, 1, 42, 80, 1, 1, 1, 64, 256, 8, "float32", id="EAST's first shortcut"),
         pytest.param(16, 1, 4, 64, 1, 1, 1, 256, 128, 8, "float32", id="tall product"),
         pytest.param(16, 4, 2, 32, 1, 1, 1, 768, 768, 16, "float16", id="product in int16"),
+        pytest.param(16, 4, 8, 32, 1, 1, 1, 768, 768, 16, "float16", id="BERT's dense layer"),
         pytest.param(4, 4, 1, 8, 1, 1, 1, 1024, 1024, 8, "float16", id="flat product"),
         pytest.param(1, 1, 4, 128, 1, 1, 1, 256, 256, 8, "float16", id="product on one core"),
     ],

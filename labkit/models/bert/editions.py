@@ -21,6 +21,7 @@ from labkit.paths import course_files
 BATCH = 8
 WINDOWING = Windowing()
 MOST_CALIBRATION_QUESTIONS = 64
+MOST_GENERATED_QUESTIONS = 10_000
 
 Feeds = Mapping[str, np.ndarray]
 Run = Callable[[Feeds], np.ndarray]  # from a batch of windows to their logits
@@ -63,7 +64,7 @@ class Edition(ABC):
         count = self.usual_count if count is None else count
         found = self._evaluation_questions(max(count, 0))
         if not 1 <= count <= len(found):
-            raise LabkitError(f"Ask for at least 1 question and no more than there are, not {count}.")
+            raise LabkitError(f"There are only {len(found):,} questions." if found else "Ask for at least 1 question.")
         return found
 
     def windows(self, question: Question) -> list[Window]:
@@ -118,7 +119,7 @@ class _Builtin(Edition):
         return stories.questions("calibration", MOST_CALIBRATION_QUESTIONS)
 
     def _evaluation_questions(self, count: int) -> list[Question]:
-        return stories.questions("evaluation", count)
+        return stories.questions("evaluation", min(count, MOST_GENERATED_QUESTIONS))
 
 
 class _Full(Edition):
