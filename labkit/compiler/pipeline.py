@@ -68,6 +68,10 @@ def compile_function(
     )
 
 
+def _holds_dict(value: Value) -> bool:
+    return isinstance(value, dict) or (isinstance(value, tuple) and any(map(_holds_dict, value)))
+
+
 def _lower(
     function: Compiled, types: Sequence[Type], fixed: dict[str, Value], builder: Builder, lowering: Lowering
 ) -> ir.Function:
@@ -77,7 +81,7 @@ def _lower(
     if isinstance(result, values.Unusable):
         raise builder.error(f"The result {result.reason}")
     leaves = [] if result is None else list(values.leaves(result))
-    if isinstance(result, dict) or not all(map(values.is_scalar, leaves)):
+    if _holds_dict(result) or not all(map(values.is_scalar, leaves)):
         raise builder.error("Only numbers and tuples of numbers can be returned from here.")
     if builder.block:
         last_line = function.definition.locate(function.definition.node.end_lineno or 0)

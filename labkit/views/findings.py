@@ -176,7 +176,7 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
         )
     else:
         words = f"A block of {counted(int(np.prod(launch.block)), 'thread')} leaves lanes empty: use a multiple of 32."
-    yield Finding(1.5 * share, words, "Divergence")
+    yield Finding(1.5 * share * (line.lane_use < 0.85), words, "Divergence")
 
     share, _, name = _worst(launch, lambda line: line.cycles * _has_atomics(line))
     yield Finding(

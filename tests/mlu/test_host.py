@@ -152,3 +152,9 @@ def test_the_launches_of_one_run_share_the_step_limit(operator):
     steps = operator().run([X]).launches[0].counters["steps"]
     with labkit.device("mlu270", step_limit=2 * steps), pytest.raises(KernelError, match="step-limit"):
         operator().run([X])
+
+
+@pytest.mark.parametrize("result", ["{}", "{}, 1", "(1, ({1: 2},))"])
+def test_a_dict_cannot_be_returned(define, result):
+    with pytest.raises(CompileError, match="Only numbers"):
+        define(f"@bang.host\ndef shape():\n    return {result}").shape()

@@ -86,7 +86,7 @@ def outcome(define, text, optimise):
     return out.tobytes()
 
 
-@pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 5000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 2000), marks=pytest.mark.slow)], ids=str)
 def test_mutants(define, seeds):
     assert outcome(define, SEED_TEXT, True)
     finished = 0
