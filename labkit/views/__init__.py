@@ -26,10 +26,12 @@ from labkit.views.launches import (
 from labkit.views.page import ViewError
 from labkit.views.problems.answers import answer
 from labkit.views.problems.boxes import detections, objects
+from labkit.views.problems.energy import energies, memory_plan
 from labkit.views.problems.graphs import model
 from labkit.views.problems.learning import digits, losses
 from labkit.views.problems.matrices import heatmap, matmul
 from labkit.views.problems.ops import ops
+from labkit.views.problems.pipelines import pipeline
 from labkit.views.problems.strips import elements, mask, tiles
 from labkit.views.problems.suppression import nms
 from labkit.views.tracing import perfetto
@@ -47,6 +49,7 @@ __all__ = [
     "dispatches",
     "divergence",
     "elements",
+    "energies",
     "fault",
     "heatmap",
     "losses",
@@ -54,12 +57,14 @@ __all__ = [
     "mask",
     "matmul",
     "memory",
+    "memory_plan",
     "model",
     "nms",
     "objects",
     "occupancy",
     "ops",
     "perfetto",
+    "pipeline",
     "profile",
     "ratios",
     "roofline",

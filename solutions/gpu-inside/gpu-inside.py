@@ -231,13 +231,17 @@ def cycles(launches):
     return summed(launches, "cycles")
 
 
-study("How many cycles does reconvergence save?", cycles, {"post-dominator": {}, "exit": {"reconvergence": "exit"}})
+study(
+    "How many simulated cycles does reconvergence save?",
+    cycles,
+    {"post-dominator": {}, "exit": {"reconvergence": "exit"}},
+)
 
 # %% [markdown]
-# Hardly any! In dense linear algebra, lanes part only at the edge of a matrix, and those outside have next to nothing
-# left to do. A change of a few per cent either way, or of more in COVAR, is luck: the instructions are the same, but a
-# long block lands on another SM. **A suite can only show what its kernels do.** So here is one that branches on its
-# data, inside a loop:
+# Hardly any! In dense linear algebra, lanes part only at an edge, and those outside have next to nothing left to do.
+# 3DCONV, with the most edge, repeats a few instructions. COVAR issues the same ones, and its change is luck: a long
+# block lands on another SM. **A suite can only show what its kernels do.** So here is one that branches on its data,
+# inside a loop:
 
 
 # %%
@@ -358,7 +362,7 @@ labkit.check("gpu-inside", step="two_level")
 
 # %% [markdown]
 # Put them to work in a toy SM. Each warp issues 6 instructions, waits 40 cycles for a load, and does so three times. In
-# the picture, each colour is a warp, and the darkest is a lost cycle.
+# the picture, each row is a warp, and a bright cell is a cycle in which it issues. Look for cycles in which none does.
 
 
 # %%
@@ -367,7 +371,7 @@ def toy_sm(scheduler):
     left, ready_at, last, issued = [18] * 16, [0] * 16, 15, []
     while any(left) and len(issued) < 500:
         warp = scheduler(sum(1 << w for w in range(16) if left[w] and ready_at[w] <= len(issued)), last)
-        issued.append(warp if warp in range(16) else -4)
+        issued.append(warp)
         if warp in range(16):
             left[warp], last = left[warp] - 1, warp
             ready_at[warp] = len(issued) + (40 if left[warp] % 6 == 0 else 0)
@@ -379,8 +383,12 @@ toy_schedulers = {"round-robin": round_robin, "greedy": greedy_then_oldest, "two
 if all(each(1, 0) == 0 for each in toy_schedulers.values()):
     toy_runs = [toy_sm(each) for each in toy_schedulers.values()]
     print(*(f"{label}: {len(run)} cycles" for label, run in zip(toy_schedulers, toy_runs, strict=True)), sep="\n")
-    toy_table = [run + [-4] * (max(map(len, toy_runs)) - len(run)) for run in toy_runs]
-    toy_view = views.heatmap(toy_table, "Which warp issues when?", rows=list(toy_schedulers), columns="cycle")
+    toy_table = np.zeros((3, 17, max(map(len, toy_runs))))
+    toy_table[:, 16] = 0.4  # a line under each scheduler
+    for band, run in zip(toy_table, toy_runs, strict=True):
+        band[:16, : len(run)] = np.arange(16)[:, None] == run
+    toy_rows = "from the top: round-robin, greedy, two-level"
+    toy_view = views.heatmap(np.vstack(toy_table), "Which warp issues when?", rows=toy_rows, columns="cycle")
 toy_view
 
 # %% [markdown]
@@ -390,7 +398,7 @@ toy_view
 # %%
 SCHEDULERS = {"greedy-then-oldest": {}}
 SCHEDULERS |= {name: {"scheduler": name} for name in ("round-robin", "two-level", "prefetch-aware")}
-study("How many cycles does each scheduler take?", cycles, SCHEDULERS)
+study("How many simulated cycles does each scheduler take?", cycles, SCHEDULERS)
 
 # %%
 study("How many bytes does each read from DRAM?", lambda launches: summed(launches, "dram_read_bytes"), SCHEDULERS)
@@ -432,7 +440,7 @@ MODES = {"plain": {"optimise": False}, "optimised": {}}
 study("How many instructions are issued?", lambda launches: summed(launches, "machine_instructions"), MODES)
 
 # %%
-study("How many cycles do they take?", cycles, MODES)
+study("How many simulated cycles do they take?", cycles, MODES)
 
 # %%
 study("How many registers does a thread need?", lambda launches: max(k.listing.registers for k in launches), MODES)
@@ -545,8 +553,8 @@ examiner.mark()
 # Answer with figures that you measured.
 
 # %% [markdown] nbgrader={"grade_id": "why-reconverge", "solution": true, "grade": true, "points": 5}
-# The suite cannot tell: its warps split only at the edges of arrays, so the policy moves it by a few per cent either
-# way. demo_penalties branches on its data in a loop. Without reconvergence it runs with about 1 lane of 32, and takes
+# The suite cannot tell: its warps split only at the edges of arrays, so on average the policy changes nothing.
+# demo_penalties branches on its data in a loop. Without reconvergence it runs with about 1 lane of 32, and takes
 # over 20 times as long. I could take its branches out, but not every kernel's: a loop whose length depends on the data
 # stays a branch.
 

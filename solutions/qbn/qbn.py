@@ -366,15 +366,12 @@ for label, found in wide_results.items():
 # The GPU has doubles in every lane. The MLU has them only in its scalar unit, so exact int32 costs it dearly:
 
 # %%
-views.compare(
-    {
-        f"{name.upper()}, {dtype.__name__}": qbn.run(
-            name, timed_input[:1].astype(dtype), *statistics[:2], 0.05, 3, 0.04, -7
-        )
-        for name in ("gpu", "mlu")
-        for dtype in (np.int8, np.int32)
-    }
-)
+by_type = {}
+for machine in ("gpu", "mlu"):
+    for dtype in ("int8", "int32"):
+        picture = timed_input[:1].astype(dtype)
+        by_type[f"{machine.upper()}, {dtype}"] = qbn.run(machine, picture, *statistics[:2], 0.05, 3, 0.04, -7)
+views.compare(by_type)
 
 # %% [markdown]
 # ## Explain it

@@ -6,7 +6,7 @@ import pytest
 
 from labkit import marking, tasks
 from labkit.compiler.cells import Cell, read_cells
-from labkit.course import lessons
+from labkit.course import lessons, similarity
 from labkit.errors import LabkitError
 from labkit.marking.rubric import RubricError, load_rubric, parse_rubric
 from labkit.paths import course_files
@@ -25,6 +25,7 @@ def test_a_ladder_answer_gets_its_mark_on_a_secret_seed(lab, points):
 def test_the_released_notebook_gets_0_kindly(lab):
     report = marking.check(lab, lessons.released_path(lab))
     assert (report.score, report.fault) == (0, "not-started") and "nothing to mark yet" in report.summary
+    assert similarity.compiled(lab, "caslab", "student01", read_cells(lessons.released_path(lab))) is None
 
 
 @pytest.mark.parametrize("lab", ["qbn", "gpu-inside"])

@@ -130,8 +130,8 @@ def run(machine: str, input: Any, *arguments: Any, **keywords: Any) -> OperatorR
 
     source = placed(input)
     output = allocate(source.shape, source.dtype) if isinstance(source, gpu.ARRAY | mlu.ARRAY) else source
-    named = {name: placed(value) for name, value in keywords.items()}
-    plan = get_workspace_size(source, *map(placed, arguments), **named, output=output)
+    named = {name: placed(value) for name, value in keywords.items()} | {"output": output}
+    plan = get_workspace_size(source, *map(placed, arguments), **named)
     if plan.status:
         raise Refusal(plan.message, plan.status)
     outcome = quantized_batch_norm(allocate(plan.workspace_size, np.uint8), plan.workspace_size, plan.executor)

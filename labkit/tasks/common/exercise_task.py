@@ -15,6 +15,7 @@ from labkit.tasks.common.answer import compiling, skipped_cells
 from labkit.tasks.common.exercises import RIGHT, Exercise, TriedExercise
 from labkit.tasks.common.running import CaseRuns, blame, replay, run_cases
 from labkit.tasks.common.task import (
+    NOT_STARTED,
     PUBLIC_SEED,
     AnswerError,
     Attempt,
@@ -96,7 +97,9 @@ class ExerciseAttempt(Attempt):
         return self._readings[measure]
 
     def replay(self, index: int) -> Replay:
-        exercise, place, _ = self._all_cases()[index]
+        if not (cases := self._all_cases()):
+            raise AnswerError(NOT_STARTED, "No exercise has anything to run yet.")
+        exercise, place, _ = cases[index]
         with self._running(exercise):
             return replay(exercise, self._try(exercise)[0], exercise.cases(self.conditions.seed)[place])
 

@@ -114,7 +114,7 @@ def ratios(table: Mapping[str, Mapping[str, float]], question: str) -> View:
 
 
 def _is_figure(value: Any) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and 0 < value < 10**18
+    return isinstance(value, int | float | np.integer | np.floating) and bool(0 < value < 10**18)
 
 
 def _change(log: float) -> str:
