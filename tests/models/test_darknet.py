@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labkit.energy import zoo
 from labkit.errors import LabkitError
 from labkit.graph.tf import session_config, tf
 from labkit.models import darknet
@@ -85,6 +86,8 @@ def opencv(cfg, weights, images):
         *(f"[maxpool]\nsize={size}\nstride={stride}\n" for size, stride in ((2, 2), (2, 1), (3, 2), (5, 1), (3, 4))),
         "[maxpool]\nsize=3\nstride=2\npadding=0\n",
         "[avgpool]\n",
+        convolution(12) + "[shortcut]\nfrom=-2\n",
+        convolution(4) + "[shortcut]\nfrom=-2\n",
         "[upsample]\nstride=2\n",
         convolution() + "[dropout]\nprobability=.2\n[shortcut]\nfrom=-3\nactivation=leaky\n",
         convolution(4) + "[route]\nlayers=-1, 0\n",
@@ -97,6 +100,47 @@ def test_each_layer_agrees_with_opencv(layers, tmp_path):
     network, images = darknet.read(*files), np.random.default_rng(1).normal(0, 2, (1, 18, 22, 3)).astype(np.float32)
     (ours,) = run(network, [network.output], images)
     np.testing.assert_allclose(ours, opencv(*files, images).forward().transpose(0, 2, 3, 1), atol=2e-5)
+
+
+def test_a_shortcut_from_a_larger_layer_takes_every_second_pixel():
+    text = (
+        NET + "[dropout]\n[maxpool]\nsize=2\nstride=2\n[shortcut]\nfrom=-2\n[crop]\ncrop_height=5\ncrop_width=7\n[cost]"
+    )
+    network, images = darknet.build(darknet.parse_cfg(text), None), np.random.default_rng(0).random((1, 18, 22, 3))
+    added = images.reshape(1, 9, 2, 11, 2, 3).max(axis=(2, 4)) + images[:, ::2, ::2]
+    np.testing.assert_allclose(run(network, [network.output], images)[0], added[:, 2:7, 2:9] * 2 - 1, atol=1e-6)
+
+
+def assert_classifier_agrees(text, folder):
+    """Before the softmax too, which could hide a difference by saturating."""
+    files = saved(text, folder)
+    network = darknet.read(*files)
+    images = np.random.default_rng(1).random((1, *network.input_shape), np.float32)
+    softmax = next(node for node in network.graph.node if node.op == "Softmax")
+    logits, chances = run(network, [softmax.input[0], network.output], images)
+    net = opencv(*files, images)
+    theirs = net.forward(net.getLayerNames()[-2:])
+    assert logits.std() > 0.01
+    np.testing.assert_allclose(logits.ravel(), theirs[0].ravel(), atol=1e-4 * np.abs(logits).max())
+    np.testing.assert_allclose(chances.ravel(), theirs[1].ravel(), atol=1e-3 * chances.max())
+
+
+def test_connected_layers_and_softmax_agree_with_opencv(tmp_path):
+    dense = "[connected]\noutput={}\nactivation={}\n"
+    assert_classifier_agrees(
+        NET + convolution() + dense.format(9, "relu") + dense.format(5, "linear") + "[softmax]", tmp_path
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in zoo.NETWORKS if "yolo" not in name])
+def test_each_classifier_agrees_with_opencv_on_random_weights(name, tmp_path):
+    assert_classifier_agrees(zoo.cfg(name, 99 if name == "alexnet" else 64), tmp_path)
+
+
+@pytest.mark.slow
+def test_yolov3_spp_agrees_with_opencv_on_random_weights(tmp_path):
+    assert_heads_agree(*saved(zoo.cfg("yolov3-spp", 160), tmp_path), scenes.generate("validation", 0)[0])
 
 
 def assert_heads_agree(cfg, weights, picture):
@@ -185,7 +229,7 @@ def test_a_cfg_reads_the_same_however_it_is_saved(content, tmp_path):
         (NET + "[lstm]", "[lstm]: labkit has no such layer"),
         (NET + convolution() + "[route]\nlayers=-2", "only 1 layers come before"),
         (NET + convolution() + convolution(stride=2) + "[route]\nlayers=-1,-2", "heights and widths must agree"),
-        (NET + convolution() + convolution(4) + "[shortcut]\nfrom=-2", "shapes must agree"),
+        (NET + convolution() + "[upsample]\n[shortcut]\nfrom=-2", "as high and as wide"),
         (NET + "[upsample]\nstride=64\n" * 9, "more than 268,435,456 elements"),
         (NET + "[dropout]\n" * 1000, "more than 1000 sections"),
     ],

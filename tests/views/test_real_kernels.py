@@ -14,7 +14,9 @@ from labkit.views.frame import style
 
 LADDER = course_files("solutions") / "ladder"
 ALWAYS_RUN = ("sbc-mlu/100.py", "nms-mlu/100.py", "bmm-mlu/100.py")
-ANSWERS = sorted(path.relative_to(LADDER).as_posix() for path in LADDER.glob("*/[0-9]*.py"))
+ANSWERS = sorted(
+    path.relative_to(LADDER).as_posix() for machine in ("mlu", "simt") for path in LADDER.glob(f"*-{machine}/[0-9]*.py")
+)
 H100_CASES = Path(os.environ.get("LABKIT_GPU_TRUTH", Path(__file__).parents[3] / "shared" / "gpu_truth")) / "kernels.py"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 
 from labkit.graph.tf import tf
 from labkit.models.darknet.cfg import Section
+from labkit.models.darknet.facts import Convolution
 from labkit.models.darknet.weights import BATCH_NORM_EPSILON, Weights
 
 Tensor = Any
+Multiply = Callable[[Tensor, np.ndarray | None], Tensor]
 LARGEST_WINDOW = 64
 MOST_GROUPS = 64  # unless there is one for each channel
 
@@ -29,12 +32,31 @@ class Head:
 
 
 class Builder:
-    """What a layer can reach: the outputs before it, and the next weights in the file."""
+    """What a layer can reach: the outputs before it, and the next weights in the file.
+
+    A subclass changes the arithmetic by overriding `product` and `stored`.
+    """
 
     def __init__(self, images: Tensor, weights: Weights | None) -> None:
         self.images, self.weights = images, weights
         self.outputs: list[Tensor] = []
         self.heads: list[Head] = []
+        self.convolutions: dict[int, Convolution] = {}
+        """By the layer's number."""
+
+    def product(self, source: Tensor, kernel: np.ndarray | None, multiply: Multiply) -> Tensor:
+        """A layer's sums of products. The kernel's last axis is the filters."""
+        return multiply(source, kernel)
+
+    def stored(self, section: Section, result: Tensor, sources: Sequence[int]) -> Tensor:
+        """A layer's output, as the layers after it will read it."""
+        return result
+
+    def sources(self, section: Section) -> tuple[int, ...]:
+        """The numbers of the layers that this one reads. The picture is -1."""
+        count, key = len(self.outputs), {"route": "layers", "shortcut": "from"}.get(section.kind)
+        named = tuple(number % count for number in section.integers(key)) if key else ()
+        return named if section.kind == "route" else (count - 1, *named)
 
     @property
     def last(self) -> Tensor:
@@ -98,15 +120,45 @@ def _convolutional(builder: Builder, section: Section) -> Tensor:
     kernel = builder.take(section, (filters, channels // groups, size, size))
     kernel = None if kernel is None else kernel.transpose(2, 3, 1, 0)
 
-    same = stride == 1 and 2 * padding + 1 == size  # with a stride, SAME would pad unevenly
+    shape = Convolution(*source.shape[1:], filters, (size, size), stride, padding, groups)
+    return _finished(section, _sums(builder, shape, kernel), bias, statistics)
+
+
+def _connected(builder: Builder, section: Section) -> Tensor:
+    """A convolution whose window is the whole input. Here the file has the statistics after the weights."""
+    height, width, channels = builder.last.shape[1:]
+    filters = section.integer("output")
+    bias = builder.vector(section, "bias", filters)
+    kernel = builder.take(section, (filters, channels, height, width))
+    kernel = None if kernel is None else kernel.transpose(2, 3, 1, 0)
+    normalised = section.integer("batch_normalize", 0, low=0)
+    statistics = [builder.vector(section, name, filters) for name in ("scale", "mean", "variance") if normalised]
+    shape = Convolution(height, width, channels, filters, (height, width))
+    return _finished(section, _sums(builder, shape, kernel), bias, statistics)
+
+
+def _sums(builder: Builder, shape: Convolution, kernel: np.ndarray | None) -> Tensor:
+    builder.convolutions[len(builder.outputs)] = shape
+    return builder.product(builder.last, kernel, functools.partial(_convolved, shape))
+
+
+def _convolved(layer: Convolution, source: Tensor, kernel: np.ndarray | None) -> Tensor:
+    channels, filters, groups, stride, padding = (
+        layer.channels,
+        layer.filters,
+        layer.groups,
+        layer.stride,
+        layer.padding,
+    )
+    same = stride == 1 and layer.window == (2 * padding + 1,) * 2  # with a stride, SAME would pad unevenly
     if padding and not same:
         source = tf.pad(source, [[0, 0], [padding] * 2, [padding] * 2, [0, 0]])
     window = {"strides": [1, stride, stride, 1], "padding": "SAME" if same else "VALID"}
     if groups == channels > 1:
-        weights = _constant("weights", kernel, (size, size, channels, filters // channels))
+        weights = _constant("weights", kernel, (*layer.window, channels, filters // channels))
         result = tf.raw_ops.DepthwiseConv2dNative(input=source, filter=weights, **window)
     else:
-        shape = (size, size, channels // groups, filters // groups)
+        shape = (*layer.window, channels // groups, filters // groups)
         kernels = [None] * groups if kernel is None else np.split(kernel, groups, axis=3)
         sources = tf.split(source, groups, axis=3) if groups > 1 else [source]
         parts = [
@@ -114,8 +166,11 @@ def _convolutional(builder: Builder, section: Section) -> Tensor:
             for part, values in zip(sources, kernels, strict=True)
         ]
         result = _joined(parts)
+    return result
 
-    if not normalised:
+
+def _finished(section: Section, result: Tensor, bias: Tensor, statistics: Sequence[Tensor]) -> Tensor:
+    if not statistics:
         return _activated(section, tf.nn.bias_add(result, bias), "logistic")
     scale, mean, variance = statistics
     result = tf.raw_ops.FusedBatchNorm(
@@ -145,10 +200,37 @@ def _check_window(section: Section, source: Tensor, size: int, padding: int) -> 
 def _shortcut(builder: Builder, section: Section) -> Tensor:
     result = builder.last
     for other in builder.earlier(section, "from"):
-        if other.shape[1:] != result.shape[1:]:
-            raise section.error(f"it adds {_described(other)} to {_described(result)}; the shapes must agree.", "from")
-        result = result + other
+        result = result + (other if other.shape[1:] == result.shape[1:] else _fitted(section, other, result))
     return _activated(section, result, "linear")
+
+
+def _fitted(section: Section, other: Tensor, result: Tensor) -> Tensor:
+    """As in Darknet's own ResNets: every n-th pixel of a larger layer, and only the channels that both have."""
+    _, height, width, channels = result.shape
+    step = other.shape[1] // height
+    if not step or other.shape[2] // width != step:
+        raise section.error(
+            f"it adds {_described(other)} to {_described(result)}; the first must be as high and as wide as the "
+            "second, or larger by the same factor in both.",
+            "from",
+        )
+    part = other[:, : height * step : step, : width * step : step, :channels]
+    return tf.pad(part, [[0, 0], [0, 0], [0, 0], [0, channels - part.shape[3]]])
+
+
+def _crop(builder: Builder, section: Section) -> Tensor:
+    """The middle of the picture, moved from 0 to 1 to -1 to 1 unless it says noadjust."""
+    _, height, width, _ = builder.last.shape
+    rows, columns = section.integer("crop_height", high=height), section.integer("crop_width", high=width)
+    top, left = (height - rows) // 2, (width - columns) // 2
+    middle = builder.last[:, top : top + rows, left : left + columns]
+    return middle if section.integer("noadjust", 0, low=0) else middle * 2 - 1
+
+
+def _softmax(builder: Builder, section: Section) -> Tensor:
+    """Over all of a picture's values together."""
+    shape = builder.last.shape[1:]
+    return tf.reshape(tf.nn.softmax(tf.reshape(builder.last, (-1, shape.num_elements()))), (-1, *shape))
 
 
 def _route(builder: Builder, section: Section) -> Tensor:
@@ -175,8 +257,8 @@ def _avgpool(builder: Builder, section: Section) -> Tensor:
     return tf.reduce_mean(builder.last, axis=(1, 2), keepdims=True)
 
 
-def _dropout(builder: Builder, section: Section) -> Tensor:
-    """It acts only in training."""
+def _unchanged(builder: Builder, section: Section) -> Tensor:
+    """For a layer that acts only in training."""
     return builder.last
 
 
@@ -229,6 +311,10 @@ LAYERS: Mapping[str, Layer] = {
     "shortcut": Layer(_shortcut, {"alpha": 1, "beta": 1, "weights_type": None}),
     "route": Layer(_route),
     "upsample": Layer(_upsample, {"scale": 1}),
-    "dropout": Layer(_dropout),
+    "dropout": Layer(_unchanged),
+    "cost": Layer(_unchanged),
+    "connected": Layer(_connected, _PLAIN_WEIGHTS),
+    "crop": Layer(_crop),
+    "softmax": Layer(_softmax, {"groups": 1, "temperature": 1, "spatial": 0, "tree": None}),
     "yolo": Layer(_yolo, {"scale_x_y": 1, "new_coords": 0}),
 }

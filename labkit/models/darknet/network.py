@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from labkit.graph.tf import GraphDef, tf
 from labkit.models.darknet.cfg import Section, read_cfg
-from labkit.models.darknet.layers import LAYERS, Builder, Head
+from labkit.models.darknet.facts import LayerFacts
+from labkit.models.darknet.layers import LAYERS, Builder, Head, Tensor
 from labkit.models.darknet.weights import Weights
 
 INPUT = "images"
@@ -27,6 +28,7 @@ class Network:
     """One for each ``[yolo]`` section, in the cfg's order."""
     output: str
     """The last layer's node."""
+    layers: tuple[LayerFacts, ...] = ()
 
 
 def read(cfg: str | Path, weights: str | Path | None, batch: int | None = None) -> Network:
@@ -34,12 +36,18 @@ def read(cfg: str | Path, weights: str | Path | None, batch: int | None = None) 
     return build(read_cfg(cfg), None if weights is None else Weights.read(weights), batch)
 
 
-def build(sections: Sequence[Section], weights: Weights | None, batch: int | None = None) -> Network:
+def build(
+    sections: Sequence[Section],
+    weights: Weights | None,
+    batch: int | None = None,
+    arithmetic: Callable[[Tensor, Weights | None], Builder] = Builder,
+) -> Network:
+    facts = []
     net, *layers = sections
     height, width = (net.integer(side, high=LONGEST_SIDE) for side in ("height", "width"))
     shape = (height, width, net.integer("channels", 3))
     with tf.Graph().as_default() as graph:
-        builder = Builder(tf.compat.v1.placeholder(tf.float32, (batch, *shape), name=INPUT), weights)
+        builder = arithmetic(tf.compat.v1.placeholder(tf.float32, (batch, *shape), name=INPUT), weights)
         for index, section in enumerate(layers):
             if section.kind not in LAYERS:
                 raise section.error(f"labkit has no such layer. It has {', '.join(LAYERS)}.")
@@ -49,9 +57,20 @@ def build(sections: Sequence[Section], weights: Weights | None, batch: int | Non
                     raise section.error(f"labkit cannot compute this layer with this {key}.", key)
             with tf.name_scope(f"layer_{index}"):
                 result = layer.build(builder, section)
+                sources = builder.sources(section)
+                is_alias = result.op.type == "Identity" or any(
+                    result is each for each in (builder.last, *builder.outputs)
+                )
+                result = builder.stored(section, result, sources)
             if math.prod(result.shape[1:]) > MOST_ELEMENTS:
                 raise section.error(f"its output has more than {MOST_ELEMENTS:,} elements.")
             builder.outputs.append(result)
+            convolution = builder.convolutions.get(index)
+            per_filter = 2 if convolution and section.integer("batch_normalize", 0, low=0) else 1
+            parameters = convolution.weights + per_filter * convolution.filters if convolution else 0
+            facts.append(
+                LayerFacts(index, section.kind, tuple(result.shape[1:]), sources, is_alias, parameters, convolution)
+            )
     if weights is not None:
         weights.finish(net.source)
-    return Network(graph.as_graph_def(), shape, tuple(builder.heads), builder.last.op.name)
+    return Network(graph.as_graph_def(), shape, tuple(builder.heads), builder.last.op.name, tuple(facts))

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labkit.models.darknet.writer import CfgWriter
+
 SIDE = 416  # pixels along each side of the input
 CLASSES = 80
 ANCHORS = ((10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119), (116, 90), (156, 198), (373, 326))
@@ -24,24 +26,7 @@ DARKNET_53 = Widths(32, stages=(64, 128, 256, 512, 1024), units=(1, 2, 8, 8, 4),
 SLIM = Widths(0, stages=(16, 32, 64, 96, 128), units=(0, 1, 2, 2, 2), necks=(64, 48, 48), neck_pairs=2)
 
 
-class _Cfg:
-    def __init__(self) -> None:
-        self.sections: list[str] = []
-        self.add("net", width=SIDE, height=SIDE, channels=3)
-
-    @property
-    def last(self) -> int:
-        """The number by which a route names the newest layer."""
-        return len(self.sections) - 2
-
-    def add(self, kind: str, **settings: object) -> None:
-        self.sections.append("".join([f"[{kind}]\n", *(f"{key}={value}\n" for key, value in settings.items())]))
-
-    def convolve(self, filters: int, size: int, stride: int = 1) -> None:
-        self.add(
-            "convolutional", batch_normalize=1, filters=filters, size=size, stride=stride, pad=1, activation="leaky"
-        )
-
+class _Cfg(CfgWriter):
     def head(self, anchors: Sequence[tuple[int, int]], first: int) -> None:
         self.add("convolutional", filters=3 * (5 + CLASSES), size=1, stride=1, pad=1, activation="linear")
         listed = ", ".join(f"{width},{height}" for width, height in anchors)
@@ -54,9 +39,19 @@ class _Cfg:
         self.add("upsample", stride=2)
         self.add("route", layers=f"-1,{finer}")
 
+    def pyramid(self, filters: int) -> None:
+        """Spatial pyramid pooling: the last layer beside its maxima over three windows."""
+        source = self.last
+        for size in (5, 9, 13):
+            if self.last != source:
+                self.add("route", layers=source)
+            self.add("maxpool", size=size, stride=1)
+        self.add("route", layers="-1,-3,-5,-6")
+        self.convolve(filters, 1)
 
-def yolov3(widths: Widths) -> str:
-    cfg = _Cfg()
+
+def backbone(cfg: CfgWriter, widths: Widths) -> list[int]:
+    """Adds the five stages, and gives the number of each one's last layer."""
     if widths.stem:
         cfg.convolve(widths.stem, 3)
     stage_ends = []
@@ -67,18 +62,26 @@ def yolov3(widths: Widths) -> str:
             cfg.convolve(channels, 3)
             cfg.add("shortcut", **{"from": -3}, activation="linear")
         stage_ends.append(cfg.last)
+    return stage_ends
+
+
+def yolov3(widths: Widths, side: int = SIDE, pyramid: bool = False) -> str:
+    cfg = _Cfg(side)
+    stage_ends = backbone(cfg, widths)
     for level, channels in enumerate(widths.necks):
         if level:
             cfg.join_finer(channels, stage_ends[-1 - level])
-        for _ in range(widths.neck_pairs):
+        for pair in range(widths.neck_pairs):
             cfg.convolve(channels, 1)
+            if pyramid and (level, pair) == (0, 1):
+                cfg.pyramid(channels)
             cfg.convolve(2 * channels, 3)
         cfg.head(ANCHORS, first=6 - 3 * level)
     return "\n".join(cfg.sections)
 
 
-def yolov3_tiny() -> str:
-    cfg = _Cfg()
+def yolov3_tiny(side: int = SIDE) -> str:
+    cfg = _Cfg(side)
     for channels in (16, 32, 64, 128, 256, 512):
         cfg.convolve(channels, 3)
         cfg.add("maxpool", size=2, stride=2 if channels < 512 else 1)
