@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from labkit.cli import check, course, data, demo, doctor, lab, present
+from labkit.cli import check, course, data, demo, doctor, energy, lab, present, stream
 from labkit.errors import LabkitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -18,8 +18,10 @@ app.command("check")(check.check)
 app.command("demo")(demo.demo)
 app.command("present")(present.present)
 app.command("doctor")(doctor.doctor)
+app.command("energy")(energy.energy)
 app.add_typer(course.app, name="course")
 app.add_typer(data.app, name="data")
+app.add_typer(stream.app, name="stream")
 
 
 def _print_version(wanted: bool) -> None:
