@@ -70,7 +70,7 @@ class Attempts:
             batch=batch,
             digest=hand_in.digest,
             received=now().isoformat(),
-            timestamp=hand_in.timestamp and hand_in.timestamp.isoformat(),
+            timestamp=hand_in.timestamp,
             late=late,
             problem=hand_in.problem,
         )
@@ -89,7 +89,7 @@ class Attempts:
 
     def same_as(self, hand_in: HandIn) -> list[Attempt]:
         """The attempts with this content and this time."""
-        key = (hand_in.digest, hand_in.timestamp and hand_in.timestamp.isoformat())
+        key = (hand_in.digest, hand_in.timestamp)
         return [attempt for attempt in self.all if (attempt.digest, attempt.timestamp) == key]
 
     def adopt(self) -> None:
@@ -98,9 +98,9 @@ class Attempts:
         known = [attempt.number for attempt in self.same_as(found)] if found else []
         if found and not known:
             before = self.all[self.placed - 1] if self.placed else None
-            mended = before and before.timestamp == (found.timestamp and found.timestamp.isoformat())
+            mended = before and before.timestamp == found.timestamp
             known = [self.add(found, FOUND, replaces=before if mended else None).number]
-        if self.placed not in (known or [None]):
+        if self.placed not in known and (known or self.placed):
             self.placed = max(known, default=None)
             self._save()
 

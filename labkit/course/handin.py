@@ -6,7 +6,6 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from nbgrader.utils import parse_utc
 
@@ -43,8 +42,9 @@ class HandIn:
         return digest({name: each for name, each in hashes.items() if name not in (*EXCHANGE_FILES, SCRIPT_COPY)})
 
     @property
-    def timestamp(self) -> datetime | None:
-        return parse_utc(self.files[TIMESTAMP_FILE].decode()) if TIMESTAMP_FILE in self.files else None
+    def timestamp(self) -> str | None:
+        """In ISO form, and UTC."""
+        return parse_utc(self.files[TIMESTAMP_FILE].decode()).isoformat() if TIMESTAMP_FILE in self.files else None
 
 
 def answer_files(lab: Lab, files: Sequence[Entry]) -> list[Entry]:
@@ -128,7 +128,7 @@ def _exchange_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes
 
 def _c_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes]:
     """Kernels in C that the notebook may load. Only plain names are used, so none can leave the folder."""
-    files = {}
+    files: dict[str, bytes] = {}
     for entry in entries:
         below = entry.parts[len(folder) :]
         if entry.suffix in C_SUFFIXES and entry.parts[: len(folder)] == folder and len(below) <= 3:

@@ -129,7 +129,7 @@ class Writer(contextlib.AbstractContextManager):
         due = self.gradebook.find_assignment(self.lab.name).duedate
         if until is not None and (due is None or until <= due):
             raise CourseError(f"{self.lab.name} is due at {due} UTC." if due else f"{self.lab.name} has no due time.")
-        value = until and until.isoformat(" ")
+        value = until.isoformat(" ") if until else None
         decisions.decide(self.course.root, self.lab.name, student, "extension", value, reason)
         self.present(student)
 

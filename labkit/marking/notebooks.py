@@ -78,8 +78,8 @@ def script_as_notebook(data: bytes, name: str) -> bytes:
     text = decode(data)
     if not text.strip():
         raise FileError(f"{name} is empty.")
-    unrun = {"outputs": [], "execution_count": None}
-    cells = [
+    unrun: dict[str, Any] = {"outputs": [], "execution_count": None}
+    cells: list[dict[str, Any]] = [
         {"cell_type": cell.kind, "metadata": {}, "source": cell.text, **(unrun if cell.kind == "code" else {})}
         for cell in script_cells(text)
     ]
