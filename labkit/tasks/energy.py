@@ -55,6 +55,8 @@ def output_stationary(*sizes: int) -> list[int]:
 
 def plan_of(offsets: Mapping[str, int]) -> Plan:
     """`BUFFERS` at these offsets. One that has none lies at 0."""
+    if not isinstance(offsets, Mapping) or not all(type(each) is int and each >= 0 for each in offsets.values()):
+        raise LabkitError("The offsets must be a dict of whole numbers from 0 up.")
     return Plan(tuple(dataclasses.replace(each, offset=offsets.get(each.name, 0)) for each in BUFFERS))
 
 

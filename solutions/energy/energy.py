@@ -139,8 +139,8 @@ OFFSETS = {
 }
 
 # %%
-display(views.memory_plan(plan_of(OFFSETS)))
-labkit.check("energy", step="plan_peak")
+display(labkit.check("energy", step="plan_peak"))
+views.memory_plan(plan_of(OFFSETS))
 
 # %% [markdown]
 # ## Step 4. Count the trips

@@ -128,7 +128,8 @@ labkit.check("stream", step="pass_through")
 
 # %%
 for places in (1, 4, 16, 64):
-    print(f"A queue of {places:>2}:", rehearse({"preprocess": {"queue": places}}).summary)
+    run = rehearse({"preprocess": {"queue": places}})
+    print(f"A queue of {places:>2}: {run.throughput:.0f} frames a second, {run.latencies.mean() * 1e3:.0f} ms each")
 
 # %% [markdown]
 # It only makes each frame wait longer. Queues are for evening out bursts, such as those that batches make.
