@@ -14,9 +14,7 @@ from labkit.course.cells import MARK_CELL, grade_id, is_answer
 from labkit.course.examiner import REPORT_TYPE
 from labkit.paths import course_files
 
-ALWAYS_RUN = ("intro-mlu", "sbc-mlu")
 NAMES = lessons.lesson_names()
-RUN = [name if name in ALWAYS_RUN else pytest.param(name, marks=pytest.mark.slow) for name in NAMES]
 GRADED = [name for name in NAMES if MARK_CELL in lessons.master_path(name).read_text(encoding="utf-8")]
 LARGEST_SAVED_BYTES = 6_000_000
 
@@ -50,14 +48,14 @@ def reports(notebook):
     return [output.data[REPORT_TYPE] for output in outputs if REPORT_TYPE in output.get("data", {})]
 
 
-@pytest.mark.parametrize("name", RUN)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_master_passes_its_checks_and_gets_full_marks(name, tmp_path):
     notebook = executed(master(name), tmp_path)
     assert [said for said in self_checks(notebook) if not said.startswith("passed")] == []
     assert [set(report["marks"].values()) for report in reports(notebook)] == ([{100}] if name in GRADED else [])
 
 
-@pytest.mark.parametrize("name", RUN)
+@pytest.mark.parametrize("name", NAMES)
 def test_the_untouched_notebook_runs_to_its_end_and_gets_0_kindly(name, tmp_path):
     notebook = executed(nbformat.read(lessons.released_path(name), as_version=4), tmp_path)
     assert [said for said in self_checks(notebook) if said.startswith("passed")] == []
