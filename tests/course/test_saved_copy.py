@@ -30,6 +30,7 @@ def test_only_what_the_answer_uses_counts(saved, names):
     assert differing_names([Cell(text, "ran") for text in RAN], [Cell(text, "saved") for text in saved]) == names
 
 
+@pytest.mark.slow
 def test_the_mark_cell_warns_until_the_notebook_is_saved(tmp_path):
     path = tmp_path / "sbc-mlu.ipynb"
     nbformat.write(v4.new_notebook(cells=[v4.new_code_cell("SESSION = {}")]), path)

@@ -46,6 +46,7 @@ def test_a_secret_seed_gives_the_mark_seen_at_home_and_is_not_shown(mark, answer
     assert "8c1f77e2d0" not in in_class.to_json()
 
 
+@pytest.mark.slow
 def test_the_command_prints_only_json_and_agrees_with_the_library(mark, answer, tmp_path):
     chatty = answer(100, {"    bang.sync()\n\n    for": '    bang.sync()\n    bang.printf("hello")\n\n    for'})
     cells = [{"cell_type": "code", "source": part} for part in chatty.split("\n\n\n")]
