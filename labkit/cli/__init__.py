@@ -40,9 +40,9 @@ def _options(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # A path may hold characters that the terminal lacks.
+    for output in (sys.stdout, sys.stderr):
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(errors="backslashreplace")  # A path may hold characters that the terminal lacks.
     try:
         app(prog_name="labkit")
     except LabkitError as error:

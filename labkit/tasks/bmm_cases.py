@@ -92,7 +92,8 @@ def drawn_operator_products(seed: int | str) -> list[Product]:
     products = []
     for index, batch in enumerate(chance.permutation(len(batches))):
         m, n, k = (int(size) for size in chance.permutation([chance.choice(SIZES[-4:]), *chance.choice(SIZES[:7], 2)]))
-        products.append(Product(*batches[batch], m, n, k, adj_x=index >= 2, adj_y=index % 2 == 0))
+        left, right = batches[batch]
+        products.append(Product(left, right, m, n, k, adj_x=index >= 2, adj_y=index % 2 == 0))
     return products
 
 

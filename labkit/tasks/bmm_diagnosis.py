@@ -85,7 +85,7 @@ def _wrong_product(left: np.ndarray, right: np.ndarray, actual: np.ndarray, expe
 
 def _wrong_places(actual: np.ndarray, expected: np.ndarray, wrong: np.ndarray) -> str:
     count, m, n = actual.shape
-    bad_matrices, bad_rows, bad_columns = (wrong.any(axis=axes) for axes in ((1, 2), (0, 2), (0, 1)))
+    bad_matrices, bad_rows, bad_columns = (np.asarray(wrong.any(axis=axes)) for axes in ((1, 2), (0, 2), (0, 1)))
     if n > LANES and m > 8 and _columns_moved(actual[0], expected[0]):
         return (
             "The columns of the result are right, but in the wrong order. WRAM deals the filters across its 64 lanes: "

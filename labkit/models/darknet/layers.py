@@ -120,7 +120,8 @@ def _convolutional(builder: Builder, section: Section) -> Tensor:
     kernel = builder.take(section, (filters, channels // groups, size, size))
     kernel = None if kernel is None else kernel.transpose(2, 3, 1, 0)
 
-    shape = Convolution(*source.shape[1:], filters, (size, size), stride, padding, groups)
+    height, width = source.shape[1:3]
+    shape = Convolution(height, width, channels, filters, (size, size), stride, padding, groups)
     return _finished(section, _sums(builder, shape, kernel), bias, statistics)
 
 
