@@ -33,7 +33,7 @@ def _numba_type(hint: Any) -> Any:
 
 def untyped(function: Callable[..., Any], *, inline: bool) -> Any:
     """Compile a function for whatever types other native code calls it with."""
-    options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
     return numba.njit(**options)(function)
 
 

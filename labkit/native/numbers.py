@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from labkit.native.functions import inlined, pointer
+from labkit.native.functions import inlined, native, pointer
 from labkit.native.structs import Address, Kind
 
 LARGEST_HALF = 65504.0
@@ -86,6 +86,25 @@ def wrapped(value: int, kind: int) -> int:
     if kind == Kind.INT32:
         return int(np.int32(value))
     return value & 0xFFFFFFFF if kind == Kind.UINT32 else value
+
+
+@native
+def power(base: int, exponent: int) -> int:
+    result = 1
+    while exponent > 0:
+        if exponent & 1:
+            result *= base
+        base *= base
+        exponent >>= 1
+    return result
+
+
+@inlined
+def truncated_quotient(a: int, b: int) -> int:
+    """Towards zero. The most negative integer divided by -1 would trap the host's own divider."""
+    if b == -1:
+        return -a
+    return a // b + (1 if a % b != 0 and (a < 0) != (b < 0) else 0)
 
 
 @inlined

@@ -43,6 +43,8 @@ class CudaDialect(Dialect):
     def table(self, builder: Builder, table: Table) -> Value:
         numbers = list(values.leaves(table))
         builder.spend(len(numbers) / 4)
+        if not numbers or not all(isinstance(each, ir.Constant) for each in numbers):
+            return table  # Such as one of two tables, chosen at run time. It is indexed as a tuple is.
         element = numbers[0].type
         contents = np.array([each.value for each in numbers], element.dtype).reshape(table.shape)
         declaration = Declaration(builder.target_name or "a constant array", "constant", element, table.shape, contents)

@@ -83,6 +83,7 @@ def test_maths(define, name):
         ("cuda.selp(a > 0, 4, 5) + cuda.warpsize + cuda.lanemask_lt()", (1,), 36),
         ("np.array([[1, 2], [3, 4]])[a, 0] + np.array([[1, 2], [3, 4]])[a][a]", (1,), 7),
         ("len(a) + a.ndim + a.size + a.strides[0] + a[1].shape[0]", (np.zeros((2, 3)),), 37),
+        ("(np.array([1, 2]) if a else np.array([3, 4]))[a]", (0,), 3),
         ("a[()]", (np.array(2.5),), 2.5),
     ],
 )

@@ -17,7 +17,7 @@ ALWAYS_RUN = ("sbc-mlu/100.py", "nms-mlu/100.py", "bmm-mlu/100.py")
 ANSWERS = sorted(
     path.relative_to(LADDER).as_posix() for machine in ("mlu", "simt") for path in LADDER.glob(f"*-{machine}/[0-9]*.py")
 )
-H100_CASES = Path(os.environ.get("LABKIT_GPU_TRUTH", Path(__file__).parents[3] / "shared" / "gpu_truth")) / "kernels.py"
+H100_CASES = Path(os.environ.get("LABKIT_GPU_RECORDINGS", "no folder")) / "kernels.py"
 
 
 def strays(picture):
@@ -51,7 +51,7 @@ def test_a_ladder_answer(name, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not H100_CASES.exists(), reason="point LABKIT_GPU_TRUTH at the folder of the H100's cases")
+@pytest.mark.skipif(not H100_CASES.exists(), reason="point LABKIT_GPU_RECORDINGS at the folder of the H100's cases")
 def test_the_cases_of_the_real_card(tmp_path):
     swapped = tmp_path / "kernels.py"
     swapped.write_text(H100_CASES.read_text().replace("from numba import cuda", "from labkit import cuda"))

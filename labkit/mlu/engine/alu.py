@@ -8,6 +8,7 @@ import numpy as np
 
 from labkit.mlu.engine.state import Operation
 from labkit.native.functions import inlined, native
+from labkit.native.numbers import power, truncated_quotient
 
 _SIGN = -(1 << 63)
 
@@ -17,17 +18,6 @@ def integers_fault(code: int, right: int) -> bool:
     if code == Operation.FLOORDIV or code == Operation.MOD or code == Operation.QUOT or code == Operation.REM:
         return right == 0
     return right < 0 and (code == Operation.POW or code == Operation.SHL or code == Operation.SHR)
-
-
-@native
-def _power(base: int, exponent: int) -> int:
-    result = 1
-    while exponent > 0:
-        if exponent & 1:
-            result *= base
-        base *= base
-        exponent >>= 1
-    return result
 
 
 @inlined
@@ -64,7 +54,7 @@ def on_integers(code: int, a: int, b: int) -> int:
     if code == Operation.MOD:
         return 0 if b == -1 else a % b
     if code == Operation.POW:
-        return _power(a, b)
+        return power(a, b)
     if code == Operation.SHL:
         return a << b if b < 64 else 0
     if code == Operation.SHR:
@@ -90,11 +80,7 @@ def on_integers(code: int, a: int, b: int) -> int:
 def on_c_integers(code: int, a: int, b: int, unsigned: bool) -> int:
     """``unsigned`` is for uint64 alone: a register holds any narrower integer as its plain value."""
     if code == Operation.QUOT or code == Operation.REM:
-        if unsigned:
-            quotient = int(np.int64(np.uint64(a) // np.uint64(b)))
-        else:
-            quotient = on_integers(Operation.FLOORDIV.value, a, b)
-            quotient += (a < 0) != (b < 0) and quotient * b != a
+        quotient = int(np.int64(np.uint64(a) // np.uint64(b))) if unsigned else truncated_quotient(a, b)
         return int(quotient if code == Operation.QUOT else a - quotient * b)
     if unsigned and code == Operation.SHR:
         return int(np.int64(np.uint64(a) >> np.uint64(b))) if b < 64 else 0

@@ -8,31 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from labkit.native.functions import inlined, native
-from labkit.native.numbers import rounded
+from labkit.native.functions import inlined
+from labkit.native.numbers import power, rounded, truncated_quotient
 from labkit.native.structs import Kind
 from labkit.simt.engine.bits import count_ones, fused, leading_zeros, lowest, reversed_bits
 
 Table = dict[str, Callable[..., Any]]
-
-
-@native
-def _power(base: int, exponent: int) -> int:
-    result = 1
-    while exponent > 0:
-        if exponent & 1:
-            result *= base
-        base *= base
-        exponent >>= 1
-    return result
-
-
-@inlined
-def _quotient(a: int, b: int) -> int:
-    """Towards zero. The most negative integer divided by -1 would trap the host's own divider."""
-    if b == -1:
-        return -a
-    return a // b + (1 if a % b != 0 and (a < 0) != (b < 0) else 0)
 
 
 @inlined
@@ -82,9 +63,9 @@ INTEGERS: Table = {
     "wrap": lambda a, b, c: a + b if a < 0 else a,
     "floordiv": lambda a, b, c: -a if b == -1 else a // b,
     "mod": lambda a, b, c: 0 if b == -1 else a % b,
-    "quot": lambda a, b, c: _quotient(a, b),
-    "rem": lambda a, b, c: a - b * _quotient(a, b),
-    "pow": lambda a, b, c: _power(a, b),
+    "quot": lambda a, b, c: truncated_quotient(a, b),
+    "rem": lambda a, b, c: a - b * truncated_quotient(a, b),
+    "pow": lambda a, b, c: power(a, b),
     "shl": lambda a, b, c: a << b if 0 <= b < 64 else 0,
     "shr": lambda a, b, c: a >> (b if 0 <= b < 64 else 63),
     "and": lambda a, b, c: a & b,
