@@ -81,6 +81,7 @@ def test_the_hidden_cases_alone_catch_it(answer, define, mistake):
     assert any(fails(case) for case in task.cases("8c1f77e2d0") if case.hidden)
 
 
+@pytest.mark.slow
 def test_eight_bits_in_the_kernel_stop_at_60(mark, answer, blocker):
     coarse = answer(80, {"tile, count, pos)": "tile, count, pos + 8)", "pos_0 + pos_1": "pos_0 + pos_1 + 16"})
     report = mark(coarse)

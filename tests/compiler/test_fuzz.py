@@ -156,7 +156,7 @@ def mutate_tree(rng):
     return ""
 
 
-@pytest.mark.parametrize("seeds", [range(500), pytest.param(range(500, 12_000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 12_000), marks=pytest.mark.slow)], ids=str)
 @pytest.mark.parametrize("mutate", [mutate_tokens, mutate_tree])
 def test_mutants(mutate, seeds):
     finished = [exercise(mutate(random.Random(seed))) for seed in seeds]

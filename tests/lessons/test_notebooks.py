@@ -9,6 +9,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import labkit
 from labkit.course import lessons
 from labkit.course.cells import MARK_CELL, grade_id, is_answer
 from labkit.course.examiner import REPORT_TYPE
@@ -55,7 +56,16 @@ def test_the_master_passes_its_checks_and_gets_full_marks(name, tmp_path):
     assert [set(report["marks"].values()) for report in reports(notebook)] == ([{100}] if name in GRADED else [])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", GRADED)
+def test_the_released_notebook_gets_0_kindly(name):
+    report = labkit.check(name, lessons.released_path(name))
+    assert report.score == 0
+    assert "nothing to mark yet" in report.summary
+
+
+@pytest.mark.parametrize(
+    "name", [name if name in ("intro-mlu", "qbn") else pytest.param(name, marks=pytest.mark.slow) for name in NAMES]
+)
 def test_the_untouched_notebook_runs_to_its_end_and_gets_0_kindly(name, tmp_path):
     notebook = executed(nbformat.read(lessons.released_path(name), as_version=4), tmp_path)
     assert [said for said in self_checks(notebook) if said.startswith("passed")] == []

@@ -1,6 +1,9 @@
 """Whole OpenCL programs, each run with ``cl`` as pyopencl on PoCL and then as labkit.opencl."""
 
 import os
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +14,31 @@ import labkit.opencl
 pytestmark = pytest.mark.filterwarnings("ignore:.*(compiler output|kernel cach|has been retrieved)")
 
 PROGRAMS = []
+NO_ORACLE = 77
 
 
 @pytest.fixture(scope="module")
 def pocl(tmp_path_factory):
-    os.environ |= {"POCL_CACHE_DIR": str(tmp_path_factory.mktemp("pocl")), "PYOPENCL_NO_CACHE": "1"}
-    cl = pytest.importorskip("pyopencl", reason="pyopencl, through which PoCL is the oracle, is not installed")
-    pytest.importorskip("pyopencl.array")
+    """What PoCL gives for each program. It has a process of its own, as its LLVM can clash with TensorFlow's."""
+    folder = tmp_path_factory.mktemp("pocl")
+    environment = {**os.environ, "POCL_CACHE_DIR": str(folder), "PYOPENCL_NO_CACHE": "1"}
+    run = subprocess.run([sys.executable, __file__, folder / "results"], env=environment, capture_output=True)
+    if run.returncode == NO_ORACLE:
+        pytest.skip("the oracle is not installed: pyopencl, and PoCL (Debian: pocl-opencl-icd)")
+    assert run.returncode == 0, run.stderr.decode(errors="replace")
+    return pickle.loads((folder / "results").read_bytes())
+
+
+def run_on_pocl(target):
     try:
-        names = [platform.name for platform in cl.get_platforms()]
-    except cl.Error:
+        import pyopencl.array
+
+        names = [platform.name for platform in pyopencl.get_platforms()]
+    except Exception:
         names = []
     if "Portable Computing Language" not in names:
-        pytest.skip("PoCL, the oracle, is not installed (Debian: pocl-opencl-icd)")
-    return cl
+        sys.exit(NO_ORACLE)
+    target.write_bytes(pickle.dumps({run.__name__: run(pyopencl, Host(pyopencl, run.__name__)) for run in PROGRAMS}))
 
 
 class Host:
@@ -229,12 +243,15 @@ def builtins(cl, host):
 
 @pytest.mark.parametrize("run", PROGRAMS, ids=lambda run: run.__name__)
 def test_the_results_are_pocls(pocl, run):
-    expected, actual = (run(cl, Host(cl, run.__name__)) for cl in (pocl, labkit.opencl))
+    expected, actual = pocl[run.__name__], run(labkit.opencl, Host(labkit.opencl, run.__name__))
     for got, wanted in zip(actual, expected, strict=True):
         assert wanted.any()
-        if (
-            wanted.dtype.kind == "f"
-        ):  # OpenCL lets maths functions, and the fusing of a * b + c, differ in the last bits.
+        # OpenCL lets maths functions, and the fusing of a * b + c, differ in the last bits.
+        if wanted.dtype.kind == "f":
             np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-6 * min(np.abs(wanted).max(), 20))
         else:
             np.testing.assert_array_equal(got, wanted)
+
+
+if __name__ == "__main__":
+    run_on_pocl(Path(sys.argv[1]))

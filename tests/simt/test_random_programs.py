@@ -183,7 +183,7 @@ def answer(t, asked):
     return sum(bool(each[1]) for each in asked.values())
 
 
-@pytest.mark.parametrize("seed", [*range(40), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(40, 200))])
+@pytest.mark.parametrize("seed", [*range(20), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(20, 200))])
 def test_every_scheduler_policy_and_optimisation_agrees_with_the_oracle(define, seed):
     text, rng = Writer(seed).program(), np.random.default_rng(seed)
     table, src = rng.integers(-50, 50, (2, SIZE)).tolist()

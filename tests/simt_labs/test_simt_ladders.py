@@ -49,7 +49,10 @@ RUNGS = [
 ]
 
 
-@pytest.mark.parametrize(("lab", "points", "words"), RUNGS)
+@pytest.mark.parametrize(
+    ("lab", "points", "words"),
+    [rung if rung[1] == 90 else pytest.param(*rung, marks=pytest.mark.slow) for rung in RUNGS],
+)
 def test_a_ladder_answer_gets_its_mark_and_is_told_what_holds_it_back(mark, answer, lab, points, words):
     report = mark(lab, answer(lab, points))
     assert report.score == points
