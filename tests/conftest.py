@@ -11,6 +11,9 @@ from labkit.loading import load_cells
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+AT_START = {name: os.environ[name] for name in ("PATH", "HOME", "LABKIT_DATA") if name in os.environ}
+FIRST_FOLDER = Path.cwd()
+
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
@@ -21,6 +24,18 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("slow"):
                 item.add_marker(pytest.mark.skip(reason="slow: pass --slow to run it"))
+
+
+@pytest.fixture(autouse=True)
+def the_process_is_left_as_found():
+    """Blames the test that loses a variable or the working folder, in place of whichever test needs it next."""
+    yield
+    changed = {name: value for name, value in AT_START.items() if os.environ.get(name) != value}
+    folder = Path.cwd()
+    os.environ.update(changed)
+    os.chdir(FIRST_FOLDER)
+    assert not changed, f"changed or removed: {sorted(changed)}"
+    assert folder == FIRST_FOLDER
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sysconfig
+from collections.abc import Iterator
 
 from labkit import paths
 
@@ -16,3 +18,17 @@ def child_environment() -> dict[str, str]:
         "LABKIT_CACHE": str(paths.cache_dir()),
         "LABKIT_DATA": str(paths.data_dir()),
     }
+
+
+@contextlib.contextmanager
+def programs_on_path() -> Iterator[None]:
+    """Lets a library find this environment's programs by name. nbgrader's ``setenv`` would delete PATH afterwards."""
+    before = os.environ.get("PATH")
+    os.environ["PATH"] = child_environment()["PATH"]
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ["PATH"]
+        else:
+            os.environ["PATH"] = before

@@ -33,7 +33,9 @@ def test_the_documented_command_makes_a_course_with_its_own_secret(tmp_path):
 
 
 def test_a_course_has_its_own_settings_and_secret(new_course, tmp_path):
+    path = os.environ["PATH"]
     course = create_course(tmp_path / "course", ["sbc-mlu"], "strict")
+    assert os.environ.get("PATH") == path
     assert course.settings("sbc-mlu") == Settings("strict")
     assert read_seed(course.root) != read_seed(new_course.root)
 
