@@ -15,7 +15,11 @@ _LOOK_ALIKES |= {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u
 def hint(error: SyntaxError) -> str:
     """What to type instead, as a line to follow the error; "" if this is not the cause."""
     stray = re.search(r"invalid (?:non-printable )?character .*U\+([0-9A-F]{4,5})", error.msg or "")
-    character = chr(int(stray[1], 16)) if stray else " "
+    return advice(chr(int(stray[1], 16))) if stray else ""
+
+
+def advice(character: str) -> str:
+    """The same for one character of any language's code; "" if it stands for no ASCII one."""
     plain = _LOOK_ALIKES.get(character) or unicodedata.normalize("NFKC", character)
     if plain == character or len(plain) != 1 or not plain.isascii():
         return ""
@@ -31,8 +35,8 @@ def watch_notebook() -> None:
 
     def after_cell(result: Any) -> None:
         error = getattr(result, "error_before_exec", None)
-        if isinstance(error, SyntaxError) and (advice := hint(error)):
-            print(advice.strip())
+        if isinstance(error, SyntaxError) and (line := hint(error)):
+            print(line.strip())
 
     if shell := running_shell():
         shell.events.register("post_run_cell", after_cell)

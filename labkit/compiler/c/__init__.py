@@ -2,6 +2,7 @@
 
 sources       a file and the headers that it names
 parsing       text -> tree, by running `reader` in a process that can see no other file
+messages      clang's errors, as sentences that say what to do
 tree          C's types, and the few kinds of node that are left after clang
 operators, places, flow, expressions, statements
               tree -> IR, through a `Builder` and a machine's `Target`

@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from labkit.compiler.c import tree
+from labkit.compiler.c import messages, tree
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.c.tree import CType, Node, Unit
 from labkit.compiler.cells import Cell
@@ -173,7 +173,7 @@ class _Reply:
     """Builds the tree from the reader's JSON."""
 
     def __init__(self, reply: dict[str, Any], cells: Mapping[str, Cell], main: Cell, folder: Path) -> None:
-        self._reply, self._folder = reply, folder
+        self._reply, self._folder, self._files = reply, folder, tuple(cells.values())
         by_path = {os.path.normpath(path): cell for path, cell in cells.items()}
         self._cells = [by_path.get(os.path.normpath(path), main) for path in reply["files"]]
         self._locate = lru_cache(maxsize=None)(lambda file, line, name: tree.locate(self._cells[file], line, name))
@@ -191,7 +191,9 @@ class _Reply:
     def unit(self) -> Unit:
         reply = self._reply
         for error in reply["errors"]:
-            raise CompileError(_explained(self._tidy(error["message"])), self._locate(*error["place"], ""))
+            file, line = error["place"]
+            detail = messages.explained(self._tidy(error["message"]), self._cells[file], line, self._files)
+            raise CompileError(detail, self._locate(file, line, ""))
         variables = [self._node(row, "") for row in reply["globals"]]
         return Unit(
             offers=tuple(map(self._offer, reply["offers"])),
@@ -227,14 +229,3 @@ class _Reply:
             tree.Variable(**detail) if kind == "declare" else detail,
             tuple([self._node(child, function) for child in children]),
         )
-
-
-def _explained(message: str) -> str:
-    """One of clang's messages as a sentence, with advice where labkit is the cause."""
-    message = message.replace(" (aka '_Float16')", "").replace("_Float16", "half")
-    if missing := re.fullmatch(r"'(.*)' file not found.*", message):
-        return f"#include cannot reach {missing[1]}. It reaches only labkit's headers and the code's own files."
-    if unknown := re.match(r"use of undeclared identifier '(__\w+)'(?:; did you mean '(\w+)'\?)?", message):
-        guess = f" Did you mean {unknown[2]}?" if unknown[2] else ""
-        return f"{unknown[1]} is not declared, and labkit does not simulate an intrinsic of that name.{guess}"
-    return message[:1].upper() + message[1:] + ("" if message.endswith((".", "?")) else ".")
