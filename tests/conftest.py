@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from labkit.compiler.cells import Cell
 from labkit.loading import load_cells
+from labkit.paths import course_files
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -51,3 +52,28 @@ def real_data():
 def define():
     """Reads source text as a file of kernels. Line 1 is the first line that is not blank."""
     return lambda text: load_cells([Cell(textwrap.dedent(text).lstrip("\n"), "test.py")])
+
+
+@pytest.fixture(scope="session")
+def ladder_text():
+    """The text of a ladder answer, with each old piece of text replaced by its new one."""
+
+    def ladder_text(lab, points, changes=()):
+        text = (course_files("solutions") / "ladder" / lab / f"{points}.py").read_text(encoding="utf-8")
+        for old, new in dict(changes).items():
+            assert old in text, old
+            text = text.replace(old, new)
+        return text
+
+    return ladder_text
+
+
+@pytest.fixture(scope="session")
+def blocker():
+    """The number and all the words of the first tier that a report does not pass."""
+
+    def blocker(report):
+        tier = next(tier for tier in report.tiers if not tier.passed)
+        return tier.points, f"{tier.reason}\n{tier.advice}"
+
+    return blocker

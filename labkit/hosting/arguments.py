@@ -8,10 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from labkit.compiler import ir, live, values
+from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
 from labkit.hosting.memory import Tensor, element_type
 
 Argument = Tensor | ir.Constant
+
+
+def register_bits(kind: Scalar, value: ir.Number) -> int:
+    """A number as a register of either machine holds it."""
+    return int(np.float64(value).view(np.int64)) if kind.is_float else (int(value) + 2**63) % 2**64 - 2**63
 
 
 class HostArguments:

@@ -15,6 +15,10 @@ from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
 
 
+def padded(nbytes: int, unit: int) -> int:
+    return -(-nbytes // unit) * unit
+
+
 class Allocation:
     """Bytes of device memory."""
 

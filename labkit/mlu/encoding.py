@@ -12,6 +12,7 @@ from labkit.compiler import ir, passes
 from labkit.compiler.arithmetic import MATHS_FUNCTIONS, OPERATIONS
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import KernelError, Location
+from labkit.hosting.arguments import register_bits
 from labkit.mlu.device import MEMORY_CORE, MluDevice
 from labkit.mlu.dialect import ANY_INDEX, Call, Declaration
 from labkit.mlu.engine import state
@@ -96,11 +97,6 @@ def _cycles(device: MluDevice, op: Op, site: Site) -> float:
     on_floats = op in (Op.FLOAT, Op.COMPARE_FLOATS) or site.name == "float cast"
     cycles = device.float_cycles if on_floats else device.integer_cycles
     return cycles * device.slow_scalar_factor if site.name in _SLOW else cycles
-
-
-def register_bits(kind: Scalar, value: ir.Number) -> int:
-    """A number as a register holds it."""
-    return int(np.float64(value).view(np.int64)) if kind.is_float else (int(value) + 2**63) % 2**64 - 2**63
 
 
 def encode(function: ir.Function) -> Program:

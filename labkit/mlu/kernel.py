@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from labkit import devices
-from labkit.compiler import ir, live
+from labkit.compiler import ir
 from labkit.compiler.builder import Builder
-from labkit.compiler.pipeline import Compilation, compile_function
 from labkit.compiler.types import Array, Scalar, Type
-from labkit.compiler.values import Compiled, Definition, Value
-from labkit.errors import CompileError, KernelError, LabkitError, Location
+from labkit.compiler.values import Definition, Value
+from labkit.errors import KernelError, Location
 from labkit.hosting import queues
 from labkit.hosting.arguments import Argument, HostArguments
-from labkit.hosting.launchable import Launchable, warn
+from labkit.hosting.launchable import Helper, Launchable, warn
 from labkit.hosting.memory import Tensor
 from labkit.hosting.queues import Queue
 from labkit.launch import Launch
@@ -31,28 +30,20 @@ from labkit.mlu.run import TRACE_EVENTS, Run
 MOST_TASKS = 65_536
 
 
-class DeviceFunction(Compiled):
-    """A helper, inlined wherever compiled code calls it."""
-
-    decorator = "bang.func"
-
-    def __call__(self, *arguments: object, **keywords: object) -> None:
-        raise LabkitError(
-            f"{self.__name__} is a @bang.func, so only a kernel or another compiled function can call it."
-        )
+class DeviceFunction(Helper):
+    decorator, kind = "bang.func", "a @bang.func"
 
 
 class Kernel(Launchable):
     """A function that runs on the card. Launch it with ``kernel[task type, number of tasks](arguments)``."""
 
-    decorator = "bang.kernel"
+    decorator, dialect = "bang.kernel", KernelDialect
+    brackets_hold, example_brackets = "a task type and a number of tasks", "bang.UNION4, 16"
+    results_go = "through a pointer"
 
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
-        self._programs: dict[tuple[Type, ...], tuple[Compilation, Program]] = {}
-
-    def __call__(self, *arguments: object, **keywords: object) -> None:
-        raise self._misuse("A launch needs a task type and a number of tasks")
+        self._programs: dict[tuple[Type, ...], tuple[ir.Function, Program]] = {}
 
     def __getitem__(self, configuration: Any) -> Callable[..., Launch]:
         parts = configuration if isinstance(configuration, tuple) else (configuration,)
@@ -60,21 +51,12 @@ class Kernel(Launchable):
             raise self._misuse("The brackets take a task type, a number of tasks and perhaps a bang.Queue")
         return partial(self._launch_from_python, *check_tasks(parts[0], parts[1]), parts[2] if parts[2:] else None)
 
-    def _misuse(self, problem: str) -> KernelError:
-        example = f"{self.__name__}[bang.UNION4, 16]({', '.join(self.parameters)})"
-        return KernelError("launch", f"{problem}, as in {example}.")
-
     def program(self, types: Sequence[Type]) -> Program:
         """The kernel compiled for arguments of these types."""
-        cached = self._programs.get(tuple(types))
-        if cached is None or not cached[0].is_current():
-            compilation = compile_function(self, types, KernelDialect())
-            if compilation.function.result is not None:
-                detail = "A kernel cannot return a value. Write its results through a pointer."
-                raise CompileError(detail, self.definition.location)
-            live.warn_if_unfoldable(compilation.definitions)
-            cached = self._programs[tuple(types)] = compilation, encode(compilation.function)
-        return cached[1]
+        function, key = self.lower(types), tuple(types)
+        if key not in self._programs or self._programs[key][0] is not function:
+            self._programs[key] = function, encode(function)
+        return self._programs[key][1]
 
     def read_brackets(self, builder: Builder, configuration: Value) -> list[ir.Operand]:
         if not isinstance(configuration, tuple) or len(configuration) != 2:

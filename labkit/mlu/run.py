@@ -9,11 +9,11 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.errors import KernelError
-from labkit.hosting.arguments import Argument
-from labkit.hosting.memory import Allocation
+from labkit.hosting.arguments import Argument, register_bits
+from labkit.hosting.memory import Allocation, padded
 from labkit.launch import Buffer
 from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, MluDevice
-from labkit.mlu.encoding import Program, register_bits
+from labkit.mlu.encoding import Program
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, Outcome
 from labkit.mlu.intrinsics import Space, TaskType
@@ -27,15 +27,11 @@ _STEPS_BETWEEN_PAUSES = 20_000_000
 _LINE = 64
 
 
-def _padded(nbytes: int) -> int:
-    return -(-nbytes // ADDRESS_ALIGNMENT) * ADDRESS_ALIGNMENT
-
-
 def check_capacity(program: Program, device: MluDevice) -> None:
     capacities = {Space.NRAM: device.nram_bytes, Space.WRAM: device.wram_bytes, Space.SRAM: device.sram_bytes}
     for space, capacity in capacities.items():
         declared = [(buffer, location) for buffer, location in program.buffers if buffer.space == space]
-        totals = list(accumulate(_padded(buffer.nbytes) for buffer, _ in declared))
+        totals = list(accumulate(padded(buffer.nbytes, ADDRESS_ALIGNMENT) for buffer, _ in declared))
         if totals and totals[-1] > capacity:
             location = next(place for (_, place), total in zip(declared, totals, strict=True) if total > capacity)
             listing = ", ".join(f"{buffer.name} {buffer.nbytes:,}" for buffer, _ in declared)
@@ -79,7 +75,7 @@ class Run:
         registers = self._bind(arguments)
         self._arrange_cores(trace_events)
         self._lay_out_memory()
-        scratch_bytes = 4 * max([_LINE, *(_padded(buffer.nbytes) for buffer, _ in program.buffers)])
+        scratch_bytes = 4 * max([_LINE, *(padded(buffer.nbytes, ADDRESS_ALIGNMENT) for buffer, _ in program.buffers)])
         self._set(
             device=self._keep(np.array([row.value for row in device.parameters()], np.float64)),
             code=address_of(self.code),
@@ -176,7 +172,7 @@ class Run:
         self.cores["regions"] = self._keep_rows(self.regions)
         shared = self.task_count > 1
         for number, buffer in enumerate(self.buffers):
-            region, space, size = self.regions[:, number], Space[buffer.space], _padded(buffer.nbytes)
+            region, space, size = self.regions[:, number], Space[buffer.space], padded(buffer.nbytes, ADDRESS_ALIGNMENT)
             region["space"], region["nbytes"] = space, buffer.nbytes
             region["on_stack"] = space == Space.NRAM and self.program.buffers[number][0].on_stack
             if space == Space.GDRAM:

@@ -10,6 +10,7 @@ import numpy as np
 from labkit.compiler import ir
 from labkit.compiler.types import Scalar
 from labkit.errors import Location
+from labkit.hosting.arguments import register_bits
 from labkit.native.structs import Kind
 from labkit.simt import isa
 from labkit.simt.backend import code, layout
@@ -90,11 +91,6 @@ def _set_cycles(row: Any, price: Price, device: GpuDevice) -> None:
     row["latency"] = max(cost.depth * each + cost.special * device.special_latency, issue)
     if row["op"] in (Op.BRANCH, Op.JUMP):
         row["latency"] = 0 if row["is_predicated"] else device.branch_latency
-
-
-def register_bits(kind: Scalar, value: Any) -> int:
-    """A number as a lane of a register holds it."""
-    return int(np.float64(value).view(np.int64)) if kind.is_float else (int(value) + 2**63) % 2**64 - 2**63
 
 
 def encode(machine_code: MachineCode) -> Program:

@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any
 
 from labkit import devices
-from labkit.compiler import arithmetic, ir, live, values
+from labkit.compiler import arithmetic, ir, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.pipeline import Compilation, compile_function
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Compiled, Definition, Value
-from labkit.errors import CompileError, KernelError, LabkitError, Location
+from labkit.errors import CompileError, KernelError, Location
 from labkit.hosting import queues
 from labkit.hosting.arguments import Argument, HostArguments
-from labkit.hosting.launchable import Launchable, warn
+from labkit.hosting.launchable import Helper, Launchable, warn
 from labkit.hosting.memory import Tensor
 from labkit.simt import device, options, runtime, signatures
 from labkit.simt.configuration import Configuration
@@ -43,30 +42,21 @@ def decorate(definition: Definition, texts: Sequence[str] = (), given: Mapping[s
     return function
 
 
-class DeviceFunction(Compiled):
-    """A helper, inlined wherever compiled code calls it."""
-
+class DeviceFunction(Helper):
     decorator = "cuda.jit"
-
-    def __call__(self, *arguments: object, **keywords: object) -> None:
-        raise LabkitError(
-            f"{self.__name__} is a device function, so only a kernel or another such function can call it."
-        )
 
 
 class GpuKernel(Launchable):
     """A function that runs on the GPU. Launch it with ``kernel[grid, block](arguments)``."""
 
-    decorator = "cuda.jit"
+    decorator, dialect = "cuda.jit", CudaDialect
+    brackets_hold, example_brackets = "a grid and a block", "blocks, 256"
+    results_go = "into an array"
 
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
         self.signatures: list[signatures.Signature] = []
-        self._lowered: dict[tuple[Type, ...], Compilation] = {}
         self._programs: dict[Any, tuple[ir.Function, Any]] = {}
-
-    def __call__(self, *arguments: object, **keywords: object) -> None:
-        raise self._misuse("A launch needs a grid and a block")
 
     def __getitem__(self, brackets: Any) -> Callable[..., GpuLaunch]:
         if not isinstance(brackets, tuple) or not 2 <= len(brackets) <= 4:
@@ -82,18 +72,6 @@ class GpuKernel(Launchable):
     def listing(self, *given: object) -> Listing:
         """The machine code for arguments like these, beside its source."""
         return self._program(self._typed(self._arguments(given).values)).listing
-
-    def lower(self, types: Sequence[Type]) -> ir.Function:
-        """The kernel's IR for arguments of these types. It is the same object for as long as it is up to date."""
-        cached = self._lowered.get(tuple(types))
-        if cached is None or not cached.is_current():
-            cached = compile_function(self, types, CudaDialect())
-            if cached.function.result is not None:
-                detail = "A kernel cannot return a value. Write its results into an array."
-                raise CompileError(detail, self.definition.location)
-            live.warn_if_unfoldable(cached.definitions)
-            self._lowered[tuple(types)] = cached
-        return cached.function
 
     def launch(
         self,
@@ -145,9 +123,6 @@ class GpuKernel(Launchable):
     ) -> GpuLaunch:
         configuration = Configuration.checked(tuple(brackets[:3]), tuple(brackets[3:6]), brackets[6], location)
         return self.launch(configuration, arguments, step_limit=step_limit, detailed=detailed, show=show)
-
-    def _misuse(self, problem: str) -> KernelError:
-        return KernelError("launch", f"{problem}, as in {self.__name__}[blocks, 256]({', '.join(self.parameters)}).")
 
     def _arguments(self, given: Sequence[object]) -> HostArguments:
         self.check_count(len(given))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import KernelError
-from labkit.hosting.memory import Allocation, Tensor
+from labkit.hosting.memory import Allocation, Tensor, padded
 from labkit.launch import Buffer
 from labkit.native.structs import address_of
 from labkit.simt import device
@@ -22,10 +22,6 @@ _LIMITS = {
     "local": (device.MOST_LOCAL_BYTES_PER_THREAD, "a thread", "Use a global array, or work in pieces."),
     "constant": (device.MOST_CONSTANT_BYTES, "a kernel", "Pass the array as an argument."),
 }
-
-
-def padded(nbytes: int, unit: int) -> int:
-    return -(-nbytes // unit) * unit
 
 
 class Placement:

@@ -10,17 +10,17 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.errors import KernelError
-from labkit.hosting.arguments import Argument
-from labkit.hosting.memory import Tensor
+from labkit.hosting.arguments import Argument, register_bits
+from labkit.hosting.memory import Tensor, padded
 from labkit.native.structs import address_of, dtype_of
 from labkit.simt.backend import code, lowering
 from labkit.simt.configuration import Configuration
 from labkit.simt.device import GB, LINE_BYTES, WARP_SIZE, GpuDevice
-from labkit.simt.encoding import Program, register_bits
+from labkit.simt.encoding import Program
 from labkit.simt.engine import state
 from labkit.simt.engine.state import NEVER, REGISTER_BYTES, Op, Outcome
 from labkit.simt.options import SCHEDULERS, Options
-from labkit.simt.placing import Placement, padded
+from labkit.simt.placing import Placement
 
 TRACE_EVENTS = 10_000
 PLACEMENTS = 4_096

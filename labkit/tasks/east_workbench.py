@@ -8,32 +8,13 @@ import numpy as np
 
 from labkit.models import east
 from labkit.models.pictures import Picture
-from labkit.tasks.common.workbench import GraphDef, Workbench
-
-REFERENCE_QUANTISATION = """
-[preprocess]
-mean = 0, 0, 0
-std = 1.0
-color_mode = rgb
-crop = ${height}, ${width}
-
-[config]
-activation_quantization_alg = naive
-weight_quantization_alg = naive
-quantization_type = int8
-int_op_list = Conv
-channel_quantization = True
-
-[model]
-input_tensor_names = ${input}
-output_tensor_names = ${heads}
-"""
+from labkit.tasks.common.workbench import GraphDef, Workbench, picture_quantisation
 
 
 class EastWorkbench(Workbench):
     """A sample is one of `samples`, or any picture: a file's path or an RGB array."""
 
-    reference_quantisation = REFERENCE_QUANTISATION
+    reference_quantisation = picture_quantisation(std=1.0)
 
     def __init__(self, edition: str) -> None:
         self.edition = east.edition(edition)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,8 @@ from labkit.hosting.operator import OperatorRun
 from labkit.simt.options import Options, options
 from labkit.tasks.common.cases import Case, generator
 from labkit.tasks.common.exercise_task import ExerciseTask
-from labkit.tasks.common.exercises import ConstantExercise, FunctionExercise, KernelExercise, quoted
+from labkit.tasks.common.exercises import ConstantExercise, KernelExercise, quoted
+from labkit.tasks.common.formulas import Formula
 from labkit.tasks.common.running import CaseRuns
 from labkit.tasks.common.task import Measure, Reading
 
@@ -65,35 +65,19 @@ class MeetingPoints(ConstantExercise):
         return ""
 
 
-class Rule(FunctionExercise):
+class Rule(Formula):
     """A piece of hardware as a function of whole numbers, the first of which is a mask."""
+
+    tolerance, hidden_rows = 0.0, 80
 
     def __init__(
         self,
         rule: Callable[..., Any],
-        first_step: str,
+        hint: str,
         shown: Mapping[str, tuple[int, int]],
         draw: Callable[[np.random.Generator], tuple[int, int]],
     ) -> None:
-        self.name = self.subject = rule.__name__
-        self.rule, self.first_step, self.shown, self.draw = rule, first_step, shown, draw
-
-    tolerance = 0.0
-
-    def cases(self, seed: int | str) -> list[Case]:
-        def drawn() -> list[np.ndarray]:
-            random = generator(seed, self.name)
-            return list(np.array([self.draw(random) for _ in range(80)], np.int64).T)
-
-        def given(row: tuple[int, int]) -> list[np.ndarray]:
-            return [np.array([number], np.int64) for number in row]
-
-        cases = [Case(f"{title} ({row[0]:#b})", functools.partial(given, row)) for title, row in self.shown.items()]
-        return [*cases, Case("random masks", drawn, hidden=True)]
-
-    def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        rows = [self.rule(*arguments) for arguments in zip(*(array.tolist() for array in inputs), strict=True)]
-        return list(np.array(rows, np.int64).reshape(len(rows), -1).T)
+        super().__init__(rule, [hint, hint], {f"{title} ({row[0]:#b})": row for title, row in shown.items()}, draw)
 
 
 def split(active: int, votes: int) -> tuple[int, int]:

@@ -15,30 +15,13 @@ from labkit.models.pictures import Picture
 from labkit.models.yolo import detection, editions
 from labkit.models.yolo.graphs import OUTPUT, textbook_detector
 from labkit.models.yolo.samples import mean_average_precision
-from labkit.tasks.common.workbench import GraphDef, Workbench
+from labkit.tasks.common.workbench import GraphDef, Workbench, picture_quantisation
 
 CORES = 4
 TEXTBOOK_MAP = 0.5709
 """YOLOv3 in int8 on a real card, by a public course repository. The textbook's tiers are read as fractions of it."""
 
-REFERENCE_QUANTISATION = """
-[preprocess]
-mean = 0, 0, 0
-std = 255.0
-color_mode = rgb
-crop = ${height}, ${width}
-
-[config]
-activation_quantization_alg = naive
-weight_quantization_alg = naive
-quantization_type = int8
-int_op_list = Conv
-channel_quantization = True
-
-[model]
-input_tensor_names = ${input}
-output_tensor_names = ${heads}
-"""
+REFERENCE_QUANTISATION = picture_quantisation(std=255.0)
 
 
 class YoloWorkbench(Workbench):

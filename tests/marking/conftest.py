@@ -14,17 +14,8 @@ def ladder():
 
 
 @pytest.fixture(scope="session")
-def answer(ladder):
-    """The text of a ladder answer, with each old piece of text replaced by its new one."""
-
-    def answer(points=90, changes=()):
-        text = ladder(points).read_text(encoding="utf-8")
-        for old, new in dict(changes).items():
-            assert old in text
-            text = text.replace(old, new)
-        return text
-
-    return answer
+def answer(ladder_text):
+    return lambda points=90, changes=(): ladder_text("sbc-mlu", points, changes)
 
 
 @pytest.fixture(scope="session")
@@ -36,17 +27,6 @@ def mark():
         return marking.mark("sbc-mlu", [Cell(text, f"cell {n}") for n, text in enumerate(texts, start=1)], **options)
 
     return mark
-
-
-@pytest.fixture(scope="session")
-def blocker():
-    """The number and all the words of the first tier that a report does not pass."""
-
-    def blocker(report):
-        tier = next(tier for tier in report.tiers if not tier.passed)
-        return tier.points, f"{tier.reason}\n{tier.advice}"
-
-    return blocker
 
 
 @pytest.fixture

@@ -4,21 +4,11 @@ import pytest
 
 from labkit import marking
 from labkit.compiler.cells import Cell
-from labkit.paths import course_files
 
 
 @pytest.fixture(scope="session")
-def answer():
-    """The text of a ladder answer, with each old piece of text replaced by its new one."""
-
-    def answer(points=100, changes=()):
-        text = (course_files("solutions") / "ladder" / "nms-mlu" / f"{points}.py").read_text(encoding="utf-8")
-        for old, new in dict(changes).items():
-            assert old in text, old
-            text = text.replace(old, new)
-        return text
-
-    return answer
+def answer(ladder_text):
+    return lambda points=100, changes=(): ladder_text("nms-mlu", points, changes)
 
 
 @pytest.fixture(scope="session")

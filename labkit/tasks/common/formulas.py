@@ -11,11 +11,11 @@ import numpy as np
 from labkit.tasks.common.cases import Case, generator
 from labkit.tasks.common.exercises import FunctionExercise
 
-HIDDEN_ROWS = 40
-
 
 class Formula(FunctionExercise):
     """It is named after `right`. There is a hint for each result, and the first that is wrong gives its own."""
+
+    hidden_rows = 40
 
     def __init__(
         self,
@@ -30,7 +30,7 @@ class Formula(FunctionExercise):
     def cases(self, seed: int | str) -> list[Case]:
         def drawn() -> list[np.ndarray]:
             random = generator(seed, self.name)
-            return _columns([self.draw(random) for _ in range(HIDDEN_ROWS)])
+            return _columns([self.draw(random) for _ in range(self.hidden_rows)])
 
         cases = [Case(title, functools.partial(_columns, [row])) for title, row in self.shown.items()]
         return [*cases, Case("random arguments", drawn, hidden=True)]

@@ -27,6 +27,30 @@ GraphDef = Any
 Settings = Mapping[str, Any]
 """A ``SESSION`` dictionary. Without one, a model has the whole card, and each layer its own precision."""
 
+_PICTURE_QUANTISATION = """
+[preprocess]
+mean = 0, 0, 0
+std = %s
+color_mode = rgb
+crop = ${height}, ${width}
+
+[config]
+activation_quantization_alg = naive
+weight_quantization_alg = naive
+quantization_type = int8
+int_op_list = Conv
+channel_quantization = True
+
+[model]
+input_tensor_names = ${input}
+output_tensor_names = ${heads}
+"""
+
+
+def picture_quantisation(std: float) -> str:
+    """The course's own settings for a convolutional model that takes pixels divided by `std`."""
+    return _PICTURE_QUANTISATION % std
+
 
 class Workbench(ABC):
     """One edition of a lab's model, with its samples. Each family of models fills in the abstract parts."""
