@@ -49,14 +49,14 @@ def main():
     chosen = arguments.assignment or ["sbc-mlu"]
     warm_up_engines()
     good = True
-    print("answer        cache  strict  wall s  CPU s    GB")
+    print("answer          cache  strict  wall s  CPU s    GB")
     for assignment in assignments() if "all" in chosen else chosen:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["LABKIT_CACHE"] = cache
             for state, points in [("cold", max(arguments.points)), *(("warm", each) for each in arguments.points)]:
                 report, seconds, cpu, peak = measure(assignment, points, arguments.edition)
                 figures = f"{report['marks']['strict']:>8}{seconds:8.1f}{cpu:7.1f}{peak / 1e9:6.2f}"
-                print(f"{assignment:<9}{points:>3}  {state:<5}{figures}", flush=True)
+                print(f"{assignment:<11}{points:>3}  {state:<5}{figures}", flush=True)
                 good &= report["marks"]["strict"] == points
                 if state == "warm" and arguments.edition == "builtin":
                     good &= seconds < MOST_SECONDS and peak < MOST_BYTES

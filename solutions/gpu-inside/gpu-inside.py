@@ -43,7 +43,8 @@ from labkit.models import lenet
 #
 # A warp has one program counter for 32 lanes. If they disagree at a branch, it runs one side and then the other. Where
 # can it stop one group, and be sure that the rest will come? At the branch's immediate post-dominator. The compiler
-# works that out for every branch. Step through the blocks of this kernel:
+# works that out for every branch. Step through the blocks of this kernel. Beside the graph is the machine code of
+# each: `r` names a register and `p` a truth value, and `bra p0, B1, B4` goes to B1 if `p0` is true, or else to B4.
 
 
 # %%
@@ -378,18 +379,20 @@ def toy_sm(scheduler):
     return issued
 
 
-toy_view = "This needs your three schedulers."
-toy_schedulers = {"round-robin": round_robin, "greedy": greedy_then_oldest, "two-level": two_level}
-if all(each(1, 0) == 0 for each in toy_schedulers.values()):
-    toy_runs = [toy_sm(each) for each in toy_schedulers.values()]
-    print(*(f"{label}: {len(run)} cycles" for label, run in zip(toy_schedulers, toy_runs, strict=True)), sep="\n")
-    toy_table = np.zeros((3, 17, max(map(len, toy_runs))))
-    toy_table[:, 16] = 0.4  # a line under each scheduler
-    for band, run in zip(toy_table, toy_runs, strict=True):
+def toy_picture(schedulers):
+    if any(each(1, 0) != 0 for each in schedulers.values()):
+        return print("This needs your three schedulers.")
+    runs = {label: toy_sm(each) for label, each in schedulers.items()}
+    table = np.zeros((len(runs), 17, max(map(len, runs.values()))))
+    table[:, 16] = 0.4  # a line under each scheduler
+    for band, (label, run) in zip(table, runs.items(), strict=True):
+        print(f"{label}: {len(run)} cycles")
         band[:16, : len(run)] = np.arange(16)[:, None] == run
-    toy_rows = "from the top: round-robin, greedy, two-level"
-    toy_view = views.heatmap(np.vstack(toy_table), "Which warp issues when?", rows=toy_rows, columns="cycle")
-toy_view
+    rows = f"from the top: {', '.join(runs)}"
+    return views.heatmap(np.vstack(table), "Which warp issues when?", rows=rows, columns="cycle")
+
+
+toy_picture({"round-robin": round_robin, "greedy": greedy_then_oldest, "two-level": two_level})
 
 # %% [markdown]
 # Round-robin is fair, and that is its fault: all the warps reach their loads together, and then all wait together. Now
