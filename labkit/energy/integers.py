@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 LARGEST_OPERAND = 127
 _TINY = 1e-20
-_COPYING = ("maxpool", "upsample", "route", "dropout", "cost", "yolo")
+_COPYING = ("maxpool", "upsample", "route", "reorg", "dropout", "cost", "yolo")
 """These make no new values, so they keep their source's step. A route takes the coarsest."""
+_IN_FLOAT = ("softmax", "region")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +98,7 @@ class _InIntegers(Builder):
         else:
             step = max(self.seen.outputs[number], _TINY) / LARGEST_OPERAND
         self.steps[number] = step
-        if section.kind == "softmax" or (section.kind in _COPYING and len(sources) == 1):
+        if section.kind in _IN_FLOAT or (section.kind in _COPYING and len(sources) == 1):
             return result
         return _whole(result, step, "int8") * step
 

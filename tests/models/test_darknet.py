@@ -15,7 +15,7 @@ from labkit.models import darknet
 from labkit.models.darknet import DarknetError, Weights
 from labkit.models.darknet.cfg import read_cfg
 from labkit.models.darknet.weights import write_weights
-from labkit.models.yolo import architectures, detection, scenes
+from labkit.models.yolo import architectures, detection, graphs, scenes
 from labkit.paths import course_files
 
 NET = "[net]\nwidth=22\nheight=18\nchannels=3\n"
@@ -92,6 +92,10 @@ def opencv(cfg, weights, images):
         convolution() + "[dropout]\nprobability=.2\n[shortcut]\nfrom=-3\nactivation=leaky\n",
         convolution(4) + "[route]\nlayers=-1, 0\n",
         "[route]\nlayers=-1\ngroups=2\ngroup_id=1\n" + convolution(),
+        "[reorg]\nstride=2\n",
+        convolution(18, stride=2) + "[upsample]\nstride=3\n" + convolution(18) + "[reorg]\nstride=3\n",
+        convolution(activation="logistic") + "[sam]\nfrom=-2\n",
+        "[avgpool]\n" + convolution(size=1, activation="logistic") + "[scale_channels]\nfrom=-3\n",
     ],
     ids=lambda layers: layers.replace("\n", " "),
 )
@@ -100,6 +104,33 @@ def test_each_layer_agrees_with_opencv(layers, tmp_path):
     network, images = darknet.read(*files), np.random.default_rng(1).normal(0, 2, (1, 18, 22, 3)).astype(np.float32)
     (ours,) = run(network, [network.output], images)
     np.testing.assert_allclose(ours, opencv(*files, images).forward().transpose(0, 2, 3, 1), atol=2e-5)
+
+
+def test_yolov2s_ending_agrees_with_opencv(tmp_path):
+    anchors = np.array([[0.6, 0.7], [1.9, 2.1]])
+    passthrough = "[route]\nlayers=-2\n[reorg]\nstride=2\n[route]\nlayers=-1,-3\n"
+    region = "[region]\nanchors=0.6,0.7, 1.9,2.1\nclasses=3\ncoords=4\nnum=2\nsoftmax=1\nthresh=0\n"
+    ending = passthrough + convolution(16, 1, activation="linear") + region
+    files = saved(NET + convolution() + convolution(stride=2) + ending, tmp_path)
+    network, images = darknet.read(*files), np.random.default_rng(1).normal(0, 4, (1, 18, 22, 3)).astype(np.float32)
+    ours = run(network, [network.output], images)[0].reshape(9, 11, 2, 8)
+    theirs = opencv(*files, images).forward().reshape(ours.shape)
+
+    cells = np.stack(np.meshgrid(range(11), range(9)), axis=-1)[:, :, None]
+    boxes = np.concatenate([cells + ours[..., :2], anchors * np.exp(ours[..., 2:4])], axis=-1) / (11, 9, 11, 9)
+    np.testing.assert_allclose(boxes, theirs[..., :4], rtol=1e-4)
+    np.testing.assert_allclose(ours[..., 4], theirs[..., 4], atol=1e-5)
+    kept = theirs[..., 5:] > 0  # OpenCV zeroes what its NMS suppresses
+    assert kept.mean() > 0.5
+    np.testing.assert_allclose((ours[..., 4:5] * ours[..., 5:])[kept], theirs[..., 5:][kept], atol=1e-5)
+
+
+@pytest.mark.parametrize("key", ["scale_x_y=1.05", "new_coords=1"])
+def test_yolov4s_heads_are_read_and_not_decoded_as_yolov3s(key):
+    network, plain = (darknet.build(darknet.parse_cfg(text), None) for text in (SMALL + key, SMALL))
+    assert network.graph == plain.graph
+    with pytest.raises(DarknetError, match="scale_x_y or new_coords"):
+        graphs.detector(network)
 
 
 def test_a_shortcut_from_a_larger_layer_takes_every_second_pixel():
@@ -222,7 +253,10 @@ def test_a_cfg_reads_the_same_however_it_is_saved(content, tmp_path):
         (SMALL.replace("leaky", "leeky"), "no activation 'leeky'"),
         (SMALL.replace("mask=1,2", "mask=1,3"), "anchors 0 to 2"),
         (SMALL.replace("5,6", "5"), "3 pairs"),
-        (SMALL + "scale_x_y=1.05", "with this scale_x_y"),
+        (NET + convolution() + "[region]\nnum=5\nclasses=80", "need filters=425"),
+        (NET + convolution() + "[region]\nclasses=3\ntree=9k.tree", "with this tree"),
+        (NET + convolution(6) + "[reorg]\nstride=2", "its square the channels"),
+        (NET + convolution() + convolution() + "[scale_channels]\nfrom=-2", "must be 1 x 1 x 8"),
         (NET + convolution(dilation=2), "with this dilation"),
         (NET + convolution(groups=2), "must divide"),
         (NET + convolution(size=40, pad=0), "input is only 18 x 22 x 3"),

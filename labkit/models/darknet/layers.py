@@ -29,6 +29,7 @@ class Head:
     columns: int
     anchors: tuple[tuple[float, float], ...]  # width and height in pixels of the input; only those of its mask
     classes: int
+    is_plain: bool = True  # decoded as in YOLOv3, without YOLOv4's scale_x_y or new_coords
 
 
 class Builder:
@@ -54,7 +55,7 @@ class Builder:
 
     def sources(self, section: Section) -> tuple[int, ...]:
         """The numbers of the layers that this one reads. The picture is -1."""
-        count, key = len(self.outputs), {"route": "layers", "shortcut": "from"}.get(section.kind)
+        count, key = len(self.outputs), LAYERS[section.kind].sources_key
         named = tuple(number % count for number in section.integers(key)) if key else ()
         return named if section.kind == "route" else (count - 1, *named)
 
@@ -219,6 +220,37 @@ def _fitted(section: Section, other: Tensor, result: Tensor) -> Tensor:
     return tf.pad(part, [[0, 0], [0, 0], [0, 0], [0, channels - part.shape[3]]])
 
 
+def _multiplied(builder: Builder, section: Section) -> Tensor:
+    """Attention: an earlier layer times this one, which has a factor for each element or else for each channel."""
+    other, *others = builder.earlier(section, "from")
+    needed = tuple(other.shape[1:]) if section.kind == "sam" else (1, 1, other.shape[3])
+    if others or tuple(builder.last.shape[1:]) != needed:
+        raise section.error(
+            f"from must name one layer. To multiply {_described(other)}, the layer before must be "
+            f"{' x '.join(map(str, needed))}, and it is {_described(builder.last)}.",
+            "from",
+        )
+    return _activated(section, other * builder.last, "linear")
+
+
+def _reorg(builder: Builder, section: Section) -> Tensor:
+    """YOLOv2's trade of pixels for channels. It is not `space_to_depth`: Darknet reads its input, which lies channels
+    first, as if it were `stride` times as high and as wide. Published weights were trained with that order."""
+    _, height, width, channels = builder.last.shape
+    stride = section.integer("stride", 1, high=LARGEST_WINDOW)
+    if height % stride or width % stride or channels % stride**2:
+        raise section.error(
+            f"its input is {_described(builder.last)}. The stride of {stride} must divide the height and the width, "
+            "and its square the channels.",
+            "stride",
+        )
+    misread = tf.reshape(
+        tf.transpose(builder.last, (0, 3, 1, 2)), (-1, channels // stride**2 * height, stride, width, stride)
+    )
+    shape = (-1, channels * stride**2, height // stride, width // stride)
+    return tf.transpose(tf.reshape(tf.transpose(misread, (0, 2, 4, 1, 3)), shape), (0, 2, 3, 1))
+
+
 def _crop(builder: Builder, section: Section) -> Tensor:
     """The middle of the picture, moved from 0 to 1 to -1 to 1 unless it says noadjust."""
     _, height, width, _ = builder.last.shape
@@ -271,17 +303,36 @@ def _yolo(builder: Builder, section: Section) -> Tensor:
     mask = section.integers("mask") if "mask" in section.values else list(range(count))
     if not all(0 <= number < count for number in mask):
         raise section.error(f"mask must choose among the anchors 0 to {count - 1}.", "mask")
-    _, rows, columns, channels = builder.last.shape
-    if channels != len(mask) * (5 + classes):
-        raise section.error(
-            f"{len(mask)} anchors and {classes} classes need filters={len(mask) * (5 + classes)} in the layer before, "
-            f"which has {channels}."
-        )
+    rows, columns = _grid(builder, section, len(mask), classes)
     with tf.name_scope(""):
         result = tf.identity(builder.last, f"head_{len(builder.heads)}")
     anchors = tuple((sides[2 * number], sides[2 * number + 1]) for number in mask)
-    builder.heads.append(Head(result.op.name, rows, columns, anchors, classes))
+    scale = section.numbers("scale_x_y") if "scale_x_y" in section.values else [1]
+    is_plain = scale == [1] and not section.integer("new_coords", 0, low=0)
+    builder.heads.append(Head(result.op.name, rows, columns, anchors, classes, is_plain))
     return result
+
+
+def _region(builder: Builder, section: Section) -> Tensor:
+    """YOLOv2's last layer. Each anchor has a centre in its cell, the logarithms of its size, and probabilities."""
+    anchors, classes = section.integer("num", 1), section.integer("classes", 20)
+    rows, columns = _grid(builder, section, anchors, classes)
+    by_anchor = tf.reshape(builder.last, (-1, rows * columns * anchors, 5 + classes))
+    centre, size, presence, scores = tf.split(by_anchor, [2, 2, 1, classes], axis=2)
+    chances = tf.nn.softmax(scores) if section.integer("softmax", 0, low=0) else tf.sigmoid(scores)
+    activated = tf.concat([tf.sigmoid(centre), size, tf.sigmoid(presence), chances], axis=2)
+    return tf.reshape(activated, (-1, *builder.last.shape[1:]))
+
+
+def _grid(builder: Builder, section: Section, anchors: int, classes: int) -> tuple[int, int]:
+    """The rows and columns of a detector's cells."""
+    _, rows, columns, channels = builder.last.shape
+    if channels != anchors * (5 + classes):
+        raise section.error(
+            f"{anchors} anchors and {classes} classes need filters={anchors * (5 + classes)} in the layer before, "
+            f"which has {channels}."
+        )
+    return rows, columns
 
 
 def _joined(parts: Sequence[Tensor]) -> Tensor:
@@ -300,6 +351,8 @@ class Layer:
 
     Any other key that `build` does not read is taken to concern training only.
     """
+    sources_key: str = ""
+    """The key that names earlier layers to read."""
 
 
 _ONE_STRIDE: dict[str, float | None] = {"stride_x": None, "stride_y": None, "antialiasing": 0}
@@ -309,13 +362,17 @@ LAYERS: Mapping[str, Layer] = {
     "convolutional": Layer(_convolutional, {"dilation": 1, "share_index": None, **_ONE_STRIDE, **_PLAIN_WEIGHTS}),
     "maxpool": Layer(_maxpool, {"maxpool_depth": 0, **_ONE_STRIDE}),
     "avgpool": Layer(_avgpool),
-    "shortcut": Layer(_shortcut, {"alpha": 1, "beta": 1, "weights_type": None}),
-    "route": Layer(_route),
+    "shortcut": Layer(_shortcut, {"alpha": 1, "beta": 1, "weights_type": None}, "from"),
+    "sam": Layer(_multiplied, {}, "from"),
+    "scale_channels": Layer(_multiplied, {"scale_wh": 0}, "from"),
+    "route": Layer(_route, {}, "layers"),
+    "reorg": Layer(_reorg, {"reverse": 0, "flatten": 0, "extra": 0}),
     "upsample": Layer(_upsample, {"scale": 1}),
     "dropout": Layer(_unchanged),
     "cost": Layer(_unchanged),
     "connected": Layer(_connected, _PLAIN_WEIGHTS),
     "crop": Layer(_crop),
     "softmax": Layer(_softmax, {"groups": 1, "temperature": 1, "spatial": 0, "tree": None}),
-    "yolo": Layer(_yolo, {"scale_x_y": 1, "new_coords": 0}),
+    "yolo": Layer(_yolo),
+    "region": Layer(_region, {"coords": 4, "background": 0, "tree": None}),
 }

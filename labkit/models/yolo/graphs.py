@@ -56,6 +56,8 @@ def detector(network: darknet.Network) -> Detector:
             f"This lab needs a network for RGB pictures with 1 to {OPERATOR_INPUTS} [yolo] layers, all with the same "
             "number of anchors and of classes."
         )
+    if not all(head.is_plain for head in network.heads):
+        raise darknet.DarknetError("This lab decodes boxes as YOLOv3 does: no [yolo] may set scale_x_y or new_coords.")
     layout = Layout(height, width, network.heads)
     with tf.Graph().as_default() as graph:
         heads = [
