@@ -46,7 +46,9 @@ function open(number, reset = false) {
   for (const editor of editors) {
     editor.value = state[editor.id];
     const lines = editor.value.split("\n"); // The type is as large as lets them all show.
-    editor.parentElement.style = `--rows:${lines.length};--columns:${Math.max(...lines.map((line) => line.length))}`;
+    const size = `--rows:${lines.length};--columns:${Math.max(...lines.map((line) => line.length))}`;
+    (editor.id === "kernel" ? byId("code") : editor.parentElement).style = size;
+    editor.blur();
     colour(editor);
   }
   byId("question").textContent = scene.question;
@@ -75,7 +77,7 @@ function vote(index) {
   state.vote = index;
   [...byId("choices").children].forEach((button, each) => (button.ariaPressed = each === index));
   const right = scene.choices.indexOf(scene.answer);
-  const room = index === null ? "" : index === right ? "Right! " : `Not ${"ABCDEF"[index]}. `;
+  const room = index === null ? "" : index === right ? "Right! " : `Not ${"ABCDEF"[index]}, but `;
   byId("answer").textContent = `${room}${"ABCDEF"[right]}: ${scene.answer}.`;
   remember();
 }
@@ -166,10 +168,12 @@ const actions = {
 
 function press(event) {
   const keys = { PageUp: "previous", PageDown: "next", r: "reveal", c: "toggle-code", t: "toggle-theme", m: "toggle-class" };
+  const action = keys[event.key] ?? keys[event.key.toLowerCase()];
+  const typing = editors.includes(event.target) && !event.key.startsWith("Page"); // A clicker works after an edit too.
   if (event.key === "Enter" && (event.shiftKey || event.ctrlKey || event.metaKey)) run();
-  else if (editors.includes(event.target) || event.ctrlKey || event.metaKey || event.altKey) return;
+  else if (typing || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
   else if (event.key === "PageDown" && !state.revealed) run(); // So one button of a clicker goes through a lecture.
-  else if (keys[event.key]) actions[keys[event.key]]();
+  else if (action) actions[action]();
   else if (event.key >= 1 && event.key <= scene.choices.length) vote(event.key - 1);
   else return;
   event.preventDefault();

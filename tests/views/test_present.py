@@ -210,7 +210,7 @@ def test_a_lecture(room, marks, tab):
     assert not tab.locator("#result").is_visible()
     tab.get_by_role("button", name="B 4").or_(tab.get_by_role("button", name="B4")).click()
     after(lambda: tab.keyboard.press("r"))
-    assert tab.inner_text("#answer") == "Not B. D: 32." and tab.locator("[data-sector]").count() == 32
+    assert tab.inner_text("#answer") == "Not B, but D: 32." and tab.locator("[data-sector]").count() == 32
 
     after(lambda: tab.locator("input[name=STRIDE]").press("ArrowLeft"))
     assert tab.locator("[data-sector]").count() == 16 and not tab.locator("#verdict").is_visible()
@@ -222,6 +222,12 @@ def test_a_lecture(room, marks, tab):
     tab.reload()
     tab.locator("[data-sector]").first.wait_for()
     assert tab.locator("[data-sector]").count() == 8
+
+    tab.get_by_text("The launch").click()
+    assert tab.locator("#editors").evaluate("pane => pane.scrollWidth <= pane.clientWidth")
+    kernel.press("PageDown")  # A clicker, just after an edit.
+    assert tab.get_by_label("Scene", exact=True).input_value() == "4. Bank conflicts"
+    after(lambda: tab.keyboard.press("PageUp"))
 
     kernel.fill("raise ValueError('<img src=x>')")
     after(lambda: kernel.press("Shift+Enter"))
