@@ -49,7 +49,8 @@ def number(default: Any, low: float, high: float) -> Any:
 
 def require_known(given: object, known: Collection[str], where: str) -> Mapping[str, Any]:
     if not isinstance(given, Mapping):
-        raise SettingsError(f"{where} must be a table of settings, not {repr(given)[:60]}.")
+        names = ", ".join(known)
+        raise SettingsError(f"{where} must be a table (a dict) of settings, not {repr(given)[:60]}. It has {names}.")
     for key in given:
         if key not in known:
             close = difflib.get_close_matches(str(key)[:60].lower(), known, 1)

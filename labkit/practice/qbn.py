@@ -31,13 +31,20 @@ def _objection(result: object, input: np.ndarray, *others: Any) -> str:
     exact, wrong = definition.unrounded(input, *others), result != expected
     if not wrong.any():
         return ""
+    mean, var, input_scale, input_zero_point, *later, epsilon = others
+    wrapped = input - input.dtype.type(input_zero_point)
+    if np.array_equal(result, definition.reference(wrapped, mean, var, input_scale, 0, *later, epsilon)):
+        return f"input - input_zero_point wraps round in {input.dtype}. Convert the input to float first."
+    if np.array_equal(result, definition.reference(input, *others[:-1], 0)):
+        return "epsilon is missing. It is added to var, under the square root."
     if (np.abs(exact - expected) > 0.5)[wrong].all():
         return "Only values outside the type are wrong. Clip to np.iinfo(input.dtype) before you convert."
     if np.abs(result - exact)[wrong].max() < 1:
         return "Some results are off by 1. Round with np.rint: astype alone drops the fraction."
+    place = tuple(np.argwhere(wrong)[0].tolist())
     return (
-        "The values differ. Convert the input to float before you subtract from it, and give each vector the shape "
-        "(C, 1, 1), so that it runs along the channels."
+        f"An input of {input[place]} at {list(place)} gives {result[place]}, and should give {expected[place]}. Hold "
+        "each of your steps against its line above, and give each vector the shape (C, 1, 1)."
     )
 
 

@@ -82,10 +82,10 @@ def draw(frame: Frame) -> None:
     for (x1, y1, x2, y2), kind, label in list(zip(boxes, frame.found.classes, frame.found.labels, strict=True))[::-1]:
         colour = _COLOURS[kind % len(_COLOURS)]
         (width, height), below = cv2.getTextSize(label, font, scale, weight)
-        base = max(y1, height + below)
+        left, base = max(min(x1, frame.image.shape[1] - width), 0), max(y1, height + below)  # inside the frame
         cv2.rectangle(frame.image, (x1, y1), (x2, y2), colour, weight + 1)
-        cv2.rectangle(frame.image, (x1, base - height - below), (x1 + width, base), colour, cv2.FILLED)
-        cv2.putText(frame.image, label, (x1, base - below + 1), font, scale, (0, 0, 0), weight, cv2.LINE_AA)
+        cv2.rectangle(frame.image, (left, base - height - below), (left + width, base), colour, cv2.FILLED)
+        cv2.putText(frame.image, label, (left, base - below + 1), font, scale, (0, 0, 0), weight, cv2.LINE_AA)
 
 
 def _class_names(config: Config) -> Sequence[str]:

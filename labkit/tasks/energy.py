@@ -29,6 +29,8 @@ BUFFERS = (
 )
 """Of the small network that is planned by hand."""
 MOST_ELEMENTS, MOST_BUFFERED = 256, 96 * 1024
+_TENSORS = ("weights", "inputs", "sums")
+_BUFFER_KEYS = ("weight_buffer", "input_buffer", "sum_buffer")
 
 
 def layer_cost(side: int, channels: int, filters: int, size: int, stride: int, padding: int) -> tuple[int, int]:
@@ -42,7 +44,7 @@ def wrapped(total: int, bits: int) -> int:
 
 def _buffer_accesses(dataflow: str, filters: int, depth: int, pixels: int, rows: int, columns: int) -> list[int]:
     counts = energy.count(Convolution(1, pixels, depth, filters, (1, 1)), dataflow, Array(rows, columns))
-    return [counts["buffer", tensor] for tensor in ("weights", "inputs", "sums")]
+    return [counts["buffer", tensor] for tensor in _TENSORS]
 
 
 def weight_stationary(*sizes: int) -> list[int]:
@@ -54,23 +56,26 @@ def output_stationary(*sizes: int) -> list[int]:
 
 
 def plan_of(offsets: Mapping[str, int]) -> Plan:
-    """`BUFFERS` at these offsets. One that has none lies at 0."""
-    if not isinstance(offsets, Mapping) or not all(type(each) is int and each >= 0 for each in offsets.values()):
-        raise LabkitError("The offsets must be a dict of whole numbers from 0 up.")
-    return Plan(tuple(dataclasses.replace(each, offset=offsets.get(each.name, 0)) for each in BUFFERS))
+    """`BUFFERS` at these offsets, to be drawn. One whose offset is missing, or would be refused, lies at 0."""
+    usable = {name: at for name, at in offsets.items() if _is_offset(at)} if isinstance(offsets, Mapping) else {}
+    return Plan(tuple(dataclasses.replace(each, offset=usable.get(each.name, 0)) for each in BUFFERS))
+
+
+def _is_offset(value: object) -> bool:
+    return type(value) is int and 0 <= value <= 10**6
 
 
 class Offsets(ConstantExercise):
     name, subject = "plan", "OFFSETS"
     first_step = "Put the buffers one above another at first. Then move each down into the room of a dead one."
-    further_measures = (Measure("plan_peak", "number", "your plan needs {} bytes"),)
+    further_measures = (Measure("plan_peak", "number", "your plan takes {} bytes"),)
 
     def problem(self, value: Any) -> str:
         names = [buffer.name for buffer in BUFFERS]
         if not isinstance(value, dict) or set(value) != set(names):
             return f'It must be a dict with just the keys {", ".join(names)}, as in {{"A": 0, ...}}.'
         for name, offset in value.items():
-            if type(offset) is not int or not 0 <= offset <= 10**6:
+            if not _is_offset(offset):
                 return f"The offset of {name} is {quoted(offset)}, but it must be a whole number from 0 to a million."
         for one, other in combinations(plan_of(value).buffers, 2):
             if one.collides(other):
@@ -90,7 +95,9 @@ def _network() -> Network:
 def _parsed(design: object) -> tuple[str, Array]:
     keys = ["dataflow", *(field.name for field in dataclasses.fields(Array))]
     settings = dict(settings_file.require_known(design, keys, "DESIGN"))
-    require_dataflow(dataflow := settings.pop("dataflow", None))
+    if "dataflow" not in settings:
+        raise LabkitError(f'DESIGN needs a "dataflow": one of {", ".join(energy.DATAFLOWS)}.')
+    require_dataflow(dataflow := settings.pop("dataflow"))
     return dataflow, settings_file.parse(Array, settings, "DESIGN")
 
 
@@ -98,6 +105,12 @@ def energy_of(design: object) -> dict[str, float]:
     """For an average multiply-add of YOLOv3-tiny, by level, on a digital array."""
     counts = energy.count_network(_network(), *_parsed(design))
     return {key: spent / counts["mac", "sums"] for key, spent in energy.read_table()["digital"].price(counts).items()}
+
+
+def dram_energy_of(design: object) -> dict[str, float]:
+    """DRAM's part of `energy_of`, by tensor."""
+    counts, price = energy.count_network(_network(), *_parsed(design)), energy.read_table()["digital"].dram
+    return {tensor: price * counts["dram", tensor] / counts["mac", "sums"] for tensor in _TENSORS}
 
 
 class Design(ConstantExercise):
@@ -117,8 +130,11 @@ class Design(ConstantExercise):
         return ""
 
     def read(self, measure: str, taken: Any, runs: CaseRuns) -> Reading:
-        spent = energy_of(taken)
-        return Reading(sum(spent.values()), f"DRAM takes {spent['DRAM']:.1f} of it. Which tensor is fetched again?")
+        spent, moved = energy_of(taken), dram_energy_of(taken)
+        least = dram_energy_of({"dataflow": "weight", **dict.fromkeys(_BUFFER_KEYS, 2**32)})
+        parts = ", ".join(f"{tensor} {moved[tensor]:.1f} ({least[tensor]:.1f})" for tensor in _TENSORS)
+        advice = f"DRAM takes {spent['DRAM']:.1f} of it: {parts}. In brackets is the cost if each moved only once."
+        return Reading(sum(spent.values()), advice)
 
 
 def _layer(random: np.random.Generator) -> list[int]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 MOST_WORKERS, MOST_QUEUED = 7, 32
 CAMERA_FPS = 400.0
+_BUSY_ENOUGH = 0.95
 _FREE = {
     **dict.fromkeys(("preprocess", "postprocess", "draw"), ("queue", "workers")),
     "infer": ("queue", "batch", "core_num", "data_parallelism", "model_parallelism"),
@@ -66,6 +67,16 @@ class Job(ConstantExercise):
         return ""
 
 
+def _widening(schedule: Schedule) -> str:
+    """What would raise the throughput."""
+    name = schedule.bottleneck
+    busy, _ = schedule.shares([station.name for station in schedule.stations].index(name))
+    if busy < _BUSY_ENOUGH:
+        return f"The slowest module, {name}, is busy only {busy:.0%} of the time. Do its queues have room for a batch?"
+    remedy = "Step 4 shows what gets more out of the card." if name == "infer" else "Give it another worker."
+    return f"The slowest module is {name}, and it is busy {busy:.0%} of the time. {remedy}"
+
+
 class Archive(Job):
     name, subject = "archive", "ARCHIVE"
     first_step = "Find the bottleneck, widen it, and look again."
@@ -73,13 +84,13 @@ class Archive(Job):
 
     def read(self, measure: str, taken: Any, runs: CaseRuns) -> Reading:
         schedule = self.schedule(taken)
-        return Reading(schedule.throughput, f"The slowest module is {schedule.bottleneck}. Is it busy all the time?")
+        return Reading(schedule.throughput, _widening(schedule))
 
 
 class Live(Job):
     name, subject, camera_fps = "live", "LIVE", CAMERA_FPS
     first_step = "Start from ARCHIVE, and find the smallest batch that keeps up with the camera."
-    further_measures = (Measure("live_latency", "number", "with your LIVE, the latest frame takes {} simulated ms"),)
+    further_measures = (Measure("live_latency", "number", "with your LIVE, the slowest frame takes {} simulated ms"),)
 
     def read(self, measure: str, taken: Any, runs: CaseRuns) -> Reading:
         schedule = self.schedule(taken)
@@ -93,7 +104,7 @@ ARCHIVE_JOB, LIVE_JOB = Archive(), Live()
 EXERCISES = (
     Formula(
         frame_rate,
-        ["Find each module's own rate in frames a second. They all work at once, so only the slowest counts."],
+        ["Find each module's own rate: its frames in 1000 ms. They all work at once, so only the slowest counts."],
         {
             "slow pre-processing": (10.0, 1, 2.0, 1, 4.0, 1),
             "slow inference, in batches": (2.0, 2, 20.0, 4, 4.0, 2),

@@ -39,7 +39,8 @@ from labkit.tasks.energy import energy_of, plan_of
 # | **padding** | rows and columns of zeros on each side of the input |
 # | **activation** | a value that one layer hands to another |
 #
-# Here is YOLOv3-tiny. `energy.network` also takes any name in `energy.NETWORKS`, or a Darknet cfg file of your own.
+# Here is YOLOv3-tiny, a network that finds objects in a picture. `energy.network` also takes any name in
+# `energy.NETWORKS`, or a Darknet cfg file of your own. The first call starts TensorFlow, which takes a few seconds.
 
 # %%
 tiny = energy.network("yolov3-tiny")
@@ -92,8 +93,9 @@ labkit.check("energy", step="wrapped")
 # %% [markdown]
 # Your function needs only the total. So a sum may overflow on the way and come back: only its **final** value must fit.
 # To see to that, **calibrate**: run a few pictures in float, note each filter's largest sum, and round its weights
-# more coarsely until that sum fits, with some **headroom**. Here is what it costs a small YOLO, in mAP on four scenes.
-# Before you run it, guess what happens with no care taken.
+# more coarsely until that sum fits, with some **headroom**. Here is what that costs a small YOLO on four scenes.
+# The score is **mAP**: 1 if it finds every object and nothing else, and 0 if it finds none. While it runs, for about
+# ten seconds, guess what happens with no care taken.
 
 # %%
 slim = yolo.edition("builtin")
@@ -114,7 +116,7 @@ views.memory_plan(energy.plan_memory(tiny, element_bytes=1))
 
 # %% [markdown]
 # The first two layers set the peak, and everything after them fits in their room. Now plan a small network by hand. A
-# layer's input and output are alive together, and `C` is kept for a shortcut.
+# layer's input and output are alive together, and `C` is kept for a later layer.
 #
 # | buffer | A | B | C | D | E | F | G |
 # |:--|--:|--:|--:|--:|--:|--:|--:|
@@ -122,7 +124,8 @@ views.memory_plan(energy.plan_memory(tiny, element_bytes=1))
 # | written by layer | 0 | 1 | 2 | 3 | 4 | 5 | 6 |
 # | last needed by layer | 1 | 2 | 5 | 4 | 5 | 6 | 6 |
 #
-# A safe plan earns 5 points. One that needs no more than is ever alive at once earns 15 more.
+# A safe plan earns 5 points. One that needs no more than is ever alive at once earns 15 more. Until you place a buffer,
+# the picture has it at byte 0.
 
 # %% nbgrader={"grade_id": "plan", "solution": true}
 OFFSETS = {
@@ -219,8 +222,9 @@ small = energy.Convolution(height=6, width=6, channels=2, filters=5, window=(3, 
 
 for flow, formula in (("weight", weight_stationary), ("output", output_stationary), ("input", None)):
     tally, _ = energy.walk(small, flow, energy.Array(rows=4, columns=3))
-    yours = f"   yours: {formula(small.filters, small.depth, small.pixels, 4, 3)}" if formula else ""
-    print(f"{flow:<7} counted: {tuple(tally['buffer', tensor] for tensor in ('weights', 'inputs', 'sums'))}{yours}")
+    counted = tuple(tally["buffer", tensor] for tensor in ("weights", "inputs", "sums"))
+    yours = formula and formula(small.filters, small.depth, small.pixels, 4, 3)
+    print(f"{flow:<7} counted: {counted!s:<20}", f"yours: {yours}" if yours else "")
 
 # %% [markdown]
 # ## Step 5. Design a chip
@@ -238,12 +242,14 @@ views.energies(energy.compare(tiny, energy.Array()))
 #
 # The buffer has a part for each tensor. What fits in its part comes from DRAM once, and the rest comes again each time
 # that the loops come round to it. Design a digital chip with at most **256** elements and **98,304** places of buffer.
-# One that fits earns 5 points. One that spends at most **11** for each MAC earns 20 more.
+# Its `dataflow` is `"weight"`, `"output"` or `"input"`, and a part of the buffer may be 0. A chip that fits earns 5
+# points. One that spends at most **11** for each MAC earns 20 more.
 
 # %% nbgrader={"grade_id": "design", "solution": true}
 DESIGN = {
-    # The chip above is: "dataflow": "weight", "rows": 16, "columns": 16,
-    # "weight_buffer": 32768, "input_buffer": 32768, "sum_buffer": 32768
+    # Start from the digital, weight-stationary chip above:
+    # "dataflow": "weight", "rows": 16, "columns": 16,
+    # "weight_buffer": 32768, "input_buffer": 32768, "sum_buffer": 32768,
     ### BEGIN SOLUTION
     "dataflow": "output",
     "rows": 16,
@@ -256,10 +262,17 @@ DESIGN = {
 
 # %%
 display(labkit.check("energy", step="design_energy"))
-if DESIGN:
+if labkit.check("energy", step="design"):
     display(views.energies({"the chip above": energy_of({"dataflow": "weight"}), "yours": energy_of(DESIGN)}))
 
 # %% [markdown]
+# <details><summary>Hint: most of it goes on DRAM</summary>
+#
+# Look at the loops of step 4 again. In each dataflow one tensor is never needed a second time, so its part of the
+# buffer is wasted. Give that room to the tensor that comes again most often.
+#
+# </details>
+#
 # ### Your mark
 #
 # This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other

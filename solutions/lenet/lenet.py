@@ -23,6 +23,7 @@
 # You can run the whole notebook now. Each check says what it is still waiting for.
 
 # %%
+import itertools
 import textwrap
 
 import numpy as np
@@ -325,8 +326,8 @@ filter_check
 practice.check("lenet_threads_in_use", None)  # put your answer in place of None
 
 # %% [markdown]
-# Work in a loop: look at the pictures, change **one** thing in step 5, run that cell, and then run the second of these
-# again. It keeps your last few times.
+# Run the next cell once, to time the stock kernel. Then work in a loop: run the cell after it, look at the pictures,
+# change **one** thing in step 5, and run that. Your last few times are kept.
 
 # %%
 timed_images = np.random.default_rng(0).random((8, 32, 32, 1), np.float32)
@@ -348,6 +349,12 @@ else:
     print("Right:", np.allclose(timed_result, stock_result, rtol=1e-4))
     tries.append((f"try {len(tries) + 1}", timed_launches))
     display(views.compare({"stock": stock_launches, **dict(tries[-5:])}), views.show(timed_launches))
+
+# %% [markdown]
+# That was one shape. When it is fast enough, see that it is still right on all the others.
+
+# %%
+labkit.check("lenet", step="filter_backward_cycles")
 
 # %% [markdown]
 # <details><summary>Hint: the SMs are nearly empty</summary>
@@ -398,17 +405,20 @@ views.compare({"stock kernels": learner.timeline.launches, "with yours": mine.ti
 # %% [markdown]
 # Now let it learn. Each step is some four million warp instructions, and takes your computer a second or two. So this
 # simulates only a few, and TensorFlow goes on alone with the same batches. Your dots should lie on its line. When they
-# do, raise `simulated_steps` to 40.
+# do, raise `simulated_steps` to 40, and give it a minute or two.
 
 # %%
 simulated_steps = 3
 
-curves = {}
-for name, session, steps in (("TensorFlow", judge, max(simulated_steps, 60)), ("simulated GPU", mine, simulated_steps)):
+
+def losses_of(session, steps):
     session.run("initialise", {})
-    batches = zip(range(steps), edition.training.batches(8), strict=False)
-    curves[name] = [session.run("train", lenet.feeds(batch.images, batch.labels)) for _, batch in batches]
-views.losses(curves)
+    batches = itertools.islice(edition.training.batches(8), steps)
+    return [session.run("train", lenet.feeds(batch.images, batch.labels)) for batch in batches]
+
+
+judged_losses = losses_of(judge, max(simulated_steps, 60))
+views.losses({"TensorFlow": judged_losses, "simulated GPU": losses_of(mine, simulated_steps)})
 
 # %% [markdown]
 # ### Your mark

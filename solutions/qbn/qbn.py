@@ -113,7 +113,7 @@ timed_input = np.random.default_rng(0).integers(-128, 128, (4, 32, 56, 56), np.i
 statistics = np.random.default_rng(1).uniform(0.5, 1.5, (4, 32)).astype(np.float32)  # mean, var, weight, bias
 timed_expected = np.zeros_like(timed_input)
 
-by_the_book = demo_by_the_book.forall(timed_input.size)(
+by_the_book = demo_by_the_book[timed_input.size // 256, 256](
     timed_input.ravel(), *statistics, timed_expected.ravel(), 56 * 56
 )
 views.profile(by_the_book)
@@ -130,8 +130,9 @@ views.profile(by_the_book)
 # output = requantise(x * multiplier + offset)
 # ```
 #
-# Work out the two numbers on paper, and then write `fold` for one channel. It is **host code**: compiled, like a
-# launcher, from arithmetic, `if`, `for`, `min`, `max`, `round` and `math`.
+# Work out the two numbers on paper, and then write `fold` for one channel. It is **host code**, which runs on the
+# computer that holds the card. Like a kernel it is compiled, and works on single numbers: use arithmetic, `if`, `for`,
+# `min`, `max`, `round` and `math`, but no array function such as `np.clip`.
 
 
 # %% nbgrader={"grade_id": "fold", "solution": true}
@@ -146,7 +147,8 @@ def fold(mean, var, weight, bias, input_scale, input_zero_point, output_scale, o
 
 
 # %%
-labkit.check("qbn", step="fold")
+fold_check = labkit.check("qbn", step="fold")
+fold_check
 
 # %% [markdown]
 # What cannot be folded is the way back to a whole number. There are two traps. A store to an integer array drops the
@@ -168,10 +170,14 @@ labkit.check("qbn", step="requantise")
 # %% [markdown]
 # ## Step 3. On the GPU
 #
-# The launcher gets `input` and `output`, of **any** shape (N, C, H, W), in int8 or uint8. `multiplier` and `offset` are
-# float32 vectors of length C, already folded. `lowest` and `highest` are the type's limits. A launcher can use
-# `.shape`, `.size`, `.ravel()` and `.reshape(...)`, and what `qbn_gpu` itself takes is up to you. A kernel cannot call
-# host code, so write the rounding out again.
+# Write a kernel and its **launcher**: host code that looks at the shapes and starts the kernel, as in
+# `qbn_gpu[blocks, THREADS](...)`. The launcher gets `input` and `output`, of **any** shape (N, C, H, W), in int8 or
+# uint8. `multiplier` and `offset` are float32 vectors of length C, already folded. `lowest` and `highest` are the
+# type's limits.
+#
+# A launcher can use `.shape`, `.size`, `.ravel()` and `.reshape(...)`. Flatten or reshape the tensors there, since
+# `input[i]` of a 4-D tensor is a whole picture. You may change what `qbn_gpu` itself takes. A kernel cannot call host
+# code, so write the rounding out again.
 #
 # A right kernel earns 20 points. One that takes at most 50,000 cycles for the timed tensor earns 15 more.
 
@@ -212,12 +218,13 @@ labkit.check("qbn", step="gpu_cycles")
 # when the exact value is within a hair of a half, and the marker allows for that.
 
 # %%
-pairs = [fold(*map(float, column), 0.05, 3, 0.04, -7, 1e-5) for column in statistics.T]
-folded = np.array(pairs, np.float32).T.copy() if all(pairs) else None
-timed_result = np.zeros_like(timed_input)
+folded, timed_result = None, np.zeros_like(timed_input)
+if fold_check:
+    pairs = [fold(*map(float, column), 0.05, 3, 0.04, -7, 1e-5) for column in statistics.T]
+    folded = np.array(pairs, np.float32).T.copy()  # the multipliers, and the offsets
 
 if folded is None or (gpu_launch := launch_qbn_gpu(timed_input, *folded, timed_result, -128, 127)) is None:
-    print("This needs fold, your GPU kernel and its launcher.")
+    print("This needs a fold that has passed its check, your GPU kernel and its launcher.")
 else:
     print(f"{np.count_nonzero(timed_result != timed_expected)} of {timed_result.size:,} results differ.")
     display(views.side_by_side({"by the book": by_the_book, "folded": gpu_launch}))
@@ -245,6 +252,10 @@ else:
 #
 # Each `n` must be a multiple of 32. Compute on the padding, but copy back only what is real. A plane can be larger than
 # NRAM, so go through it in tiles.
+#
+# An MLU kernel sees each tensor as one flat run of elements, so plane `p` starts at `input[p * plane_size :]`. The
+# launcher works out `planes` and `plane_size` from `input.shape`, and chooses the cores, as in
+# `qbn_mlu[bang.BLOCK, 1](...)`.
 #
 # A right kernel earns 20 points. One that takes at most 32,000 cycles for the timed tensor earns 15 more.
 
@@ -291,11 +302,18 @@ labkit.check("qbn", step="mlu_cycles")
 
 # %%
 if folded is None or (mlu_launch := launch_qbn_mlu(timed_input, *folded, timed_result)) is None:
-    print("This needs fold, your MLU kernel and its launcher.")
+    print("This needs a fold that has passed its check, your MLU kernel and its launcher.")
 else:
     display(views.timeline(mlu_launch))
 
 # %% [markdown]
+# <details><summary>Hint: it is right, but slow</summary>
+#
+# Launch 16 tasks with `bang.UNION4`, and let each take every sixteenth plane, from `bang.taskId` on. Each copy has a
+# fixed price, so make `TILE` large enough for a whole plane of the timed tensor, and compute on no more than you need.
+#
+# </details>
+#
 # ### Your mark
 #
 # This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
@@ -380,14 +398,16 @@ views.compare(by_type)
 # it.
 
 # %% [markdown]
-# **Question.** How far is each of your kernels from its memory's limit, and what holds it back? In a real model a
-# convolution comes just before the batch norm. How could folding make this operator cost nothing at all?
+# **Question.** How far is each of your kernels from its memory's limit, and what holds it back? The MLU's GDRAM moves
+# 102.4 bytes a cycle. In a real model a convolution comes just before the batch norm. How could folding make this
+# operator cost nothing at all?
 
 # %% [markdown] nbgrader={"grade_id": "fold-further", "solution": true, "grade": true, "points": 5}
-# The GPU kernel takes about 2.5 times DRAM's 13,600 cycles, because it issues over 30 instructions for each byte, most
-# of them for addresses and conversions. The MLU kernel takes nearly 3 times GDRAM's 7,800: each core copies, computes
-# and copies in turn, and pays a latency for every small copy. A convolution is also a multiply and an add for each
-# channel, so the multiplier can be folded into its weights and the offset into its bias. Then this pass is never made.
+# The GPU kernel takes about 2.5 times DRAM's 13,600 cycles. It issues 16 instructions for each element, mostly for
+# addresses and conversions, and some take several cycles. The MLU kernel takes nearly 3 times GDRAM's 7,800: each core
+# copies, computes and copies in turn, and pays a latency for every small copy. A convolution is also a multiply and an
+# add for each channel, so the multiplier can be folded into its weights and the offset into its bias. Then this pass is
+# never made.
 
 # %% [markdown]
 # ## Before you hand it in

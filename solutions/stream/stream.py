@@ -45,12 +45,14 @@ from labkit.tasks.stream_supplies import rehearse, save_model, save_video
 # |:--|:--|
 # | **module** | one of those six. They all run at once, each on another frame |
 # | **queue** | where frames wait in front of a module. It has a fixed number of places |
+# | **host**, **card** | the computer, and the MLU inside it. Only `infer` runs on the card |
 # | **offline model** | one file with a graph, its weights and its kernels, which any process can load |
 # | **throughput** | frames finished in a second |
 # | **latency** | how long one frame takes, from end to end |
 #
-# The supplied model has TensorFlow's NMS. To put your own inside, give `save_model` the argument
-# `answer="../nms-mlu/nms-mlu.ipynb"`. To keep the video, give the sink a full path.
+# The model is a small YOLO, which puts a box round each shape that it knows. This cell saves it, makes a short video
+# and sends that through, in about 20 seconds. To keep the result, give the sink a full path. If you have done nms-mlu,
+# `save_model(..., answer="../nms-mlu/nms-mlu.ipynb")` puts your own kernel inside.
 
 # %%
 written = []
@@ -61,7 +63,9 @@ with tempfile.TemporaryDirectory() as scratch:
     first_run = stream.run(stream.parse_config(modules, folder=Path(scratch)), on_frame=written.append)
 
 print("Frames, as they reached the sink:", [each.number for each in written])
-display(Image.fromarray(np.hstack([written[0].image, written[-1].image])))
+print("The first and the last:")
+gap = np.full_like(written[0].image[:, :12], 255)
+display(Image.fromarray(np.hstack([written[0].image, gap, written[-1].image])))
 first_run
 
 # %% [markdown]
@@ -185,10 +189,11 @@ labkit.check("stream", step="batch_latency")
 # | module | what you may set, and its default |
 # |:--|:--|
 # | `preprocess`, `postprocess`, `draw` | `workers` 1, `queue` 4 |
-# | `infer` | `batch` 1, `data_parallelism` 1, `model_parallelism`, `core_num` 16, `queue` 4 |
+# | `infer` | `batch` 1, `data_parallelism` 1, `model_parallelism` (by layer), `core_num` 16, `queue` 4 |
 # | `sink` | `queue` 4 |
 #
-# The host has room for **7 workers** and **32 places** in queues, all told. Defaults count.
+# The host has room for **7 workers** and **32 places** in queues, all told. Defaults count. `data_parallelism` can be
+# 1, 2, 4 or 16, and `batch` must be a multiple of it.
 #
 # **An archive** of recordings is to be searched. Nobody waits for any one frame. Pass at least **430** frames a second.
 
@@ -205,7 +210,8 @@ ARCHIVE = {
 
 # %%
 display(labkit.check("stream", step="archive_fps"))
-views.pipeline(ARCHIVE_JOB.schedule(ARCHIVE))
+if not ARCHIVE_JOB.problem(ARCHIVE):
+    display(views.pipeline(ARCHIVE_JOB.schedule(ARCHIVE)))
 
 # %% [markdown]
 # **A camera** over a conveyor belt takes 400 frames a second, and a robot arm acts on them. No frame may take more than
@@ -222,7 +228,8 @@ LIVE = {
 
 # %%
 display(labkit.check("stream", step="live_latency"))
-views.pipeline(LIVE_JOB.schedule(LIVE))
+if not LIVE_JOB.problem(LIVE):
+    display(views.pipeline(LIVE_JOB.schedule(LIVE)))
 
 # %% [markdown]
 # ### Your mark

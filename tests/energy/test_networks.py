@@ -44,7 +44,7 @@ def replay(network, plan):
             arena[place := where[layer.number]] = layer.number
             assert edges[place.stop] - edges[place.start] == 4 * math.prod(layer.shape)
         assert all((arena[where[holder[source]]] == holder[source]).all() for source in layer.sources)
-    results = [holder[layer.number] for layer in network.layers if layer.kind in ("yolo", "softmax")]
+    results = [holder[layer.number] for layer in network.layers if layer.kind in ("yolo", "region", "softmax")]
     assert results and all((arena[where[number]] == number).all() for number in results)
 
 
@@ -83,6 +83,30 @@ def test_integer_sums_are_those_of_a_real_16_bit_register(headroom, tmp_path):
     assert close == bool(headroom)
 
 
+def test_a_yolov2_ending_runs_in_integers_and_has_a_safe_plan(tmp_path):
+    random = np.random.default_rng(0)
+    write_weights(tmp_path / "w", [np.zeros(7), random.normal(0, 0.3, (7, 16))])
+    layers = "[reorg]\nstride=2\n[convolutional]\nfilters=7\nsize=1\nactivation=linear\n[region]\nclasses=2\nsoftmax=1"
+    sections = darknet.parse_cfg(f"[net]\nwidth=4\nheight=4\nchannels=4\n{layers}")
+    image = random.random((1, 4, 4, 4), np.float32)
+    network = energy.integer_network(energy.calibrate(sections, darknet.Weights.read(tmp_path / "w"), [image]))
+    (found,) = energy.infer(network, image)
+    in_float = darknet.build(sections, darknet.Weights.read(tmp_path / "w"))
+    np.testing.assert_allclose(found, energy.infer(in_float, image)[0], atol=0.03)
+    np.testing.assert_allclose(found[..., 5:].sum(axis=-1), 1, atol=1e-6)
+    replay(in_float, energy.plan_memory(in_float))
+
+
+@pytest.mark.slow
+def test_what_int_8_16_8_costs_yolov3_tiny_on_coco(real_data):
+    """The figures in docs/energy.md."""
+    edition = yolo.edition("full", "yolov3-tiny")
+    network = energy.integer_network(energy.calibrate_edition(edition))
+    assert (edition.evaluate(edition.samples), energy.accuracy(edition, network)) == pytest.approx(
+        (0.414, 0.359), abs=0.01
+    )
+
+
 def test_the_built_in_detector_keeps_most_of_its_accuracy():
     edition = yolo.edition()
     network, samples = energy.integer_network(energy.calibrate_edition(edition)), edition.samples[:3]
@@ -110,6 +134,8 @@ def test_a_ladder_answer_gets_its_mark(points):
         ('"rows": 16', '"rows": 17', "design", "room for 256"),
         ('"sum_buffer": 0', '"sum_buffer": 1', "design", "room for 98,304"),
         ('"sum_buffer": 0', '"sum_buffer": -1', "design", "whole number from 0"),
+        ('"dataflow": "output",', "", "design", 'needs a "dataflow"'),
+        ('"dataflow": "output"', '"dataflow": "weight"', "design_energy", "weights 0.6 (0.6)"),
         ("2 * folds - 1", "2 * folds", "weight_stationary", "every fold but the first"),
     ],
 )

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import labkit
-from labkit import bang, cuda
+from labkit import bang, cuda, practice
 from labkit.library import qbn
 from labkit.library.qbn import Status, definition
 
@@ -120,6 +120,21 @@ def test_against_pytorch_if_it_is_installed():
     for machine in ("gpu", "mlu"):
         for name in ("int8", "uint8"):
             assert_as_pytorch(machine, name, recorded(name))
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda x, m, v, scale, zero, *rest: qbn.reference(x - zero, m, v, scale, 0, *rest), "wraps round in int8"),
+        (lambda *given: qbn.reference(*given[:-1], 0), "epsilon is missing"),
+        (lambda *given: np.rint(definition.unrounded(*given)).astype(int).astype(given[0].dtype), "Clip"),
+        (lambda *given: definition.requantised(np.trunc(definition.unrounded(*given)), given[0].dtype), "np.rint"),
+        (lambda *given: qbn.reference(*given[:7]), "and should give"),
+        (qbn.reference, "That is the operator"),
+    ],
+)
+def test_the_lessons_numpy_step_names_a_slip(slip, words):
+    assert words in str(practice.check("qbn_numpy", slip))
 
 
 NAMES = "input mean var input_scale input_zero_point output_scale output_zero_point weight bias epsilon".split()  # noqa: SIM905

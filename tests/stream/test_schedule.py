@@ -68,6 +68,19 @@ def test_a_batch_raises_throughput_and_latency():
     assert one.throughput < eight.throughput < 2 * one.throughput and one.latencies.mean() < eight.latencies.mean()
 
 
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"draw": {"workers": 2}}, "preprocess, and it is busy 100% of the time. Give it another worker"),
+        ({"preprocess": {"workers": 4}, "draw": {"workers": 2}}, "more out of the card"),
+        ({"preprocess": {"workers": 4}, "draw": {"workers": 2}, "infer": {"batch": 8, "queue": 1}}, "room for a batch"),
+    ],
+)
+def test_a_slow_archive_is_told_what_to_widen(settings, words, tmp_path):
+    (tmp_path / "a.py").write_text(f"ARCHIVE = {settings}")
+    assert words in " ".join(str(marking.check("stream", tmp_path / "a.py", step="archive_fps")).split())
+
+
 @pytest.mark.parametrize("points", [50, 100])
 def test_a_ladder_answer_gets_its_mark(points):
     assert marking.check("stream", course_files("solutions") / f"ladder/stream/{points}.py").score == points

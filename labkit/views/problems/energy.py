@@ -42,10 +42,10 @@ def memory_plan(plan: Plan) -> View:
     bottom = drawing.axis(_LEFT, WIDTH - _LEFT, _TOP + _TALL + 2, ticks, "the layer that is running")
     meanings = {"dead after the next layer": "sky", "kept for a later layer": "green"}
     height = drawing.legend(bottom, meanings | ({"overwritten while alive": "red"} if clashing else {}))
-    summary = (
+    summary = f"This plan is not safe: {len(clashing)} buffers collide. " * bool(clashing) + (
         f"{counted(len(plan.buffers), 'buffer')} in {byte_size(peak)}, against {byte_size(plan.keeping_everything)} "
-        f"if everything is kept. No plan can need less than {byte_size(plan.floor)}."
-    ) + f" But {len(clashing)} of them collide." * bool(clashing)
+        f"if everything is kept. No safe plan can need less than {byte_size(plan.floor)}."
+    )
     note = "Activations only. Point at a box for its layer and size."
     return View(Picture("Memory plan", "Which bytes are in use at each layer?", summary, height, [drawing], note=note))
 
@@ -72,12 +72,13 @@ def energies(designs: Mapping[str, Mapping[str, float]]) -> View:
             x += box[2]
         drawing.text(x + 8, top + 14, f"{totals[name]:.3g}", 16, bold=True)
         lines.append(f"{name:<30}{totals[name]:>7.2f}: " + ", ".join(f"{key} {n:.2f}" for key, n in row.items() if n))
-    ticks = {share: f"{most * share:.3g}" for share in (0.0, 0.5, 1.0)}
+    ticks = round_ticks(0, most) if 2 <= most < 1e6 else {share: f"{most * share:.3g}" for share in (0.0, 0.5, 1.0)}
     bottom = drawing.axis(left, span, 36 * len(rows) + 4, ticks, "modelled energy for each multiply-add")
     best = min(totals, key=totals.__getitem__)
     largest = max(rows[best], key=rows[best].__getitem__)
     summary = (
         f"The cheapest is {best}. Its largest part is {largest}, at {percent(rows[best][largest] / totals[best])}."
     )
-    height = drawing.legend(bottom, fills, left)
+    used = {level: fill for level, fill in fills.items() if any(row.get(level) for row in rows.values())}
+    height = drawing.legend(bottom, used, left)
     return View(Picture("Energy", "Where does the energy go?", summary, height, [drawing], lines=lines))
