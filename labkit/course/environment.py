@@ -1,4 +1,4 @@
-"""The variables for a program that labkit starts."""
+"""The variables for a program that labkit starts, and keeping this process's own as they were."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import sysconfig
 from collections.abc import Iterator
 
 from labkit import paths
+
+NBGRADER_STAGE = "NBGRADER_EXECUTION"
+"""nbgrader sets it to "autograde" while it marks a notebook."""
 
 
 def child_environment() -> dict[str, str]:
@@ -21,14 +24,18 @@ def child_environment() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def programs_on_path() -> Iterator[None]:
-    """Lets a library find this environment's programs by name. nbgrader's ``setenv`` would delete PATH afterwards."""
-    before = os.environ.get("PATH")
-    os.environ["PATH"] = child_environment()["PATH"]
+def variable(name: str, value: str | None = None) -> Iterator[None]:
+    """Puts a variable back as it was, however the block ends, having set it to `value` if that is given.
+
+    nbgrader's ``setenv`` deletes a variable that was there before, and after an error leaves its own behind.
+    """
+    before = os.environ.get(name)
+    if value is not None:
+        os.environ[name] = value
     try:
         yield
     finally:
         if before is None:
-            del os.environ["PATH"]
+            os.environ.pop(name, None)
         else:
-            os.environ["PATH"] = before
+            os.environ[name] = before

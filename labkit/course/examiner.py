@@ -11,6 +11,7 @@ from typing import Any
 
 from labkit import marking
 from labkit.course.cells import MARK_CELL, grade_id
+from labkit.course.environment import NBGRADER_STAGE
 from labkit.course.saved_copy import warning_about_saved_copy
 from labkit.course.settings import CourseError
 from labkit.course.terms import Job, Marked
@@ -77,7 +78,7 @@ class Examiner:
         """Under ``nbgrader autograde``, mark the submitted file on the course's seed. Elsewhere, change nothing."""
         if SUBMISSION_VARIABLE in os.environ:
             self._submission = Submission.read(Path(os.environ[SUBMISSION_VARIABLE]))
-        elif os.environ.get("NBGRADER_EXECUTION") == "autograde":
+        elif os.environ.get(NBGRADER_STAGE) == "autograde":
             raise LabkitError(
                 "nbgrader ran this notebook without labkit's preprocessors, so the student's Python has run and no "
                 "mark can be trusted. The course's nbgrader_config.py must end by calling labkit's configure(c)."

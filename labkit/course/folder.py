@@ -11,7 +11,7 @@ from pathlib import Path
 from labkit import marking, tasks
 from labkit.course import lessons
 from labkit.course.course import CONFIG_FILE, Course, checked_path
-from labkit.course.environment import programs_on_path
+from labkit.course.environment import child_environment, variable
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
 from labkit.course.terms import RUBRICS, pin
 from labkit.marking.rubric import DEFAULT_RUBRIC, standard_rubrics
@@ -65,7 +65,7 @@ def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
 
     course = Course(root)
     # A new gradebook runs the `alembic` program, which is on PATH only in an activated environment.
-    with programs_on_path():
+    with variable("PATH", child_environment()["PATH"]):
         course.gradebook().close()
     for name in labs:
         add_lab(course, name, settings)

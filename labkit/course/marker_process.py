@@ -17,11 +17,11 @@ import tempfile
 import threading
 import time
 import traceback
+from collections.abc import Mapping
 from typing import IO, Any
 
 import psutil
 
-from labkit.course.environment import child_environment
 from labkit.errors import LabkitError
 
 START_SECONDS = 1800
@@ -44,15 +44,16 @@ class StoppedError(Exception):
 
 
 class MarkerProcess:
-    def __init__(self) -> None:
+    def __init__(self, environment: Mapping[str, str]) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the process)
         self._process = psutil.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            cwd=tempfile.gettempdir(),
-            env={**child_environment(), **_ONE_THREAD, "MALLOC_ARENA_MAX": "2"},
+            # Not a folder that others can write to: OpenCV's import puts the working folder on LD_LIBRARY_PATH.
+            cwd=os.path.dirname(__file__),
+            env={**environment, **_ONE_THREAD, "MALLOC_ARENA_MAX": "2"},
         )
         self._replies: queue.Queue[bytes] = queue.Queue()
         threading.Thread(target=_forward, args=(self._process.stdout, self._replies), daemon=True).start()

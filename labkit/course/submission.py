@@ -7,6 +7,7 @@ makes no difference whether they were deleted, copied or forged.
 from __future__ import annotations
 
 import html
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ from labkit.course.cells import (
     is_prose_answer,
     is_test,
 )
+from labkit.course.environment import NBGRADER_STAGE
 from labkit.course.gradebook import holds_only_labs, instructor_cells, notebook_path
 from labkit.course.settings import CourseError
 from labkit.marking import read_answer
@@ -49,7 +51,12 @@ class SubmissionExporter(NotebookExporter):
     def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
         if any(isinstance(step, RebuildSubmission) for step in self._preprocessors) and instructor_cells(resources):
             return self.from_notebook_node(v4.new_notebook(), resources, **options)
-        return super().from_filename(filename, resources, **options)
+        try:
+            return super().from_filename(filename, resources, **options)
+        except BaseException:
+            # nbgrader would leave it set, and under Formgrader every later kernel of that JupyterLab would inherit it.
+            os.environ.pop(NBGRADER_STAGE, None)
+            raise
 
 
 class RebuildSubmission(NbGraderPreprocessor):

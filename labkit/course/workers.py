@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
+from labkit.course.environment import child_environment
 from labkit.course.marker_process import MEGABYTE, MarkerProcess, StoppedError
 from labkit.course.settings import SETTINGS_FILE, CourseError, Settings
 from labkit.course.terms import Job, Marked
@@ -57,13 +58,16 @@ class _Markers:
         self._busy: set[MarkerProcess] = set()
         self.stopping = False
         """While this is set no process starts, so that the jobs in hand end at once."""
+        self.environment: dict[str, str] | None = None
+        """For local workers, taken beforehand: nbgrader changes the folder and the variables while they are at work."""
 
     @contextlib.contextmanager
     def borrow(self, fresh: bool) -> Iterator[MarkerProcess]:
         with self._lock:
             if self.stopping:
                 raise CourseError("The run was stopped.")
-            marker = self._idle.pop() if self._idle and not fresh else MarkerProcess()
+            reused = self._idle and not fresh
+            marker = self._idle.pop() if reused else MarkerProcess(self.environment or child_environment())
             self._busy.add(marker)
         try:
             yield marker
@@ -177,7 +181,7 @@ class Workers(contextlib.AbstractContextManager):
             silence_logs=logging.CRITICAL,
         )
         client = self._stack.enter_context(Client(self._stack.enter_context(cluster), set_as_default=False))
-        _markers.stopping = False
+        _markers.stopping, _markers.environment = False, child_environment()
         self._stack.callback(_markers.stop_all)
         return client
 

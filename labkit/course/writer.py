@@ -19,6 +19,7 @@ from sqlalchemy.exc import SAWarning
 from labkit.course import decisions
 from labkit.course.cells import MARK_CELL
 from labkit.course.course import CONFIG_FILE, QUIET, Course, Lab
+from labkit.course.environment import NBGRADER_STAGE, variable
 from labkit.course.execute import MARKED
 from labkit.course.records import digest, signature, student_record, write_record
 from labkit.course.results import last_state
@@ -51,7 +52,8 @@ def convert(course: Course, converter: type[BaseConverter], extra: dict[str, Any
     step.init_single_notebook_resources = lambda filename: find_resources(filename) | extra
     step.convert_single_notebook = convert_keeping_the_cause
     try:
-        step.start()
+        with variable(NBGRADER_STAGE):
+            step.start()
     except NbGraderException as error:
         raise CourseError(str(causes[0] if causes else error)) from None
 
@@ -127,8 +129,10 @@ class Writer(contextlib.AbstractContextManager):
     def extend(self, student: str, until: datetime | None, reason: str) -> None:
         """Unlike nbgrader's own, this works before the student has handed anything in."""
         due = self.gradebook.find_assignment(self.lab.name).duedate
-        if until is not None and (due is None or until <= due):
-            raise CourseError(f"{self.lab.name} is due at {due} UTC." if due else f"{self.lab.name} has no due time.")
+        if until is not None and due is None:
+            raise CourseError(f"{self.lab.name} has no due time. Set one with: labkit course release ... --due TIME")
+        if until is not None and until <= due:
+            raise CourseError(f"{self.lab.name} is due at {due} UTC, so an extension must end later than that.")
         value = until.isoformat(" ") if until else None
         decisions.decide(self.course.root, self.lab.name, student, "extension", value, reason)
         self.present(student)

@@ -9,10 +9,14 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
+import labkit
+from labkit.course.environment import child_environment
+from labkit.course.marker_process import MarkerProcess
 from labkit.course.results import report_of
 
 MISTAKES = [("MASK = 192", f"MASK = 192  # {number}") for number in range(4)]
@@ -42,6 +46,14 @@ def wait_for(condition, seconds=600):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return found
+
+
+def test_a_worker_never_starts_in_a_folder_that_others_can_write_to():
+    marker = MarkerProcess(child_environment())
+    try:
+        assert Path(wait_for(markers)[0].cwd()).is_relative_to(Path(labkit.__file__).parent)
+    finally:
+        marker.stop()
 
 
 def test_a_worker_stays_warm_and_one_that_is_killed_costs_nothing(room, answer):
