@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -101,16 +101,20 @@ class _Collector:
     def from_files(self, source: Path, student: str | None, at: datetime | None) -> None:
         if not self.students:
             raise CourseError("The course has no students yet. First: labkit course roster DIR FILE")
+        if self.course.root.is_relative_to(source.resolve()):
+            raise CourseError(f"{source} holds the course itself. Name a folder that holds only students' work.")
         with archives.entries(source) as files:
             if not files:
                 raise CourseError(f"{source} holds no files.")
             batch = digest([(entry.parts, entry.stamp) for entry in files], student and at)[:16]
-            for owner, owned in self._by_student(files, student).items():
+            by_student = self._by_student(files, student)
+            self._require_this_lab(source, by_student)
+            for owner, owned in by_student.items():
                 attempts = Attempts(self.course, self.lab, owner)
                 attempts.adopt()
                 # A new download repeats the last one, but may also go back to an older file on purpose.
                 recent = {batch, *(each.batch for each in attempts.standing()[-1:])}
-                for hand_in, late in self._hand_ins(owner, owned):
+                for hand_in, late in self._hand_ins(owner, owned, self.result.notes):
                     same = [each for each in attempts.all if each.digest == hand_in.digest and each.batch in recent]
                     if at is not None:
                         hand_in = replace(hand_in, files={**hand_in.files, TIMESTAMP_FILE: shown(at).encode()})
@@ -120,6 +124,17 @@ class _Collector:
                     replaces = next((each for each in redated if each.digest == hand_in.digest), None)
                     self._take(attempts, hand_in, batch, repeat=bool(same), late=late, replaces=replaces)
                 self._place(attempts)
+
+    def _require_this_lab(self, source: Path, by_student: Mapping[str, Sequence[tuple[Owner, Entry]]]) -> None:
+        """The wrong download is the instructor's slip, and must not stand in each student's record as an attempt."""
+        example = ""
+        for student, owned in by_student.items() if len(by_student) > 1 else ():
+            for hand_in, _ in self._hand_ins(student, owned, []):
+                if not hand_in.astray:
+                    return
+                example = example or f"{student}: {hand_in.problem}"
+        if example:
+            raise CourseError(f"Nothing was collected, because no work in {source} is on {self.lab.name}. {example}")
 
     def _by_student(self, files: Sequence[Entry], student: str | None) -> dict[str, list[tuple[Owner, Entry]]]:
         owned = defaultdict(list)
@@ -133,7 +148,9 @@ class _Collector:
                 owned[owner.student].append((owner, entry))
         return owned
 
-    def _hand_ins(self, student: str, owned: Sequence[tuple[Owner, Entry]]) -> Iterator[tuple[HandIn, bool]]:
+    def _hand_ins(
+        self, student: str, owned: Sequence[tuple[Owner, Entry]], notes: list[Remark]
+    ) -> Iterator[tuple[HandIn, bool]]:
         """Each file that may be the answer, oldest first, and whether Canvas calls it late."""
         files: list[Entry] = []
         sources: dict[int, tuple[Owner, str]] = {}
@@ -151,7 +168,7 @@ class _Collector:
             yield nothing_to_mark(self.lab, files, sources[id(files[0])][1]), False
         if len(answers) > 1:
             names = ", ".join(entry.parts[-1] for entry in answers[-MOST_ANSWER_FILES:])
-            self.result.notes.append(Remark(student, f"Several files, taken as attempts in this order: {names}."))
+            notes.append(Remark(student, f"Several files, taken as attempts in this order: {names}."))
         for answer in answers[-MOST_ANSWER_FILES:]:
             owner, origin = sources[id(answer)]
             # Anywhere but in nbgrader's own layout, a timestamp.txt is the student's word.

@@ -25,6 +25,7 @@ LARGEST_C_FILE_BYTES = 2_000_000
 Folder = tuple[str, ...]
 
 _PLAIN_NAME = re.compile(r"\w[\w .()+-]{0,99}")
+_COPY_NUMBER = re.compile(r"(?: ?[(\uff08]|-|-?Copy)(\d{1,3})[)\uff09]?(?=\.\w+$)")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class HandIn:
     """By the name that each gets in submitted/."""
     problem: str = ""
     """Why it cannot be marked."""
+    astray: bool = False
+    """Whether that is because it is not work on this lab at all."""
 
     @property
     def digest(self) -> str:
@@ -68,7 +71,7 @@ def _spelt(name: str) -> str:
 
 def _copy_number(entry: Entry) -> int:
     """The 2 of "sbc-mlu (2).ipynb", "sbc-mlu-2.ipynb" and "sbc-mlu-Copy2.ipynb"."""
-    match = re.search(r"(?:[(\uff08-]|Copy)(\d{1,3})[)\uff09]?\.\w+$", entry.parts[-1])
+    match = _COPY_NUMBER.search(entry.parts[-1])
     return int(match[1]) if match else 0
 
 
@@ -84,7 +87,8 @@ def prepare(lab: Lab, answer: Entry, others: Sequence[Entry], origin: str, stamp
             files[SCRIPT_COPY] = data
             data = script_as_notebook(data, answer.parts[-1])
         files[notebook] = data
-        _require_own_lesson(lab, parse_notebook(decode(data), answer.parts[-1]), answer.parts[-1])
+        if other := _other_lesson(lab, parse_notebook(decode(data), answer.parts[-1])):
+            return HandIn(origin, files, f"{answer.parts[-1]} is the notebook of {other}, not of {lab.task}.", True)
         files |= _c_files(others, answer.parts[:-1])
     except FileError as error:
         return HandIn(origin, files, str(error))
@@ -101,15 +105,16 @@ def sole_hand_in(lab: Lab, files: Sequence[Entry], origin: str) -> HandIn:
 
 def nothing_to_mark(lab: Lab, files: Sequence[Entry], origin: str) -> HandIn:
     names = ", ".join(entry.parts[-1] for entry in files[:5]) or "no file"
-    return HandIn(origin, {}, f"There is no notebook or .py file for {lab.name}, only {names}.")
+    return HandIn(origin, {}, f"There is no notebook or .py file for {lab.name}, only {names}.", astray=True)
 
 
-def _require_own_lesson(lab: Lab, notebook: dict, name: str) -> None:
+def _other_lesson(lab: Lab, notebook: dict) -> str:
     lesson: object = notebook
     for key in ("metadata", "labkit", "lesson"):
         lesson = lesson.get(key) if isinstance(lesson, dict) else None
     if isinstance(lesson, str) and lesson != lab.task and (lesson in marking.assignments() or "intro-" in lesson):
-        raise FileError(f"{name} is the notebook of {lesson[:40]}, not of {lab.task}.")
+        return lesson[:40]
+    return ""
 
 
 def _exchange_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes]:
@@ -129,10 +134,11 @@ def _exchange_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes
 def _c_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes]:
     """Kernels in C that the notebook may load. Only plain names are used, so none can leave the folder."""
     files: dict[str, bytes] = {}
-    for entry in entries:
+    for entry in sorted(entries, key=_copy_number):
         below = entry.parts[len(folder) :]
         if entry.suffix in C_SUFFIXES and entry.parts[: len(folder)] == folder and len(below) <= 3:
             plain = all(_PLAIN_NAME.fullmatch(part) for part in below) and "." not in "".join(below[:-1])
             if plain and len(files) < MOST_C_FILES and len(data := entry.read()) <= LARGEST_C_FILE_BYTES:
                 files["/".join(below)] = data
-    return files
+    # Canvas calls a second upload of sbc.mlu sbc-1.mlu, while the notebook still loads it by its own name.
+    return {_COPY_NUMBER.sub("", name): data for name, data in files.items()} | files

@@ -92,6 +92,21 @@ def test_a_students_own_zip_is_opened_and_c_files_are_kept(room):
     assert sorted(os.listdir(room.root / "submitted/001/sbc-mlu")) == ["k.mlu", "sbc-mlu.ipynb"]
 
 
+def test_a_c_file_that_canvas_has_numbered_keeps_its_own_name_too(room):
+    uploads = {"sbc-mlu-2.ipynb": work("mine"), "sbc-2.mlu": "new", "sbc-1.mlu": "old", "a.h": "own", "a-1.h": "other"}
+    room.collect({f"onestudent_11_9001_{name}": text for name, text in uploads.items()})
+    assert [(room.root / "submitted/001/sbc-mlu" / name).read_text() for name in ("sbc.mlu", "a.h")] == ["new", "own"]
+
+
+def test_another_labs_download_leaves_no_attempt(room):
+    others = {"001/nms-mlu.ipynb": work("", "nms-mlu"), "002/Untitled.ipynb": work("", "nms-mlu")}
+    with pytest.raises(LabkitError, match=r"Nothing was collected.* only nms-mlu.ipynb"):
+        room.collect(others)
+    assert not (room.root / "attempts").exists()
+    assert "Cannot be marked (2)" in room.collect(others | {"003.ipynb": work("mine")})
+    assert submitted(room) == {"003": "mine"}
+
+
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8"])
 def test_names_in_a_zip_that_does_not_say_their_encoding(room, tmp_path, encoding):
     name = "学生乙.ipynb".encode(encoding)
@@ -202,6 +217,7 @@ def test_what_was_put_into_submitted_by_hand_is_never_lost(room):
     [
         (["sbc-mlu"], "has no exchange"),
         (["sbc-mlu", "nowhere.zip"], "no file or folder"),
+        (["sbc-mlu", "."], "holds the course itself"),
         (["sbc_mlu", "."], "has not been released"),
         (["sbc-mlu", ".", "--student", "999"], "no student '999'"),
         (["sbc-mlu", ".", "--at", "01/02/2027"], "the year must come first"),
