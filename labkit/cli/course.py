@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,6 +33,11 @@ def _open(folder: Path) -> Course:
     from labkit.course.course import Course
 
     return Course(folder)
+
+
+def _require_zip(file: Path | None) -> None:
+    if file is not None and file.suffix.lower() != ".zip":
+        raise LabkitError(f"This writes a zip, so the name must end in .zip, and {file.name or file} does not.")
 
 
 @app.command()
@@ -85,10 +91,12 @@ def release(
 
     if with_data and not bundle:
         raise LabkitError("--with-data needs --bundle ZIP.")
+    _require_zip(bundle)
     course, due_time = _open(folder), times.parse_time(due) if due else None
     say(f"Wrote {release(course, assignment, due_time)}")
     if due_time:
-        say(f"It is due at {times.shown(due_time)}.")
+        past = due_time.replace(tzinfo=UTC) < datetime.now(UTC)
+        say(f"It is due at {times.shown(due_time)}" + ", which has passed already" * past + ".")
     if place := exchange.root(course):
         say(f"Students can fetch it from the exchange, {place}")
     if bundle:
@@ -197,8 +205,7 @@ def feedback(
 
     course = _open(folder)
     lab = course.lab(assignment)
-    if file is not None and file.suffix.lower() != ".zip":
-        raise LabkitError(f"The pages go into a zip, so the name must end in .zip, and {file.name} does not.")
+    _require_zip(file)
     with course.writing(), Writer(course, lab) as writer:
         marks = results(course, lab.name)
         unmarked = without_a_mark(course, lab, marks)
@@ -206,11 +213,14 @@ def feedback(
             writer.present(student)
         paths = {each: course.file("feedback", lab, each) for each in marks if each not in unmarked}
         pages = {student: path for student, path in paths.items() if path.exists()}
+        if not pages:
+            raise LabkitError(f"{lab.name} has no feedback pages yet. First collect it, and: labkit course grade DIR")
         if file is None:
             sent = exchange.release_feedback(course, lab, pages)
             say(f"Put {len(sent)} pages into the exchange.")
             listing("Their work did not come that way, so name a zip for", sorted(pages.keys() - set(sent)))
         else:
+            file.parent.mkdir(parents=True, exist_ok=True)
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
                 for student, page in pages.items():
                     archive.write(page, f"{student}_{page.name}")

@@ -19,6 +19,8 @@ from labkit.marking import Report
 
 LEADERS_ON_A_PROJECTOR = 12
 MOST_FAULTS = 6
+PART_STEPS = range(20, 101, 20)
+"""Parts add up in any order, so their marks are shown in even ranges."""
 
 _FAULTS = {
     "not-started": "a part is not written yet",
@@ -55,6 +57,8 @@ class _Standing:
     median: float
     spread: list[Bar]
     faults: list[Bar]
+    parts: list[Bar]
+    """How many have each part, in a lab of parts."""
     leaders: list[tuple[int, str, Report]]
 
 
@@ -89,27 +93,30 @@ def _standing(course: Course, lab: Lab, most_leaders: int | None) -> _Standing:
             reports[student] = report
     faults = Counter(filter(None, map(_fault, reports.values())))
     terms = {f"Rubric {each.rubric}; edition {each.edition}; simulated {each.device}." for each in reports.values()}
+    parts: Counter[str] = Counter()
+    for report in reports.values():
+        parts.update({tier.title: int(tier.passed) for tier in report.tiers if tier.title})
+    steps = PART_STEPS if parts else sorted({tier.points for each in reports.values() for tier in each.tiers})
     return _Standing(
         name=lab.name,
         terms=" ".join(sorted(terms)),
         marked=len(marks),
         median=statistics.median(marks or [0]),
-        spread=_spread(marks, sorted({step for each in reports.values() for step in _steps(each)})),
+        spread=_spread(marks, steps, ranges=bool(parts)),
         faults=[Bar(*pair) for pair in faults.most_common(MOST_FAULTS)],
+        parts=[Bar(*pair) for pair in parts.items()],
         leaders=_leaders(read_seed(course.root), reports)[:most_leaders],
     )
 
 
-def _steps(report: Report) -> Sequence[int]:
-    """Parts, which have titles, add up in any order, so their marks are shown in even steps."""
-    return range(20, 101, 20) if report.tiers[0].title else [tier.points for tier in report.tiers]
-
-
-def _spread(marks: Sequence[float], tiers: Sequence[int]) -> list[Bar]:
+def _spread(marks: Sequence[float], tiers: Sequence[int], *, ranges: bool) -> list[Bar]:
     """A bar for each tier, best first. A mark set by hand counts with the tier below it."""
     lowest = min(tiers, default=100)
     bars = [
-        Bar(str(tier), sum(tier <= mark < above for mark in marks))
+        Bar(
+            f"{tier} to {above - 1}" if ranges and tier < 100 else str(tier),
+            sum(tier <= mark < above for mark in marks),
+        )
         for tier, above in zip(tiers, [*tiers[1:], float("inf")], strict=False)
     ]
     below = [Bar(f"under {lowest}", sum(0 < mark < lowest for mark in marks)), Bar("0", marks.count(0))]
@@ -119,9 +126,14 @@ def _spread(marks: Sequence[float], tiers: Sequence[int]) -> list[Bar]:
 def _fault(report: Report) -> str:
     if report.fault:
         return _FAULTS.get(report.fault, report.fault)
-    if report.tiers[0].passed:
+    if report.tiers[0].passed or report.tiers[0].title:
         return ""
     return "wrong results" if "first to fail" in report.tiers[0].reason else "too slow for the first tier"
+
+
+def _competes(report: Report) -> bool:
+    """The time of a lab of parts is that of all its kernels, so only whole answers can be compared."""
+    return report.kernel_ms is not None and (report.score == 100 if report.tiers[0].title else report.tiers[0].passed)
 
 
 def _leaders(seed: str, reports: dict[str, Report]) -> list[tuple[int, str, Report]]:
@@ -130,7 +142,7 @@ def _leaders(seed: str, reports: dict[str, Report]) -> list[tuple[int, str, Repo
     def rank(report: Report) -> tuple[float, ...]:
         return -report.score, report.latency_ms or float("inf"), report.kernel_ms or float("inf")
 
-    right = [(alias(seed, student), report) for student, report in reports.items() if report.tiers[0].passed]
+    right = [(alias(seed, student), report) for student, report in reports.items() if _competes(report)]
     places: dict[tuple[float, ...], int] = {}
     ordered = sorted(right, key=lambda pair: (rank(pair[1]), pair[0]))
     return [(places.setdefault(rank(report), place), name, report) for place, (name, report) in enumerate(ordered, 1)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -51,7 +52,7 @@ class Course:
     def __init__(self, folder: str | Path) -> None:
         self.root = checked_path(folder)
         if not (self.root / SETTINGS_FILE).is_file():
-            raise CourseError(f"{self.root} is not a labkit course. To make one: labkit course init DIR")
+            raise CourseError(f"{self.root} is not a labkit course. {_way_to_a_course(self.root)}")
         self.config = _nbgrader_config(self.root)
         self.directory = self.selection()
         self._lock = filelock.FileLock(self.root / RECORDS / "lock", timeout=LOCK_WAIT_SECONDS)
@@ -127,7 +128,8 @@ class Course:
             known = [student.id for student in gradebook.students]
         found = [each for each in known if each == name] or [each for each in known if each.lower() == name.lower()]
         if len(found) != 1:
-            raise CourseError(f"There is no student {name!r} in the roster. Give the student's id.")
+            advice = f"Give an id, such as {min(known)}." if known else "First: labkit course roster DIR FILE"
+            raise CourseError(f"There is no student {name!r} in the roster. {advice}")
         return found[0]
 
 
@@ -136,6 +138,16 @@ def checked_path(folder: str | Path) -> Path:
     if misread := [character for character in _MISREAD_IN_A_PATH if character in str(course)]:
         raise CourseError(f"nbgrader cannot work in {course}, because the path holds {misread[0]!r}. Name another.")
     return course
+
+
+def _way_to_a_course(missed: Path) -> str:
+    """The instructor may be inside the course already, or have left its folder out of the command."""
+    here = Path.cwd()
+    near = [*missed.parents, here, *here.parents, *sorted(here.glob("*/"))]
+    if found := next((folder for folder in near if os.path.isfile(folder / SETTINGS_FILE)), None):
+        shown = found.relative_to(here) if found.is_relative_to(here) else found
+        return f"The course's folder comes first in the command. Did you mean '{shown}'?"
+    return "To make one: labkit course init DIR"
 
 
 def _lab(assignment: Any) -> Lab | None:

@@ -73,7 +73,7 @@ def _record(course: Course, lab: Lab, student: str, recorded: Report | None) -> 
             f", set by hand; labkit gave {result.automatic:g}" if result.automatic is not None else ", set by hand"
         )
         yield f"Mark {result.mark:g} of {lab.points:g}{by_hand if result.by_hand else ''}."
-        yield f"With the written answers {result.total:g}, less a late penalty of {result.penalty:g}."
+        yield f"Written answers and further tests: {result.total - result.mark:g}. Late penalty: {result.penalty:g}."
     elif not problem:
         yield "Not marked yet." if attempts.all or attempts.submitted.exists() else "Nothing has been handed in."
     if due := due_times(course, lab)[student]:

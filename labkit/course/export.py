@@ -58,14 +58,18 @@ def export(course: Course, path: Path, kind: str = "nbgrader", only: str | None 
     if path.suffix.lower() != ".csv":
         raise CourseError(f"Every format is CSV, so the file's name must end in .csv, and {path.name} does not.")
     assignments = course.assignments()
+    if not assignments:
+        raise CourseError("Nothing has been released yet, so there are no marks.")
     if only is not None and only not in assignments:
-        raise CourseError(f"{only} has not been released. Those released are {', '.join(assignments) or 'none'}.")
+        raise CourseError(f"{only} has not been released. Those released are {', '.join(assignments)}.")
     columns = [_column(course, name, lab) for name, lab in assignments.items() if only in (None, name)]
     students = list(roster.class_list(course).values())
     write_table(path, FORMATS[kind](columns, students), for_people=kind == "totals")
 
     warnings = []
     for column in columns:
+        if not column.results and not column.unmarked and (column.weight or kind != "totals"):
+            warnings.append(f"{column.name}: nothing has been collected, so everyone has 0 for it.")
         if column.unmarked:
             warnings.append(f"{column.name}: no mark yet, so left empty, for {', '.join(sorted(column.unmarked))}.")
         if waiting := sum(result.unmarked_answers for result in column.results.values()):

@@ -9,7 +9,7 @@ from pathlib import Path
 from nbgrader import utils
 from nbgrader.converters import GenerateAssignment
 
-from labkit.course import exchange, folder
+from labkit.course import exchange, folder, lessons
 from labkit.course.course import Course
 from labkit.course.settings import CourseError, read_seed
 from labkit.course.terms import course_terms
@@ -23,6 +23,8 @@ def release(course: Course, assignment: str, due: datetime | None = None) -> Pat
     with course.writing():
         if not re.fullmatch(r"\w[\w .-]*", assignment) or not course.folder("source", assignment).is_dir():
             if assignment not in folder.available_labs():
+                if assignment in lessons.lesson_names():
+                    raise CourseError(f"{assignment} has no mark, so it is not released. Every --bundle holds it.")
                 own = (path.name for path in course.folder("source", "").glob("*") if path.is_dir())
                 known = ", ".join(sorted({*folder.available_labs(), *own}))
                 raise CourseError(f"There is no assignment {assignment!r}. The choices are {known}.")

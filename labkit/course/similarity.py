@@ -20,6 +20,7 @@ from labkit.compiler import ir
 from labkit.compiler.cells import Cell
 from labkit.compiler.pipeline import recording
 from labkit.course.course import Course, Lab
+from labkit.course.settings import CourseError
 from labkit.course.submission import submitted_code
 from labkit.course.terms import course_rubric
 from labkit.errors import LabkitError, Location
@@ -82,8 +83,13 @@ def class_similarities(course: Course, lab: Lab, progress: Callable[[str], None]
         with contextlib.suppress(LabkitError):
             cells = submitted_code(lab.task, course.file("submitted", lab, student))
             programs[student] = compiled(lab.task, device, student, cells)
-    ladder = sorted((course_files("solutions") / "ladder" / lab.task).glob("*.py"))
-    published = [compiled(lab.task, device, f"ladder/{path.name}", read_answer(lab.task, path)) for path in ladder]
+    if not programs:
+        raise CourseError(f"Nothing has been collected for {lab.name}, so there is nothing to compare.")
+    ladder = course_files("solutions") / "ladder" / lab.task
+    published = [
+        compiled(lab.task, device, f"ladder/{path.relative_to(ladder).as_posix()}", read_answer(lab.task, path))
+        for path in sorted(ladder.rglob("*.py"))
+    ]
     return compare(programs, [each for each in published if each])
 
 

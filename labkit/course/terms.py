@@ -102,7 +102,7 @@ def _picture(examination: marking.Examination) -> str:
     attempt = examination.attempt
     for index in examination.failing_cases():
         case = attempt.cases()[index]
-        if case.fault and case.fault.kind != "step-limit" and not case.hidden:
+        if case.fault and case.fault.kind not in ("step-limit", "wrong results") and not case.hidden:
             error = attempt.replay(index).error
             return views.fault(error).html if error else ""
     launches = attempt.findings().launches

@@ -1,7 +1,10 @@
 """From collected work to the gradebook, the feedback, the exports and the class page."""
 
+import contextlib
 import csv
 import json
+import logging
+import os
 import re
 import subprocess
 import zipfile
@@ -11,11 +14,14 @@ import numpy as np
 import pytest
 from nbformat import v4
 
+from labkit import marking
 from labkit.course import class_page, course
 from labkit.course.aliases import alias
+from labkit.course.sample_class import SampleSubmission, fill_in
 from labkit.course.settings import CourseError, read_seed
 from labkit.course.writer import Writer
 from labkit.errors import LabkitError
+from labkit.paths import course_files
 
 pytestmark = pytest.mark.usefixtures("marked_here")
 
@@ -104,14 +110,54 @@ def test_marks_given_by_hand_survive_a_regrade(room, answer):
         (["override", "sbc-mlu", "s1", "7,5", "--reason", "x"], "must be a number"),
         (["override", "sbc-mlu", "s1", "70", "--reason", " "], "Give a reason"),
         (["extend", "sbc-mlu", "s1", "2027-01-01", "--reason", "x"], "has no due time"),
+        (["release", "sbc-mlu", "--bundle", "students"], "must end in .zip"),
+        (["release", "intro-mlu"], "has no mark"),
+        (["feedback", "sbc-mlu", "pages.zip"], "no feedback pages yet"),
+        (["similarity", "sbc-mlu"], "Nothing has been collected"),
         (["export", "marks.xlsx"], "must end in .csv"),
         (["grade", "--jobs", "2", "--scheduler", "tcp://127.0.0.1:1"], "--jobs is for local workers"),
     ],
 )
-def test_a_wrong_command_changes_nothing(room, words, cause):
+def test_a_wrong_command_changes_nothing(room, words, cause, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(LabkitError, match=cause):
         room.labkit(*words)
     assert room.marks() == {}
+
+
+def test_a_wrong_folder_points_to_the_course(room, monkeypatch):
+    for here, typed, meant in ((room.root, "my-course", "."), (room.root.parent, "sbc-mlu", room.root.name)):
+        monkeypatch.chdir(here)
+        with pytest.raises(CourseError, match=re.escape(f"Did you mean '{meant}'?")):
+            course.Course(typed)
+
+
+def test_an_export_before_any_work_is_collected_says_so(room):
+    assert "nothing has been collected, so everyone has 0" in table(room)[1]
+
+
+@pytest.mark.parametrize("stage", [None, pytest.param("validate", marks=pytest.mark.slow)])
+def test_nbgrader_leaves_the_process_as_it_was_even_after_an_error(room, answer, monkeypatch, stage):
+    def state():
+        os.umask(umask := os.umask(0o022))
+        return dict(os.environ), os.getcwd(), umask, list(logging.root.handlers), list(course.QUIET.handlers)
+
+    def fail(*_):
+        raise CourseError("It failed inside nbgrader.")
+
+    if stage:
+        monkeypatch.setenv("NBGRADER_EXECUTION", stage)
+    room.collect({"s1.ipynb": answer(None)})
+    before = state()
+    room.labkit("grade")
+    assert state() == before
+    monkeypatch.setattr("labkit.course.execute._require_mark", fail)
+    assert "It failed inside nbgrader" in room.labkit("grade", "--force", status=1)
+    assert state() == before
+    if not stage:  # As Formgrader calls it.
+        monkeypatch.setattr("labkit.course.writer.variable", contextlib.nullcontext)
+        room.labkit("grade", "--force", status=1)
+        assert state() == before
 
 
 def test_an_extension_lifts_a_late_penalty_whenever_it_is_given(room, answer):
@@ -267,6 +313,48 @@ def test_the_class_page_names_nobody(room, answer, page):
     fastest = [alias(read_seed(room.root), student) for student in ("s3", "s1")]
     assert [row[1] for row in rows[-2:]] == fastest
     assert fastest[0] in room.feedback("s3") and fastest[0] not in room.feedback("s1")
+
+
+def test_the_class_page_of_a_lab_of_parts(room):
+    room.labkit("release", "energy")
+    for student, ladder in (("s1", 100), ("s2", 65)):
+        room.submit(student, SampleSubmission("", "energy", "", ladder).notebook(), "energy")
+    room.labkit("grade", "energy")
+    html = class_page.class_page(room.root, "energy")
+    counts = dict(re.findall(r'<td>([^<]+)</td><td class="number">(\d+)</td>', html))
+    assert [counts[each] for each in ("100", "60 to 79", "A safe memory plan", "A thrifty design")] == list("1121")
+    assert "fastest" not in html  # It has no kernel to time.
+
+
+@pytest.mark.slow
+def test_bang_c_gets_the_mark_that_check_gives(room):
+    ladder = course_files("solutions") / "ladder/sbc-mlu/c"
+    right = (ladder / "sbc.mlu").read_text(encoding="utf-8")
+    wrong = right.replace("batch_num * IMAGE", "IMAGE")
+
+    def notebook(before="", instead=""):
+        filled = SampleSubmission("", "sbc-mlu", "").notebook()
+        fill_in(filled, (ladder / "100.py").read_text(encoding="utf-8"))
+        [place] = [place for place, cell in enumerate(filled.cells) if 'load("sbc.mlu")' in cell.source]
+        filled.cells[place].source = instead or filled.cells[place].source
+        filled.cells.insert(place, v4.new_code_cell(before))
+        return filled
+
+    files = {
+        "s1.ipynb": notebook(instead=f"%%bangc\n{right}"),
+        "s2.ipynb": notebook(before=f"%%writefile sbc.mlu\n{wrong}"),
+        "s3/sbc-mlu.ipynb": notebook(),
+        "s3/sbc.mlu": right,
+    }
+    room.collect(files)
+    expected = {"s1": 100, "s2": 20, "s3": 100}
+    assert {each: marking.check("sbc-mlu", room.path("submitted", each)).score for each in expected} == expected
+    room.nbgrader("autograde", "sbc-mlu")
+    assert room.marks() == expected
+    assert "3 marked now" in room.labkit("grade")
+    assert room.marks() == expected
+    assert "__bang_cycle_sub" in room.feedback("s3").partition('id="code"')[2]
+    assert "100%  s1, s3 and ladder/c/100.py" in room.labkit("similarity", "sbc-mlu")
 
 
 @pytest.mark.slow
