@@ -11,11 +11,10 @@ from typing import Annotated
 
 import typer
 
+from labkit.cli import start_page
 from labkit.cli.progress import console, warm_up_engines
 from labkit.errors import LabkitError
 from labkit.paths import course_files
-
-FIRST_LESSON = "intro-mlu/intro-mlu.ipynb"
 
 
 def lab(
@@ -31,10 +30,10 @@ def lab(
         raise LabkitError(f"Name the folder before JupyterLab's options: labkit lab my-labs -- {folder}")
     folder = folder.expanduser().resolve()
     copied = copy_labs(folder)
-    console.print(f"Your notebooks are in {folder}")
+    console.print(f"Your notebooks are in {folder}, and {start_page.NAME} gives their order.")
     if not copy_only:
         warm_up_engines()
-        opening = [f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}"] if FIRST_LESSON in copied else []
+        opening = [f"--LabApp.default_url=/lab/tree/{start_page.NAME}"] if start_page.NAME in copied else []
         _start_jupyterlab(folder, [*opening, *context.args])
 
 
@@ -45,25 +44,35 @@ def copy_labs(folder: Path) -> list[str]:
         raise LabkitError(f"{labs} holds labkit's own clean copies. Name another folder for your work.")
     if folder.exists() and not folder.is_dir():
         raise LabkitError(f"{folder} is a file. Name a folder for your work.")
-    copied = []
-    for original in sorted(labs.glob("*/*.ipynb")):
-        name = original.relative_to(labs).as_posix()
-        target, content = folder / name, original.read_bytes()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            file = target.open("xb")
-        except FileExistsError:
-            console.print(f"Kept your {name}. For a clean copy, rename yours and run this again.")
-            continue
-        try:
-            with file:
-                file.write(content)
-        except BaseException:
-            target.unlink()  # Half a notebook would be taken for the student's work next time.
-            raise
-        console.print(f"Copied {name}")
-        copied.append(name)
+    originals = {path.relative_to(labs).as_posix(): path for path in sorted(labs.glob("*/*.ipynb"))}
+    copied = [name for name, original in originals.items() if _write_new(folder / name, original.read_bytes())]
+    if copied:
+        console.print(f"Copied {', '.join(Path(name).stem for name in copied)}.")
+    if kept := len(originals) - len(copied):
+        console.print(f"Kept {kept} of yours. For a clean copy of a notebook, rename yours and run this again.")
+
+    page = folder / start_page.NAME
+    if copied and page.is_file() and start_page.is_untouched(page.read_bytes()):
+        page.unlink()  # It may not list the new notebooks.
+    if _write_new(page, start_page.content({path.parent.name for path in originals.values()})):
+        copied.append(start_page.NAME)
     return copied
+
+
+def _write_new(target: Path, content: bytes) -> bool:
+    """Write the file, unless it is there already."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        file = target.open("xb")
+    except FileExistsError:
+        return False
+    try:
+        with file:
+            file.write(content)
+    except BaseException:
+        target.unlink()  # Half a notebook would be taken for the student's work next time.
+        raise
+    return True
 
 
 def _start_jupyterlab(folder: Path, options: list[str]) -> None:

@@ -51,7 +51,7 @@ def test_lab_copies_what_is_missing_and_never_touches_a_students_work(tmp_path):
 
     notebook.write_text("my work")
     done = labkit("lab", folder, "--copy-only", PYTHONIOENCODING="ascii")
-    assert "Kept your sbc-mlu/sbc-mlu.ipynb" in done.stdout
+    assert "of yours. For a clean copy" in done.stdout
     assert done.returncode == 0
     assert notebook.read_text() == "my work"
 
