@@ -81,6 +81,8 @@ def _lower(
     if isinstance(result, values.Unusable):
         raise builder.error(f"The result {result.reason}")
     leaves = [] if result is None else list(values.leaves(result))
+    if any(map(values.is_array, leaves)):
+        raise builder.error("An array cannot be returned. Write the result into an argument, and remove the return.")
     if _holds_dict(result) or not all(map(values.is_scalar, leaves)):
         raise builder.error("Only numbers and tuples of numbers can be returned from here.")
     if builder.block:

@@ -104,6 +104,10 @@ class _Fault:
     def _is_copy(self) -> bool:
         return isinstance(self.step.detail, Call) and self.step.detail.intrinsic.family in _COPIES
 
+    def _bytes_rule(self, position: int) -> str:
+        element = self.step.operands[position].type.element
+        return f"A copy counts bytes, not elements: {element.size} for each {element}."
+
     def _blame(self, pointer: _Pointer, start: int, nbytes: int) -> None:
         self.memory = pointer.number, (start, start + nbytes)
 
@@ -149,6 +153,10 @@ class _Fault:
             fix = "The pointer is before the start. A slice cannot count from the end, as it does in NumPy."
         elif self._is_copy() and len(self.step.operands) > 4:
             fix = "A strided copy moves segnum + 1 pieces, and its size and strides are in bytes."
+        elif self._is_copy() and start >= room:
+            fix = "The pointer is at or past the end. Offsets count elements, and after the last tile there is no next."
+        elif self._is_copy() and pointer.buffer.space != "GDRAM":
+            fix = f"Copy less, or make {pointer.buffer.name} larger. {self._bytes_rule(self.position)}"
         elif self._is_copy():
             fix = "The last tile is often shorter than the others: copy min(tile, what is left), counted in bytes."
         else:
@@ -276,7 +284,8 @@ class _Fault:
             fix = f"Memory does not start as zeros: fill {buffer.name} first{fix}."
             if buffer.space == "SRAM":
                 fix += " If another core is meant to write it first, put bang.sync_cluster() between the two."
-                fix += " Only the memory core carries out GDRAM2SRAM, so it must reach that copy."
+                if self.run.cores["is_memory_core"].any():
+                    fix += " Only the memory core carries out GDRAM2SRAM, so it must reach that copy."
         return "uninitialised", f"{what} comes from {origin}.\n{fix}"
 
     def poison_branch(self) -> tuple[FaultKind, str]:
@@ -292,7 +301,11 @@ class _Fault:
         source = self._pointer(1)
         self._blame(source, source.offset + self.detail, source.size)
         what = f"Element {(source.offset + self.detail) // source.size:,} of {source.buffer.name}, on its way to GDRAM,"
-        return self._poison(what, ", or copy back only the elements that hold results")
+        kind, detail = self._poison(what, ", or copy back only the elements that hold results")
+        loaded_as_bytes = self._number(2) // source.size**2 * source.size  # if the load was given the count of elements
+        if source.size > 1 and len(self.step.operands) == 4 and self.detail == loaded_as_bytes > 0:
+            detail += f"\nJust 1/{source.size} of it was written, so check the load. {self._bytes_rule(1)}"
+        return kind, detail
 
     def poison_reduction(self) -> tuple[FaultKind, str]:
         pointer = self._pointer(self.position)
@@ -312,10 +325,11 @@ class _Fault:
             fix = "If one must follow the other, put bang.sync_cluster() between them."
         else:
             fix = "If one must follow the other, put bang.sync_all() between them: they are in different clusters."
+        if pointer.buffer.space != "SRAM" or mine == theirs:  # SRAM is there for one core to read what another wrote.
+            fix = f"Give each task its own part of the data, using bang.taskId. {fix}"
         return "race", (
             f"This {mine} element {self.value // pointer.size:,} of {pointer.buffer.name}, and nothing says whether "
-            f"that is before or after {self.name_actor(other)} {theirs} it at {self._other_line()}\n"
-            f"Give each task its own part of the data, using bang.taskId. {fix}"
+            f"that is before or after {self.name_actor(other)} {theirs} it at {self._other_line()}\n{fix}"
         )
 
     def race_copy(self) -> tuple[FaultKind, str]:

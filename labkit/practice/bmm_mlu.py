@@ -48,12 +48,19 @@ class PlainExercise:
             try:
                 result = function(*given)
             except Exception as error:
-                return Verdict("not yet", "The function raised an error.", f"{type(error).__name__}: {error}")
+                reason = f"Given {' and '.join(map(_described, kept))}, the function raised an error."
+                return Verdict("not yet", reason, f"{type(error).__name__}: {error}")
             if result is None:
                 return Verdict("not started", "The function returns nothing yet.")
             if objection := self.objection(result, *kept):
                 return Verdict("not yet", objection)
         return Verdict("passed", self.praise)
+
+
+def _described(argument: object) -> str:
+    if not isinstance(argument, np.ndarray):
+        return repr(argument)
+    return str(argument.tolist()) if argument.ndim == 1 else f"an array of shape {argument.shape}"
 
 
 def _product_objection(result: object, left: np.ndarray, right: np.ndarray) -> str:
@@ -75,9 +82,18 @@ def _format_objection(result: object, values: np.ndarray) -> str:
         return "Return two numbers: the scale, then the position."
     scale, position = result
     if position != expected.position or not math.isclose(scale, expected.scale, rel_tol=1e-4):
+        if scale == expected.position:
+            return "Return the scale first, and then the position."
+        advice = "Round the logarithm up, so that the scale is from 1 up to 2."
+        if position == expected.position:
+            advice = "The scale is Q * 2**position / absmax."
+        elif -values.min() > values.max():
+            advice = "The largest magnitude may be that of a negative value."
+        elif not values.any():
+            advice = "All zeros are a case of their own."
         return (
             f"For {values.tolist()}, the scale is {expected.scale:.4f} and the position {expected.position}, but the "
-            f"function gives {scale:.4f} and {position}. The largest magnitude may be that of a negative value."
+            f"function gives {scale:.4f} and {position:g}. {advice}"
         )
     return ""
 
@@ -109,9 +125,7 @@ class ProductExercise:
             if not (verdict := _attempt(kernel, bmm.make_case(product, bmm.VISIBLE_SEED, cores))):
                 return verdict
         if self.tier is None:
-            return Verdict(
-                "passed", f"Right on all {len(self.products)} shapes. {verdict.reason}", launch=verdict.launch
-            )
+            return Verdict("passed", f"Right on {len(self.products)} shapes. {verdict.reason}", launch=verdict.launch)
         launch = verdict.launch
         assert launch is not None
         rubric = tomllib.loads((course_files("grading") / "rubrics/bmm-mlu/strict.toml").read_text(encoding="utf-8"))

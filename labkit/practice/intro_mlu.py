@@ -82,7 +82,10 @@ def _overlaps(launch: Launch) -> str:
     work, copies = (events[events["unit"] == units.index(name)] for name in ("compute", "io"))
     shared = np.minimum(work["end"][:, None], copies["end"]) - np.maximum(work["start"][:, None], copies["start"])
     share = shared.clip(0).sum() / max((work["end"] - work["start"]).sum(), 1)
-    advice = f"But only {share:.0%} of the vector work happens during a copy. Start the next load before you compute."
+    advice = (
+        f"But {f'only {share:.0%}' if share else 'none'} of the vector work happens during a copy. "
+        "Start the next load with bang.memcpy_async before you compute, and sync after."
+    )
     return _uses_vectors(launch) or (advice if share < 0.5 else "")
 
 

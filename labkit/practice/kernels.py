@@ -96,7 +96,17 @@ def _attempt(kernel: Launchable, trial: AnyTrial, is_first: bool) -> Verdict:
         reason = "Replace `pass` with your code, run that cell, and then this one. Here is what is expected."
         return Verdict("not started", reason, picture=picture, launch=launch)
     if unwritten.any() or not np.array_equal(result.contents, trial.expected):
-        return Verdict("not yet", f"Launched with {trial}, the result differs.", picture=picture, launch=launch)
+        reason = f"Launched with {trial}, the result differs.{_why_unwritten(unwritten, trial, launch)}"
+        return Verdict("not yet", reason, picture=picture, launch=launch)
     if not all(map(np.array_equal, inputs, trial.inputs.values())):
         return Verdict("not yet", "The result is right, but the kernel also changes its input.", launch=launch)
     return Verdict("passed", "", picture=picture, launch=launch)
+
+
+def _why_unwritten(unwritten: np.ndarray, trial: AnyTrial, launch: Launch) -> str:
+    if unwritten.all():
+        return " Nothing was stored in it. Assigning to its name alone does not change the array: write its elements."
+    size = trial.expected.itemsize
+    if launch.counters.get("copies") and np.count_nonzero(~unwritten) == unwritten.size // size:
+        return f" Just 1/{size} of it was written. A copy counts bytes, not elements: {size} for each of these."
+    return ""

@@ -82,7 +82,9 @@ def _helper(trials: Callable[[DeviceFunction], Iterator[Verdict]], praise: str) 
 def _best_in_tile(best_in_tile: DeviceFunction) -> Iterator[Verdict]:
     @bang.kernel
     def call_best_in_tile(found, given):
-        scores, result = bang.nram(4096, given.dtype), bang.nram(64, given.dtype)
+        scores = bang.nram(4096, given.dtype)
+        result = bang.nram(64, given.dtype)
+        bang.nramset(result, 64, 1)  # so that too wide a view gives a wrong index, and not a fault in this kernel
         bang.memcpy(scores, given, len(given) * given.itemsize, bang.GDRAM2NRAM)
         found[0], found[1] = best_in_tile(scores[0 : len(given)], result, len(given))  # return a score and an index
 
@@ -92,6 +94,8 @@ def _best_in_tile(best_in_tile: DeviceFunction) -> Iterator[Verdict]:
         call_best_in_tile[bang.BLOCK, 1](found, scores)
         if found.tolist() != [0.75, length - 9]:
             advice = " The index is raw bits: read it through a view." if 0 < found[1] < 1 else ""
+            if found[1] >= length:
+                advice = " The view must be as wide as a score: np.uint16 if result.itemsize is 2, or else np.uint32."
             yield Verdict(
                 "not yet",
                 f"Of {length:,} scores in {np.dtype(dtype)}, the first of the best is 0.75 at {length - 9:,}, but the "
@@ -102,7 +106,8 @@ def _best_in_tile(best_in_tile: DeviceFunction) -> Iterator[Verdict]:
 def _suppress_in_tile(suppress_in_tile: DeviceFunction) -> Iterator[Verdict]:
     @bang.kernel
     def call_suppress_in_tile(planes, box, thresh_iou):
-        length, tile = len(planes) // 5, bang.nram(9 * 4096, planes.dtype)
+        length = len(planes) // 5
+        tile = bang.nram(9 * 4096, planes.dtype)
         bang.memcpy(tile, planes, len(planes) * planes.itemsize, bang.GDRAM2NRAM)
         suppress_in_tile(tile[0 : 9 * length], length, (box[0], box[1], box[2], box[3]), thresh_iou)
         bang.memcpy(planes, tile, length * planes.itemsize, bang.NRAM2GDRAM)  # the scores are read back
@@ -117,6 +122,8 @@ def _suppress_in_tile(suppress_in_tile: DeviceFunction) -> Iterator[Verdict]:
             if not np.array_equal(planes[0], expected):
                 apart = ((planes[0] == 0) & (expected != 0) & (overlap == 0)).any()
                 advice = " Boxes that lie apart are suppressed: raise a negative width or height to 0." * bool(apart)
+                if np.array_equal(planes[0], given - expected):
+                    advice = " The mask is the wrong way round: it must be 1 where a box survives."
                 picture = views.elements(planes[0], expected, {"score": given, "IoU": overlap.round(2)})
                 reason = f"With {length:,} boxes in {np.dtype(dtype)} and thresh_iou {thresh_iou}, the scores differ."
                 yield Verdict("not yet", reason + advice, picture=picture, launch=launch)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -33,10 +34,12 @@ class Verdict:
 
     def __repr__(self) -> str:
         lines = [f"{self.status}: {self.reason}", *self.detail.splitlines()]
-        return "\n".join([*map(page.visible, lines), *([self.picture.text] if self.picture else [])])
+        drawn = self.picture.text.splitlines() if self.picture else []
+        return "\n".join([*map(page.visible, lines), *(line for line in drawn if line not in lines)])
 
     def _repr_html_(self) -> str:
         symbol, colours = _BADGES[self.status]
+        reason = re.sub(r"`(\w+)`", r"<code>\1</code>", page.escaped(self.reason))
         detail = "<br>".join(map(page.escaped, self.detail.splitlines()))
         if detail:
             style = f"{page.MONOSPACE}white-space:pre-wrap;margin-top:6px;padding:6px 10px;background:{page.FAINT}"
@@ -45,5 +48,5 @@ class Verdict:
             '<div class="labkit-verdict tex2jax_ignore mathjax_ignore" '
             'style="font-family:system-ui,sans-serif;font-size:14px;max-width:1000px;margin:6px 0 10px">'
             f'<span style="{colours};padding:2px 8px;border-radius:10px;white-space:nowrap">{symbol} {self.status}'
-            f"</span> {page.escaped(self.reason)}{detail}</div>{self.picture.html if self.picture else ''}"
+            f"</span> {reason}{detail}</div>{self.picture.html if self.picture else ''}"
         )

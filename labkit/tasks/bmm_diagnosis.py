@@ -138,5 +138,5 @@ def _noise(actual: np.ndarray, expected: np.ndarray, k: int) -> str:
         )
     return (
         "The results do not follow from the operands. Check that conv gets ci = k, h = m and co = n, that offsets "
-        "count elements while copies count bytes, and that each operand is quantised just once."
+        "count elements while copies count bytes, and that quantise converts each operand to int16, just once."
     )

@@ -21,7 +21,7 @@ WRONG_INDEX = (
 )
 LOST_TAIL = (
     "The last boxes were never looked at. Check the last, shorter segment and the last core's share: round a vector's "
-    "length up to 64, never down, and zero the scores in the padding."
+    "length up to 64, never down, and zero the scores in the padding. A copy counts bytes, not elements."
 )
 
 
