@@ -83,6 +83,18 @@ def test_the_model_view_picks_out_the_nodes_that_an_edit_changed():
     ]
 
 
+def test_one_model_is_shown_by_its_slowest_operators_and_all_of_their_nodes():
+    convolutions = tuple(NodeCost(f"conv_{number}", "Conv2D", "mlu", 0.001) for number in range(9))
+    others = tuple(NodeCost(op, op, "mlu", ms / 1000) for op, ms in (("Pad", 2), ("Split", 4), ("Concat", 3)))
+    lines = views.model(Latency(convolutions + others, "mlu270", 16)).picture().lines
+    assert {"  9 \N{MULTIPLICATION SIGN} Conv2D: 9.00 ms", "  1 other step: 2.00 ms"} < set(lines)
+
+
+def test_tiles_counts_the_idle_tasks():
+    assert "No tile is left for 3 of the 16 tasks" in views.tiles(1250, 100, 16).text
+    assert "No tile" not in views.tiles(1600, 100, 16).text
+
+
 def test_boxes_are_drawn_to_the_pictures_scale(marked):
     view = views.objects(IMAGE, [[16, 9, 80, 45]], ["dog"])
     width, height = view.picture().drawn()[0].at[2:]

@@ -59,10 +59,12 @@ class Reel {
     const output = make("output", { ariaLive: "off" });
     output.style.minWidth = `${Math.max(...values.map((text) => text.length))}ch`;
     this.inputs[name] = [input, output];
-    const step = (by) => () => this.move(name, this.state[name] + by);
+    const back = () => this.move(name, this.state[name] - 1);
+    // From the last frame, where some pictures open, Step starts again as Play does.
+    const next = () => this.move(name, (this.state[name] + 1) % values.length);
     if (kind === "steps") this.button = make("button", { className: "play", onclick: () => this.play(name) }, "Play");
     const before = kind !== "steps" ? [name[0].toUpperCase() + name.slice(1)] : [
-      this.button, make("button", { onclick: step(-1) }, "Back"), make("button", { onclick: step(1) }, "Step")];
+      this.button, make("button", { onclick: back }, "Back"), make("button", { onclick: next }, "Step")];
     return make("div", { className: `control ${kind}` }, ...before, input, kind === "menu" ? "" : output);
   }
 

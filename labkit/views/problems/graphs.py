@@ -41,19 +41,28 @@ def model(latencies: Any) -> View:
     for name, latency in runs.items():
         changed = [node for node in latency.nodes if _identity(node) not in common]
         if len(runs) == 1:
-            changed = sorted(latency.nodes, key=lambda node: -node.seconds)[:3]
+            changed = _slowest_kinds(latency.nodes)
         heading = f"{name}: {duration(latency.seconds)}" + (f", {against(first, latency.seconds)}" if lines else "")
         drawing.text(0, top + 12, heading, 18, bold=True)
         lines += [heading, *_chips(drawing, top + 28, latency.nodes, changed)]
         top = _lanes(drawing, top + 82, latency.nodes, set(changed), window) + 10
     unit, name = (1e-3, "ms") if window.stop >= 5e-3 else (1e-6, "µs")
     top = drawing.axis(_LEFT, window.width, top - 6, round_ticks(0, window.stop / unit), f"simulated time, in {name}")
-    marked = "the slowest steps" if len(runs) == 1 else "steps that differ"
+    marked = "the slowest operators" if len(runs) == 1 else "steps that differ"
     height = drawing.legend(
         top, {marked: "orange", "others on the card": "sky", "on the host": "pink", "copies": "grey"}
     )
     summary = "Above: the nodes, gathered into groups. Below: where and when each step of one run happens."
     return View(Picture("Model", "Where does the model's time go?", summary, height, [drawing], lines=lines))
+
+
+def _slowest_kinds(nodes: Sequence[NodeCost]) -> list[NodeCost]:
+    """Every node of the three operators that take longest in all. One of many like nodes would pass for them all."""
+    seconds: dict[str, float] = defaultdict(float)
+    for node in nodes:
+        seconds[node.op] += node.seconds
+    slowest = sorted(seconds, key=lambda op: -seconds[op])[:3]
+    return [node for node in nodes if node.op in slowest]
 
 
 def _identity(node: NodeCost) -> tuple[str, str, str]:

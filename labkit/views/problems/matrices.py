@@ -83,6 +83,12 @@ def matmul(
         (y, height), (left, width) = down.span(row), across.span(column)
         return x + left, _TOP + y, max(width, 1), max(height, 1)
 
+    def data(name: str, row: int, column: int) -> Box:
+        """The part of a tile that is not padding."""
+        (_, down, across), (x, y, width, height) = matrices[name], tile(name, row, column)
+        real_width, real_height = (across.size - column) * across.scale, (down.size - row) * down.scale
+        return x, y, min(width, max(real_width, 0)), min(height, max(real_height, 0))
+
     def draw(step: int) -> Drawing:
         (row, column, inner), drawing = steps[step], Drawing()
         finished = list(dict.fromkeys(each[:2] for each in steps[: step + 1]))[:-1]
@@ -93,7 +99,8 @@ def matmul(
             ("right", (column, inner), "sky"),
             ("result", (row, column), "orange"),
         ):
-            drawing.box(*tile(name, *at), fill, opacity=0.65, tile=f"{name} {at[0]} {at[1]}")
+            drawing.box(*tile(name, *at), fill, opacity=0.2, tile=f"{name} {at[0]} {at[1]}")
+            drawing.box(*data(name, *at), fill, opacity=0.7)
             drawing.box(*tile(name, *at), "", "ink", weight=2)
         ranges = (
             f"{at:,} to {min(at + side.tile, side.padded) - 1:,}"
