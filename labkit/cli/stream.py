@@ -45,9 +45,23 @@ def video(
 
 @app.command()
 def run(config: Annotated[Path, typer.Argument(metavar="PIPELINE.toml")]) -> None:
-    """Run the pipeline, write the annotated video, and show the run in simulated time."""
-    from labkit import stream
+    """Run the pipeline, write the annotated video, and show the run in simulated time.
 
+    The shortest PIPELINE.toml is:
+
+    \b
+    version = 1
+    source.path = "in.mp4"
+    infer.model = "yolo.offline"
+    sink.path = "out.mp4"
+    """
+    from labkit import stream
+    from labkit.stream.media import VIDEO_SUFFIXES
+
+    if config.is_dir() or config.suffix.lower() in VIDEO_SUFFIXES:
+        raise LabkitError(
+            f"Give a .toml file of settings, and name {config} inside it. `labkit stream run --help` shows one."
+        )
     settings = stream.read_config(config)
     with console.status("Loading the model") as status:
         schedule = stream.run(settings, lambda frame: status.update(f"Frames written: {frame.number + 1:,}"))

@@ -139,6 +139,10 @@ def cfg(name: str, side: int | None = None) -> str:
 def network(name: str | Path) -> darknet.Network:
     """One of `NETWORKS`, or a cfg file, with shapes in place of its weights."""
     path = Path(name).expanduser()
+    if path.suffix.lower() == ".weights":
+        raise LabkitError(
+            f"{path} holds weights, which say nothing of the layers. Give the .cfg file that goes with it."
+        )
     if str(name).lower() not in NETWORKS and (path.suffix or path.exists()):
         return darknet.build(read_cfg(path), None, batch=1)
     return darknet.build(darknet.parse_cfg(cfg(str(name)), str(name)), None, batch=1)

@@ -16,6 +16,8 @@ from labkit.models.pictures import read_picture
 from labkit.stream.threads import StreamError
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".webm")
+"""The usual ones. A source may be of any kind that OpenCV reads."""
 CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 DEFAULT_FPS = 25.0
 MOST_PIXELS = 4096 * 4096
@@ -76,7 +78,7 @@ class VideoWriter:
 
     def __init__(self, path: Path, fps: float) -> None:
         if path.suffix.lower() not in CODECS or path.is_dir():
-            raise StreamError(f"The sink's path is {path}, but it must be a file that ends in {' or '.join(CODECS)}.")
+            raise StreamError(f"Cannot write a video to {path}. Name a file that ends in {' or '.join(CODECS)}.")
         self.path, self.fps, self.written = path, fps, 0
         self._partial = path.resolve().with_name(f".{uuid.uuid4().hex}{path.suffix}")
         self._writer: cv2.VideoWriter | None = None

@@ -120,6 +120,8 @@ def test_the_command_reads_a_cfg_and_a_table(tmp_path):
     assert "8 parameters, 96 multiply-adds" in said and said.count("3.00: MAC 3.00") == 3
     with pytest.raises(LabkitError, match="one of yolov3-320"):
         energy.network("lenet")
+    with pytest.raises(LabkitError, match=r"Give the \.cfg"):
+        energy.network("yolov3-tiny.weights")
 
 
 @pytest.mark.parametrize("points", [65, 100])

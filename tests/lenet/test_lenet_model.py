@@ -39,6 +39,14 @@ def test_the_full_edition_reads_mnist(real_data):
     assert_infers_as_tensorflow_does(edition, 5)
 
 
+@pytest.mark.slow
+def test_the_simulator_itself_reads_97_percent_of_mnist(real_data):
+    edition = lenet.edition("full")
+    digits = edition.test[:500]
+    found = [lenet.infer(edition.weights, images).probabilities for images in np.split(digits.images, 10)]
+    assert np.mean(np.concatenate(found).argmax(axis=1) == digits.labels) >= 0.97
+
+
 def test_without_its_files_the_full_edition_says_what_to_fetch(tmp_path, monkeypatch):
     monkeypatch.setenv("LABKIT_DATA", str(tmp_path))
     with pytest.raises(data.MissingDataError, match="labkit data fetch mnist"):

@@ -7,8 +7,10 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 from labkit import LabkitError, graph, stream
+from labkit.cli import app
 from labkit.models import yolo
 from labkit.paths import course_files
 from labkit.stream import media, timing
@@ -56,6 +58,13 @@ def test_a_new_process_annotates_every_frame_in_order(supplies):
     before, after = (np.array(frames_of(supplies / name), np.int16) for name in ("in.avi", "out.mp4"))
     assert [np.abs(before - frame).mean(axis=(1, 2, 3)).argmin() for frame in after] == list(range(7))
     assert ((np.abs(after - before).max(axis=3) > 80).mean(axis=(1, 2)) > 0.02).all()
+
+
+def test_a_video_in_place_of_the_settings_leads_to_settings_that_work(tmp_path):
+    assert "--help` shows one" in str(CliRunner().invoke(app, ["stream", "run", "in.mp4"]).exception)
+    shown = CliRunner().invoke(app, ["stream", "run", "--help"]).output.splitlines()
+    (tmp_path / "p.toml").write_text("\n".join(line for line in shown if " = " in line))
+    assert stream.read_config(tmp_path / "p.toml").infer.model == str(tmp_path / "yolo.offline")
 
 
 def test_a_folder_is_read_in_natural_order_and_its_objects_are_found(supplies, tmp_path):
