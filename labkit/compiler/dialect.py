@@ -24,6 +24,9 @@ class Dialect:
     integers_wrap = False
     """If not, a constant expression that leaves 64 bits is an error, as Python's own result would differ."""
 
+    for_whole_arrays = "Write p[i] for one element and p[n:] for the part from n on. For all, loop or use an intrinsic."
+    """What to do in place of NumPy's arithmetic on arrays."""
+
     library: ClassVar[Mapping[str, Callable[..., Value]]] = {}
     """Its own ways to lower built-in functions, by their full names."""
 

@@ -308,9 +308,13 @@ class Expressions:
         if not isinstance(callee, Builtin):
             raise builder.error(f"This is {describe(callee)}, so it cannot be called.")
         lower = builder.dialect.library.get(callee.name, callee.lower)
+        signature = inspect.signature(lower)
         try:
-            inspect.signature(lower).bind(builder, *arguments, **keywords)
+            signature.bind(builder, *arguments, **keywords)
         except TypeError as mismatch:
-            raise CompileError(f"The arguments do not suit {callee.name}: {mismatch}.", builder.location) from None
+            names = [name for name, each in signature.parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
+            takes = f" It takes ({', '.join(names[1:])})." * (1 < len(names) == len(signature.parameters))
+            detail = f"The arguments do not suit {callee.name}: {mismatch}.{takes}"
+            raise CompileError(detail, builder.location) from None
         builder.argument_names = [each.id if isinstance(each, ast.Name) else None for each in node.args]
         return lower(builder, *arguments, **keywords)

@@ -117,7 +117,7 @@ def length(builder: Builder, sequence: Value) -> Value:
 def _reduction(name: str, start: int | None = None) -> Callable[..., Value]:
     def lower(builder: Builder, *items: Value) -> Value:
         if len(items) == 1 and values.is_array(items[0]):
-            raise builder.error("This function works on single numbers. For a whole array, loop or use an intrinsic.")
+            raise builder.error(f"This function works on single numbers. {builder.dialect.for_whole_arrays}")
         numbers = items_of(builder, items[0]) if len(items) == 1 else items
         builder.spend(len(numbers))
         operands = [builder.need_scalar(each, "Each item") for each in numbers]

@@ -87,8 +87,7 @@ def binary(builder: Builder, name: str, left: Value, right: Value) -> Value:
         return apply(builder, name, left, right)
     if values.is_array(left) or values.is_array(right):
         raise builder.error(
-            "Operators work on single numbers, not on pointers or whole arrays. "
-            "Write p[i] for one element and p[n:] for the part from n on. For all elements, loop or use an intrinsic."
+            f"Operators work on single numbers, not on pointers or whole arrays. {builder.dialect.for_whole_arrays}"
         )
     sequences = (str, tuple, values.List)
     if name == "add" and type(left) is type(right) and type(left) in sequences:

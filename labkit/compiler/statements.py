@@ -61,7 +61,9 @@ class Caller:
     def inline(self, function: Compiled, call: ast.Call, arguments: list[Value], keywords: dict[str, Value]) -> Value:
         builder = self.builder
         if not builder.dialect.inlines(function):
-            raise builder.error(f"This is {describe(function)}, which cannot be called from here.")
+            launch = f" Launch it from the host, as in {function.__name__}[{function.example_brackets}](...)."
+            hint = launch * bool(function.example_brackets)
+            raise builder.error(f"This is {describe(function)}, which cannot be called from here.{hint}")
         if function.definition in self.active:
             raise builder.error(f"{function.__name__} calls itself, but there is no recursion. Write a loop.")
         target_name = builder.target_name

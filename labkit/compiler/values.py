@@ -140,6 +140,8 @@ class Compiled:
     """A function that is compiled and never run as Python. Each decorator has a subclass."""
 
     decorator = ""
+    example_brackets = ""
+    """What a launch might have in its brackets; "" if this is not a kernel."""
     declared_types: tuple[Scalar | None, ...] = ()
     """What a signature says of the result and then of each parameter. Numbers are converted to these."""
 
@@ -233,12 +235,15 @@ def describe(value: Value) -> str:
     if is_array(value):
         return f"{getattr(value.type, 'words', 'a pointer to')} {value.type.element}"
     if is_operand(value):
-        return {Scalar.INT64: "an integer", Scalar.FLOAT64: "a float"}.get(value.type, f"a {value.type} number")
+        sized = f"{'an' if str(value.type).startswith('i') else 'a'} {value.type} number"
+        return {Scalar.INT64: "an integer", Scalar.FLOAT64: "a float"}.get(value.type, sized)
     if isinstance(value, Compiled):
         return f"the @{value.decorator} function {value.__name__}"
     if isinstance(value, Builtin):
         return f"the function {value.name}"
     if isinstance(value, Namespace):
+        if list(value.members) == ["x", "y", "z"]:
+            return f"all three axes of {value.name}, not one such as {value.name}.x"
         return f"the module {value.name}"
     if isinstance(value, Scalar):
         return f"the type {value}"

@@ -174,7 +174,7 @@ def _argument(parameter: Node, value: Any) -> Tensor | ir.Constant | LocalMemory
         return value.typed(kind.item.element.dtype) if isinstance(value, Buffer) else value
     example = f"np.{kind.scalar}(...)" if kind.kind == "number" else f"an array of {kind.size} bytes"
     if not isinstance(value, np.generic | np.ndarray | bytes) or (data := host_bytes(value)).size != kind.size:
-        detail = f"{name} is declared as {kind}, so pass {example}. It is given a {type(value).__name__}."
+        detail = f"{name} is declared as {kind}, so pass {example}. It is given one of type {type(value).__name__}."
         raise LogicError("INVALID_ARG_SIZE", detail)
     if kind.kind != "number":
         return Tensor.holding(data.view(kind.element.dtype), name, read_only=True)

@@ -18,6 +18,10 @@ from labkit.simt.operations import Access, Cut, Declaration, Strided
 
 class CudaDialect(Dialect):
     integers_wrap = True
+    for_whole_arrays = (
+        "Let each thread take its own element, as in a[cuda.grid(1)], or loop over them. "
+        "An element needs an index for each axis, unless the launch passes a.ravel()."
+    )
     library = maths.LIBRARY
 
     def register_type(self, stored: Scalar) -> Scalar:

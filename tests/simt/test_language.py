@@ -236,7 +236,11 @@ def test_print(define, capsys):
     [
         ("x = np.zeros(4)", "array functions"),
         ("x = a.sum()", "loops"),
-        ("x = a + 1", "single numbers"),
+        ("x = a + 1", "single numbers.*each thread"),
+        ("x = sum(a)", "single numbers.*each thread"),
+        ("x = a[cuda.threadIdx, 0]", r"such as cuda\.threadIdx\.x"),
+        ("x = cuda.shfl_up_sync(n, 1)", r"It takes \(mask, value, \w+\)"),
+        ("cuda.atomic.add(cuda.laneid, 1)", "an int32"),
         ("a[0] = a[1]", "Copy its elements"),
         ("a[0, 0, 0] = 1", "3 indices"),
         ("a[n / 2, 0] = 1", "//"),
@@ -260,3 +264,9 @@ def test_refusals_say_what_to_write(define, line, says):
     kernel = define(f"@cuda.jit\ndef k(a, n):\n    {line}").k
     with pytest.raises(CompileError, match=says):
         kernel.lower([Strided(Scalar.FLOAT32, 2), Scalar.INT64])
+
+
+def test_a_launcher_that_forgets_the_brackets_is_shown_them(define):
+    module = define("@cuda.jit\ndef k(a):\n    a[0] = 1\n@labkit.host\ndef launch(a):\n    k(a)")
+    with pytest.raises(CompileError, match=r"k\[blocks, 256\]\(\.\.\.\)"):
+        module.launch(np.zeros(1))
