@@ -13,6 +13,7 @@ from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import state
 from labkit.simt.engine.state import Problem
 from labkit.simt.run import Run
+from labkit.simt.wording import for_line
 
 Wording = tuple[FaultKind, str]
 
@@ -21,6 +22,13 @@ _EVERY_THREAD = (
     "Every thread of a block must reach the same cuda.syncthreads(), unless it has returned. "
     "Move the barrier out of the if, or give each thread the same number of turns."
 )
+_CHECK_THE_INDEX = "Check how the index is worked out."
+_PAST_THE_END = {
+    "global": "A grid often has more threads than there are elements. Guard the access with an if, or check the index.",
+    "shared": "Each block has a shared array of its own, so index it from cuda.threadIdx, not from cuda.grid. "
+    "Check too that it has room for all that the block needs.",
+}
+"""By the array's space."""
 
 
 def cause_of(run: Run) -> Any:
@@ -38,6 +46,7 @@ def explain(run: Run, launch: Launch) -> KernelError:
     fault = cause_of(run)
     writer = _Writer(run, fault)
     kind, detail = getattr(writer, Problem(fault["problem"]).name.lower())()
+    detail = for_line(detail, writer.step.location)
     error = KernelError(kind, detail, writer.step.location, writer.describe(writer.thread), writer.other)
     buffer, extent = writer.place()
     error.moment = Moment(launch, float(fault["time"]), writer.thread // WARP_SIZE, writer.lanes, buffer, extent)
@@ -88,11 +97,9 @@ class _Writer:
             f" {count - 1} more lane{'s' * (count > 2)} of this warp {'are' if count > 2 else 'is'} outside too."
             * (count > 1)
         )
-        advice = (
-            "A grid often has more threads than there are elements, so guard the access with an if."
-            if index >= self.second > 0
-            else "Check how the index is worked out."
-        )
+        spaces = {each.name: each.space for each in self.run.placement.buffers} | {"the tuple": "local"}
+        space = spaces.get(bound.array.removeprefix("this part of "), "global")
+        advice = _PAST_THE_END.get(space, _CHECK_THE_INDEX) if index >= self.second > 0 else _CHECK_THE_INDEX
         return "out-of-bounds", f"The index is {index:,}, but {extent} {self.second:,} elements.{others}\n{advice}"
 
     def extent(self) -> Wording:
@@ -103,7 +110,7 @@ class _Writer:
         )
 
     def wild(self) -> Wording:
-        return "out-of-bounds", "The address is far outside every array.\nCheck how the index is worked out."
+        return "out-of-bounds", f"The address is far outside every array.\n{_CHECK_THE_INDEX}"
 
     def misaligned(self) -> Wording:
         element = self.step.detail.element
@@ -132,6 +139,12 @@ class _Writer:
         warps = self.run.job.configuration.warps
         if rival // WARP_SIZE // warps != self.thread // WARP_SIZE // warps:
             advice = "Blocks cannot wait for each other. Give each its own elements, use cuda.atomic, or launch twice."
+        elif barrier := self._barrier_between(self.other):
+            advice = (
+                f"The barrier at line {barrier.line} is not enough. "
+                "In a loop, end each turn with another cuda.syncthreads(). "
+                "A barrier must also be outside any if on which threads disagree."
+            )
         elif self.other != self.step.location:
             advice = "Put cuda.syncthreads() between the two. In a loop, the next turn needs one as well."
             advice += " Within one warp, cuda.syncwarp() is enough." * (rival // WARP_SIZE == self.thread // WARP_SIZE)
@@ -146,6 +159,20 @@ class _Writer:
             f"It {_VERBS[self.step.operation]} {self.element}, which {self.describe(rival)} {_VERBS[operation]} "
             f"at {self.other}:\n{self.other.quoted}\nNothing says which comes first. {advice}"
         )
+
+    def _barrier_between(self, other: Location) -> Location | None:
+        """One that stands between the other line and this one, so that asking for one there would not help."""
+        here = self.step.location
+        for step in self.program.steps:
+            at = step.location
+            is_near = all((each.source, each.function) == (at.source, at.function) for each in (here, other))
+            if (
+                step.operation == "bar"
+                and is_near
+                and min(other.line, here.line) < at.line < max(other.line, here.line)
+            ):
+                return at
+        return None
 
     def operand(self) -> Wording:
         if self.step.operation == "range":

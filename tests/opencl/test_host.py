@@ -1,5 +1,8 @@
 """What PoCL cannot check: simulated time, packets, faults on C lines, and what a mistake in host code is told."""
 
+import ast
+import inspect
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -7,7 +10,10 @@ from numpy.testing import assert_array_equal
 import labkit
 import labkit.opencl as cl
 from labkit import CompileError, KernelError, views
+from labkit.compiler.c.tree import CLine
+from labkit.simt import faults
 from labkit.simt.device import CASLAB
+from labkit.simt.wording import for_line
 
 SOURCE = """\
 __kernel void reverse(__global int *data, __local int *tile, int barriers) {
@@ -110,6 +116,13 @@ def test_a_fault_names_its_line_of_c(program, queue, options, kind, line):
         reverse(program, queue, cl.array.to_device(queue, DATA).data, **options)
     assert caught.value.kind in kind.split("|")
     assert (caught.value.line, caught.value.location.text) == (line, SOURCE.split("\n")[line - 1])
+    assert "cuda" not in str(caught.value)
+
+
+def test_no_advice_for_a_line_of_c_names_cuda():
+    texts = [node.value for node in ast.walk(ast.parse(inspect.getsource(faults))) if isinstance(node, ast.Constant)]
+    named = [text for text in texts if "cuda." in str(text)]
+    assert named and not [text for text in named if "cuda" in for_line(text, CLine("k.cl", 1))]
 
 
 def test_stray_pointers_and_read_only_buffers_are_faults(program, queue):
@@ -142,8 +155,8 @@ MISTAKES = {
     "INVALID_WORK_GROUP_SIZE.*do not divide": lambda p, q, b: p.poke(q, (100,), (64,), b, ALL),
     "INVALID_WORK_GROUP_SIZE.*1024": lambda p, q, b: p.poke(q, (2048,), (2048,), b, ALL),
     "INVALID_GLOBAL_WORK_SIZE.*tuple": lambda p, q, b: p.poke(q, 64, None, b, ALL),
-    r"pass np\.int32\(\.\.\.\). It is given a int": lambda p, q, b: p.poke(q, (1,), None, b, 3),
-    "It is given a int64": lambda p, q, b: p.poke(q, (1,), None, b, np.int64(3)),
+    r"pass np\.int32\(\.\.\.\). It is given one of type int": lambda p, q, b: p.poke(q, (1,), None, b, 3),
+    "It is given one of type int64": lambda p, q, b: p.poke(q, (1,), None, b, np.int64(3)),
     "bits of this float32": lambda p, q, b: p.poke(q, (1,), None, b, np.float32(3)),
     "data takes a Buffer, not a ndarray": lambda p, q, b: p.poke(q, (1,), None, DATA, ALL),
     "tile takes a LocalMemory": lambda p, q, b: p.reverse(q, (64,), None, b, b, ALL),

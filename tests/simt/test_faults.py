@@ -39,7 +39,7 @@ CASES = {
         "out-of-bounds",
         """
         out[i<< ~ + 1>>] = 1  # here""",
-        ("128", "out has 128", "thread 63 of block 1"),
+        ("128", "out has 128", "thread 63 of block 1", "Guard the access"),
     ),
     "index before the start": Case(
         "out-of-bounds",
@@ -53,7 +53,7 @@ CASES = {
         tile = cuda.shared.array((8, 8), np.int32)
         if t < 8:
             tile[0, t<< ~ + 1>>] = 1  # here""",
-        ("axis 1 of tile",),
+        ("axis 1 of tile", "not from cuda.grid"),
     ),
     "index outside a slice": Case(
         "out-of-bounds",
@@ -155,6 +155,7 @@ CASES = {
             cuda.syncthreads()
             out[i] += s[t // 16]  # here other
             <<cuda.syncthreads()~pass>>""",
+        ("barrier at line 7 is not enough",),
     ),
     "lanes of one warp": Case(
         "race",
