@@ -1,6 +1,7 @@
 """What the pictures of a GPU launch draw is what its record holds, and what arithmetic says it must be."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import labkit
 from labkit import views
 from labkit.views.gpu.beats import lanes_of
+from labkit.views.gpu.flow import Flow
 
 TABS = ["Profile", "Divergence", "Memory", "Timeline", "Occupancy", "Stalls", "Traffic", "Roofline"]
 
@@ -58,6 +60,18 @@ def test_each_lane_ends_with_the_variables_that_python_gives(divergent, marked):
 def test_the_graph_has_every_edge(divergent, marked):
     edges = {f"{block.number} {target}" for block in divergent.listing.blocks for target in block.successors}
     assert {each["edge"] for each in marked(views.divergence(divergent), "edge")} == edges
+
+
+def test_no_edge_passes_behind_a_block(define):
+    branches = "".join(f"    {word} i % 3 == {n}:\n        a[i] = {n}\n" for n, word in enumerate(("if", "elif")))
+    kernel = define(f"@cuda.jit\ndef k(a):\n    i = cuda.grid(1)\n{branches}    else:\n        a[i] = 9").k
+    drawing = Flow(kernel.listing(np.zeros(32)), (0, 0, 222, 512)).draw(0, "sky", [])
+    boxes = [shape.at[:4] for shape in drawing if shape.kind == "boxes"]
+    edges = [np.reshape(shape.at, (-1, 2)) for shape in drawing if "edge" in dict(shape.marks)]
+    points = np.concatenate([np.linspace(start, end, 50) for edge in edges for start, end in pairwise(edge)])
+    assert boxes and max(map(len, edges)) > 2
+    for x, y, width, height in boxes:
+        assert not ((points > (x + 1, y + 1)) & (points < (x + width - 1, y + height - 1))).all(axis=1).any()
 
 
 @pytest.mark.parametrize("stride", [0, 1, 2, 3, 8, 33])

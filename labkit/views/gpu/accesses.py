@@ -52,7 +52,8 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: 
 
     names = [f"{number + 1} of {len(chosen)}" for number in range(len(chosen))]
     worst = max(range(len(chosen)), key=lambda number: (_excess(chosen[number][1]), chosen[number][1].kind == "load"))
-    note = f"These are the accesses of {warp_name(trace)}, starting with the most wasteful."
+    note = f"These are the accesses of {warp_name(trace)}, in order."
+    note += " It opens on the most wasteful." * (len(chosen) > 1 and _excess(chosen[worst][1]) > 0)
     if len(chosen) < len(found) or len(trace.steps) < trace.total_steps:
         part = f" in {len(trace.steps):,} of its {trace.total_steps:,} instructions" * (
             len(trace.steps) < trace.total_steps
@@ -229,7 +230,7 @@ def _banks(drawing: Drawing, access: Access) -> None:
         )
         _queue(drawing, x, height, bank, queues.get(bank, {}), _needed(access))
     for turn in sorted({*range(0, depth - depth // 8, max(depth // 4, 1)), depth - 1}):
-        drawing.text(0, _TOP + (turn + 0.5) * height, f"pass {turn + 1}", 14, "soft")
+        drawing.text(0, _TOP + max((turn + 0.5) * height, 7), f"pass {turn + 1}", 14, "soft")
     drawing.legend(
         _BOTTOM + 14, {"served at once": "sky", "waits: its bank is busy with another word": "orange"}, _LEFT
     )

@@ -81,9 +81,15 @@ class Flow:
             channel = min(set(range(_CHANNELS)) - busy, default=_CHANNELS - 1)
             taken[forward].append((range(low, high + 1), channel))
             side = left + width - 6 * (_CHANNELS - channel) + 4 if forward else left + 6 * (_CHANNELS - channel) - 4
-            out, into = (x + across, to_x + to_across) if forward else (x, to_x)
-            start, end = y + down * 0.75, to_y + to_down * 0.3
-            points = [(out, start), (side, start), (side, end), (into, end)]
+            outermost = {row[-1 if forward else 0] for row in self.rows.values()}
+            out = [(x + across * forward, y + down * 0.75)]
+            into = [(to_x + to_across * forward, to_y + to_down * 0.3)]
+            # Sideways, an edge would pass behind a neighbour and seem to be that one's. It takes the gap between rows.
+            if source not in outermost:
+                out = [(x + across / 4, y + down + drop) for drop in (0, 4)]
+            if target not in outermost:
+                into = [(to_x + to_across / 4, to_y - rise) for rise in (9, 0)]
+            points = [*out, (side, out[-1][1]), (side, into[0][1]), *into]
         return [(x, min(max(y, top), top + height)) for x, y in points]
 
 
