@@ -101,7 +101,10 @@ def _flip() -> list[GpuTrial]:
 
 def _block_sums() -> list[GpuTrial]:
     tables = [_whole((blocks, 256)) for blocks in (2, 1, 48)]
-    return [GpuTrial({"a": a.ravel()}, {}, a.sum(axis=1, dtype=np.int32), len(a), 256) for a in tables]
+    return [
+        GpuTrial({"a": a.ravel()}, {}, a.sum(axis=1, dtype=np.int32), len(a), 256, drawn={"block": np.arange(len(a))})
+        for a in tables
+    ]
 
 
 def _warp_totals() -> list[GpuTrial]:
@@ -131,12 +134,19 @@ def _histogram() -> list[GpuTrial]:
     for size, blocks, threads in ((12, 1, 32), (1000, 3, 64), (40_001, 16, 256)):
         a = _whole(size, low=0, high=BINS)
         counts = np.bincount(a, minlength=BINS).astype(np.int32)
-        trials.append(GpuTrial({"a": a}, {}, counts, blocks, threads, starts_at_zero=True))
+        drawn = {"number": np.arange(BINS)}
+        trials.append(GpuTrial({"a": a}, {}, counts, blocks, threads, starts_at_zero=True, drawn=drawn))
     return trials
 
 
 def _loads_per_thread(launch: Launch) -> float:
     return launch.counters["global_load_bytes"] / (4 * WARP_SIZE * launch.counters["warps"])
+
+
+def _takes_one_element(launch: Launch) -> str:
+    if launch.counters["global_store_requests"] > launch.counters["warps"]:
+        return "But a thread stores more than one element. Write no loop: the launch makes a thread for each."
+    return ""
 
 
 def _coalesces(launch: Launch) -> str:
@@ -199,9 +209,9 @@ def _counts_on_chip(launch: Launch) -> str:
 
 
 EXERCISES = {
-    "add_ten": KernelExercise(_add_ten),
-    "multiply": KernelExercise(_multiply),
-    "addition_table": KernelExercise(_addition_table),
+    "add_ten": KernelExercise(_add_ten, _takes_one_element),
+    "multiply": KernelExercise(_multiply, _takes_one_element),
+    "addition_table": KernelExercise(_addition_table, _takes_one_element),
     "negate": KernelExercise(_negate, _coalesces),
     "two_jobs": KernelExercise(_two_jobs, _does_not_diverge),
     "window_sums": KernelExercise(_window_sums, _loads_once),

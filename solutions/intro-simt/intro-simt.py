@@ -4,14 +4,15 @@
 # A GPU runs one short function on thousands of **threads** at once. Getting the right answer from it is easy. Getting
 # a *fast* one means knowing what the hardware does with those threads, so here you will watch it happen.
 #
-# Each puzzle is a few lines long, and its check takes a moment. The check tries several sizes, and from puzzle 4 on it
-# also reads the hardware's counters, to see whether your kernel uses the idea.
+# Each puzzle is a few lines long, and its check takes a moment. The check tries several sizes, and it also reads the
+# hardware's counters, to see whether your kernel uses the idea.
 #
 # You need to know NumPy, and nothing about hardware. The GPU is simulated, so every time here is a **simulated** time.
 # The language is Numba's: with `from numba import cuda`, your kernels run unchanged on a real card. Allow about three
 # hours. Nothing here is marked.
 #
-# Run each cell with **Shift+Enter**, and replace each `# YOUR CODE HERE`.
+# Run each cell with **Shift+Enter**, and replace each `# YOUR CODE HERE` and its `pass`. Messages and pictures count
+# lines from the top of a cell, so turn on **View > Show Line Numbers**.
 
 # %%
 import numpy as np
@@ -30,7 +31,10 @@ from labkit import cuda, practice, views
 # | **block** | up to 1,024 threads that can work together |
 # | **grid** | all the blocks of one **launch** |
 # | **SM** | a streaming multiprocessor: one of the GPU's processors. A block stays on one SM |
+# | **cycle** | one tick of the GPU's clock, a little under a nanosecond |
 # | **global memory** | the card's main memory, DRAM: large, shared by all threads, and some 400 cycles away |
+#
+# Our GPU is called `caslab`, after the research chip that it is modelled on. You will meet an SM's parts in turn.
 
 # %%
 views.machine("caslab")
@@ -137,6 +141,7 @@ practice.check("addition_table", addition_table)
 # | **warp** | 32 threads with neighbouring numbers, x changing fastest. They **take each instruction together** |
 # | **lane** | a thread's place in its warp, from 0 to 31: `cuda.laneid` |
 # | **sector** | 32 aligned bytes: the least that global memory ever moves |
+# | **cache line** | 4 neighbouring sectors. An SM's **cache** keeps those that it loaded lately |
 # | **coalesced** | said of an access whose lanes share as few sectors as they can |
 #
 # Below, 4,096 threads copy 65,536 numbers. As a CPU programmer would, we give each thread a run of 16 to itself.
@@ -191,7 +196,8 @@ negate_check
 #
 # </details>
 #
-# Once that passes, compare it with the runs. The threads and the bytes are the same.
+# Once that passes, compare it with the runs. The threads and the useful bytes are the same. The **roofline** is the
+# hardware's limit, here DRAM's speed: the runs come near it, but mostly by moving bytes that nobody wants.
 
 # %%
 if negate_check:
@@ -364,7 +370,8 @@ def demo_row_and_column(out):
 views.memory(demo_row_and_column[1, (32, 32)](np.zeros((32, 32), np.int32)))
 
 # %% [markdown]
-# Step through the accesses: one pass, and then 32, since a whole column lies in one bank.
+# The picture opens on the read: 32 passes, since a whole column lies in one bank. Press **Back** to see the write,
+# which takes one.
 #
 # ### Puzzle 7: flip
 #
@@ -433,7 +440,8 @@ sparse_tree = demo_sparse_tree[256, 256](np.zeros(256, np.int32), many)
 views.divergence(sparse_tree, warp=0)
 
 # %% [markdown]
-# The busy threads thin out, but they are spread over all the warps, so every warp still takes the time.
+# The busy threads thin out, but they are spread over all the warps, so every warp still takes the time. The graph on
+# the right has no loop, because the compiler has **unrolled** it: it wrote out all 8 turns.
 #
 # ### Puzzle 8: block sums
 #
@@ -613,8 +621,8 @@ practice.check("histogram", histogram)
 # ## 10. Why so many threads?
 #
 # A load from global memory takes some 400 cycles, and the warp that needs it **stalls**. The SM does not wait: in
-# every cycle, its **schedulers** pick among all the warps that it holds. With enough of them, one is always ready. How
-# full the SM is, is called its **occupancy**.
+# every cycle, its **schedulers** pick among all the warps that it holds, and **issue**, or start, an instruction of one
+# that is ready. With enough warps, one always is. An SM's **occupancy** says how full of warps it is.
 #
 # **Predict:** the same copy runs with 1, 8 and 48 warps on each of the 8 SMs. Will 48 be 48 times as fast as 1?
 
@@ -646,7 +654,8 @@ views.timeline(by_warps["8 warps"])
 # ### Under the hood
 #
 # A launch that is left as a cell's last value shows all its pictures under tabs. Its `listing` is the machine code
-# that the warps really ran. Look at how much of it only works out addresses.
+# that the warps really ran, with the result first on each line. `r0` is a **register**, which holds one of a thread's
+# values. The loop is B2. Only its `ld` (load) and `st` (store) do the copying: the rest works out addresses and counts.
 
 # %%
 by_warps["48 warps"].listing

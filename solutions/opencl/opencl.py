@@ -3,7 +3,7 @@
 #
 # **OpenCL** is a standard way to program GPUs of any make. The kernel is written in a dialect of C, and the host hands
 # it to the device through a **queue**. This short lesson follows one launch all the way down. It takes about half an
-# hour, and nothing here is marked. Every time in it is **simulated**.
+# hour, and nothing here is marked. Do [intro-simt](../intro-simt/intro-simt.ipynb) first. Every time is **simulated**.
 #
 # | OpenCL says | `cuda` says | meaning |
 # |:--|:--|:--|
@@ -70,13 +70,15 @@ part = cl.LocalMemory(GROUP_SIZE * 4)
 cl.enqueue_copy(queue, data_on_device, data, is_blocking=False)
 event = kernel(queue, (data.size,), (GROUP_SIZE,), data_on_device, sums_on_device, part)
 cl.enqueue_copy(queue, sums, sums_on_device, is_blocking=False)
+event
 
 # %% [markdown]
 # ## 4. The packet
 #
 # What did the host really do? It wrote a **dispatch packet** into a ring of memory that the device can read, and rang
 # a doorbell. The packet holds all that the device needs: the sizes, the bytes of local memory, the arguments, and a
-# **completion signal**. This is how the HSA standard lays it out.
+# **completion signal**. This is how HSA, the Heterogeneous System Architecture standard, lays it out. Its
+# `group_segment_size` is the local memory, and `kernarg` the arguments.
 
 # %%
 event.packet
@@ -90,6 +92,9 @@ print("written:", queue.write_index, " taken up:", queue.read_index, " signal:",
 queue.finish()  # The host sleeps until the last signal is 0.
 print("written:", queue.write_index, " taken up:", queue.read_index, " signal:", event.packet.completion_signal.value)
 print("right:", np.array_equal(sums, data.reshape(GROUPS, GROUP_SIZE).sum(axis=1)))
+
+# %% [markdown]
+# The host wrote all three while the device was still on the first, the copy in. Here is each packet's life.
 
 # %%
 views.dispatches(queue)
@@ -139,6 +144,6 @@ views.profile(launch)
 # ## Try it
 #
 # 1. Delete the `barrier` line and run the lesson again. What is the fault, and which work-item has it?
-# 2. Set `GROUPS, GROUP_SIZE = 32, 1024`. What limits each SM now?
+# 2. Put it back, and set `GROUPS, GROUP_SIZE = 32, 1024`. Run the lesson again. What limits each SM now?
 # 3. Make a second queue, and give each queue half of the data in buffers of its own. In
 #    `views.dispatches(queue, second)`, does one queue's copy overlap the other's kernel?

@@ -92,8 +92,9 @@ practice.check("sbc_numpy", sbc_numpy)
 # %% [markdown]
 # ## Step 3. The kernel and its launcher
 #
-# TensorFlow hands over tensors, and knows nothing of threads. A **launcher** is the host code in between: it looks at
-# the tensors' shapes, chooses a grid, and launches the kernel. Here is the pair for another operator:
+# TensorFlow hands over tensors, and knows nothing of threads. A **launcher** stands in between. It runs on the CPU, the
+# **host**: it looks at the tensors' shapes, chooses a grid, and launches the kernel. Here is the pair for another
+# operator:
 #
 # ```python
 # @cuda.jit
@@ -115,7 +116,8 @@ practice.check("sbc_numpy", sbc_numpy)
 # `output` must be written, and `input` must stay as it is. What `sbc` itself takes is up to you.
 #
 # One trap: a plain `123.68` is a float64, and so is anything that is computed with it. To get just the stock nodes'
-# bits, subtract `np.float16(123.68)`.
+# bits, subtract `np.float16(123.68)`. The marker forgives the last bit up to 90 points, but the tests in this notebook
+# do not.
 
 # %% nbgrader={"grade_id": "kernel", "solution": true}
 # Your constants go here.
@@ -356,7 +358,8 @@ else:
 # <details><summary>Hint: the Divergence tab shows three branches</summary>
 #
 # Let the channel choose a *value*, and not a path. Put the means in a NumPy array of halves outside the kernel. Inside
-# it, `means = cuda.const.array_like(MEANS)` gives a table in constant memory that you can index.
+# it, `means = cuda.const.array_like(MEANS)` gives a table that you can index. It lies in *constant memory*, which is
+# small, read-only and quick.
 #
 # </details>
 #
@@ -403,9 +406,9 @@ examiner.mark()
 # each way moves, and say why the arithmetic hardly matters.
 
 # %% [markdown] nbgrader={"grade_id": "why-fusion", "solution": true, "grade": true, "points": 5}
-# Each of the three stages reads the picture and writes it again, so they move at least 31 MB where the fused kernel
-# moves 10.3 MB. There is one subtraction for every 4 bytes, and in the time that DRAM moves those the GPU could do over
-# 30, so the time follows the bytes: at least 525,000 cycles against 175,000.
+# Each of the three stages reads the picture and writes it again, so they move at least 31 million bytes where the fused
+# kernel moves 10.3 million. There is one subtraction for every 4 bytes, and in the time that DRAM moves those the GPU
+# could do over 30, so the time follows the bytes: at least 525,000 cycles against 175,000.
 
 # %% [markdown]
 # **Question 2.** A thread can take a pixel or an element. Say what each choice wastes, which picture shows it, and how

@@ -30,6 +30,7 @@ def test_the_masters_answer_passes(puzzle):
         ("add_ten", "pass", "not started", "Replace `pass`"),
         ("add_ten", "if i: out[i] = a[i] + 10", "not yet", "never written"),
         ("add_ten", "out[cuda.grid(1) + 1] = 0", "not yet", "out-of-bounds"),
+        ("add_ten", "if i == 0:\n for k in range(a.size): out[k] = a[k] + 10", "not yet", "Write no loop"),
         ("negate", "share = a.size // n + 1\nfor k in range(i * share, min(i * share + share, a.size)): out[k] = -a[k]",
          "not yet", "neighbouring lanes"),
         ("negate", "if i == 0:\n for k in range(a.size): out[k] = -a[k]", "not yet", "The results are right"),
@@ -68,7 +69,7 @@ def test_a_kernel_that_just_misses_the_idea_is_told_so(puzzle, kernel, changes, 
 @pytest.mark.parametrize(
     ("exercise", "answer", "status", "words"),
     [
-        ("sbc_floor_cycles", 672 * 1280 * 3 * 4 / 59, "passed", "10.3 MB"),
+        ("sbc_floor_cycles", 672 * 1280 * 3 * 4 / 59, "passed", "10.3 million"),
         ("sbc_floor_cycles", 672 * 1280 * 3 * 2 / 59, "not yet", "written too"),
         ("warps_with_a_live_lane", 97, "passed", "96.6%"),
         ("warps_with_a_live_lane", 10, "not yet", "share of the lanes"),
