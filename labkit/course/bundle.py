@@ -18,7 +18,7 @@ from labkit.course.course import Course
 from labkit.course.terms import RUBRICS, course_rubric
 from labkit.paths import course_files, data_dir
 
-MANUAL = ("language.md", "mlu.md", "simt.md", "timing.md", "gpu-timing.md")
+MANUAL = ("language.md", "mlu.md", "simt.md", "c.md", "opencl.md", "timing.md", "gpu-timing.md")
 """The pages of a checkout that a student needs, and that hold no answer."""
 
 _README = """\

@@ -101,7 +101,8 @@ class Course:
     def assignments(self) -> dict[str, Lab | None]:
         """Those that have been released, by name. An ordinary nbgrader assignment is None."""
         with self.gradebook() as gradebook:
-            return {each.name: _lab(each) for each in sorted(gradebook.assignments, key=lambda each: each.name)}
+            released = (each for each in gradebook.assignments if each.notebooks)  # Formgrader can date the others.
+            return {each.name: _lab(each) for each in sorted(released, key=lambda each: each.name)}
 
     def labs(self, only: str | None = None) -> list[Lab]:
         return [self.lab(only)] if only else [lab for lab in self.assignments().values() if lab]

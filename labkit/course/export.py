@@ -85,7 +85,8 @@ def _column(course: Course, name: str, lab: Lab | None) -> _Column:
     unmarked = without_a_mark(course, lab, found) if lab else set(course.students_in("submitted", name)) - found.keys()
     weight = course.settings(name).weight
     if weight is None:
-        weight = tasks.find(lab.task).weight if lab else 0.0
+        resit = lab and lab.task != name and lab.task in course.assignments()  # Most of the class would have 0 for it.
+        weight = tasks.find(lab.task).weight if lab and not resit else 0.0
     return _Column(name, lab, due, most, weight, found, unmarked)
 
 

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -29,10 +33,11 @@ def release(course: Course, assignment: str, due: datetime | None = None) -> Pat
                 known = ", ".join(sorted({*folder.available_labs(), *own}))
                 raise CourseError(f"There is no assignment {assignment!r}. The choices are {known}.")
             folder.add_lab(course, assignment, course.settings(assignment))
-        convert(course, GenerateAssignment, {}, assignment_id=assignment, student_id=".")
         released = course.folder("release", assignment)
-        _require_no_secrets(course, released)
-        if lab := course.assignments()[assignment]:
+        with _restored_on_failure(released):
+            convert(course, GenerateAssignment, {}, assignment_id=assignment, student_id=".")
+            _require_no_secrets(course, released)
+        if lab := course.assignments().get(assignment):
             course_terms(course.root, lab.name, lab.task)  # A wrong rubric is better found now than at the deadline.
         if due is not None:
             with course.gradebook() as gradebook:
@@ -42,6 +47,21 @@ def release(course: Course, assignment: str, due: datetime | None = None) -> Pat
     return released
 
 
+@contextmanager
+def _restored_on_failure(released: Path) -> Iterator[None]:
+    """nbgrader deletes the last release before it tries the next, and marking and bundles both read it."""
+    with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
+        kept = shutil.copytree(released, Path(scratch, "kept")) if released.is_dir() else None
+        try:
+            yield
+        except BaseException:
+            if released.is_dir():
+                utils.rmtree(str(released))
+            if kept:
+                shutil.copytree(kept, released)
+            raise
+
+
 def _require_no_secrets(course: Course, released: Path) -> None:
     """nbgrader copies every file beside the notebook as it is, such as a paired script with the solutions in it."""
     seed = read_seed(course.root).encode()
@@ -49,5 +69,4 @@ def _require_no_secrets(course: Course, released: Path) -> None:
         data = path.read_bytes() if path.is_file() else b""
         if seed in data or _SECRET_REGION.search(data):
             what = "the secret seed" if seed in data else "a solution or a hidden test"
-            utils.rmtree(str(released))
             raise CourseError(f"Nothing was released: {path.relative_to(released)} holds {what}. Move it from source/.")

@@ -38,7 +38,7 @@ class Settings:
     attempts: str = "latest"
     """Which of a student's attempts counts."""
     weight: float | None = None
-    """In the course's total. None is the lab's own weight, or 0 for an ordinary assignment."""
+    """In the course's total. None is the lab's own weight, or 0 for a resit or an ordinary assignment."""
 
 
 def read_settings(course: Path, assignment: str) -> Settings:

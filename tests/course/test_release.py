@@ -81,7 +81,22 @@ def test_a_secret_beside_the_notebook_stops_the_release(room, secret):
     (room.root / "source/sbc-mlu/notes.txt").write_bytes(original.read_bytes())
     with pytest.raises(CourseError, match=f"notes.txt holds .* {secret}"):
         room.labkit("release", "sbc-mlu")
-    assert not (room.root / "release/sbc-mlu").exists()
+    assert [path.name for path in (room.root / "release/sbc-mlu").iterdir()] == ["sbc-mlu.ipynb"]  # the last release
+
+
+def test_an_assignment_that_formgrader_has_only_dated_is_not_released(room):
+    with room.gradebook() as gradebook:
+        gradebook.add_assignment("nms-mlu", duedate="2027-03-01 12:00:00 UTC")
+    with pytest.raises(CourseError, match="nms-mlu has not been released"):
+        room.labkit("grade", "nms-mlu")
+
+
+def test_a_resit_has_no_weight_in_the_totals(room, tmp_path):
+    (room.root / "source/resit").mkdir()
+    (room.root / "source/resit/resit.ipynb").write_bytes((room.root / "source/sbc-mlu/sbc-mlu.ipynb").read_bytes())
+    room.labkit("release", "resit")
+    room.labkit("export", tmp_path / "totals.csv", "--format", "totals")
+    assert (tmp_path / "totals.csv").read_text(encoding="utf-8-sig").startswith("student_id,name,sbc-mlu (x 1),total")
 
 
 def test_a_lab_that_the_course_lacks_is_added_when_it_is_released(tmp_path, room):
