@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from labkit import paths
 
 NBGRADER_STAGE = "NBGRADER_EXECUTION"
-"""nbgrader sets it to "autograde" while it marks a notebook."""
+"""nbgrader sets it to "autograde" or "validate" while it runs a notebook."""
 
 
 def child_environment() -> dict[str, str]:

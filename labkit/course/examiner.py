@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,4 +96,7 @@ class Examiner:
         display(output_data(marked), raw=True)
         if not given and (warning := warning_about_saved_copy()):
             print(warning)
+        if os.environ.get(NBGRADER_STAGE) == "validate" and marked.report.score < FULL_MARKS:
+            # Validate shows a cell's stderr, and none of its other outputs.
+            print(f"You can hand this in as it is.\n{marked.report.to_text()}", file=sys.stderr)
         return points_for(marked.report, given.points if given else FULL_MARKS)

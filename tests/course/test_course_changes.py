@@ -19,6 +19,7 @@ from labkit.course.execute import ExecuteTests
 from labkit.course.sample_class import SampleSubmission
 from labkit.course.settings import read_seed
 from labkit.errors import LabkitError
+from labkit.paths import course_files
 
 
 def notebook(ladder=None):
@@ -134,6 +135,15 @@ def test_a_test_cell_refuses_to_mark_under_nbgraders_own_executor(monkeypatch):
     monkeypatch.delenv(SUBMISSION_VARIABLE, raising=False)
     with pytest.raises(LabkitError, match="without labkit's preprocessors"):
         Examiner(marking.assignments()[0]).use_hidden_cases()
+
+
+@pytest.mark.parametrize(("stage", "shown"), [("validate", True), ("", False)])
+def test_validate_is_told_why_the_mark_is_short(monkeypatch, capsys, stage, shown):
+    report = marking.check("energy", course_files("solutions") / "ladder/energy/65.py")
+    monkeypatch.setattr("labkit.marking.check", lambda name: report)
+    monkeypatch.setenv("NBGRADER_EXECUTION", stage)
+    assert Examiner("energy").mark() == 65
+    assert ("The smallest memory plan" in capsys.readouterr().err) == shown
 
 
 def test_an_instructors_own_preprocessors_are_kept():
