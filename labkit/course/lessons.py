@@ -21,7 +21,7 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader import preprocessors, utils
 
-from labkit.course.cells import KERNELSPEC, QUESTION_SUFFIX, grade_id, is_prose_answer
+from labkit.course.cells import KERNELSPEC, MARK_CELL, QUESTION_SUFFIX, examined_lab, grade_id, is_prose_answer
 from labkit.errors import LabkitError
 from labkit.marking.reading import STUB
 from labkit.paths import course_files
@@ -109,6 +109,8 @@ def source_notebook(master: Path) -> NotebookNode:
             cell.metadata.pop(key, None)
         if "incorrectly_encoded_metadata" in cell.metadata or "nbgrader" in cell.metadata.get("title", ""):
             raise LessonError(f"The metadata of cell {number} of {master} is not valid JSON.")
+        if grade_id(cell) == MARK_CELL and (lab := examined_lab(cell.source)) not in (None, master.stem):
+            raise LessonError(f"The mark cell of {master} would mark it as {lab}. Write {master.stem} there instead.")
         if "nbgrader" in cell.metadata:
             cell.metadata.nbgrader = {**_UNSET_FLAGS, **cell.metadata.nbgrader}
         cell.id = grade_id(cell) or f"cell-{number}"

@@ -39,5 +39,9 @@ def workbench(assignment: str, edition: str = "builtin", model: str | None = Non
 @functools.cache
 def _discover() -> dict[str, Task]:
     names = (found.name for found in pkgutil.iter_modules(__path__, f"{__name__}.") if not found.ispkg)
-    modules = map(importlib.import_module, names)
-    return {task.name: task for module in modules for task in getattr(module, "TASKS", ())}
+    found: dict[str, Task] = {}
+    for module in map(importlib.import_module, names):
+        for task in getattr(module, "TASKS", ()):
+            if found.setdefault(task.name, task) is not task:
+                raise LabkitError(f"Two modules of {__name__} have a task named {task.name!r}. Give yours a new name.")
+    return found
