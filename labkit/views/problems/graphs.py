@@ -22,7 +22,7 @@ from labkit.views.records import named
 if TYPE_CHECKING:
     from labkit.graph.pricing import NodeCost
 
-MOST_CHIPS = 5
+MOST_CHIPS = 4
 _LEFT, _LANE = 60, 26
 _PLACES = {"host": "host", "pcie": "PCIe"}
 """Any other placement is the card."""
@@ -38,41 +38,38 @@ def model(latencies: Any) -> View:
     window = Window(0, max(latency.seconds for latency in runs.values()), _LEFT, WIDTH - _LEFT - 4)
     first, drawing, top = next(iter(runs.values())).seconds, Drawing(), 0.0
     lines: list[str] = []
+    legend = {"steps that differ": "orange"}
     for name, latency in runs.items():
-        changed = [node for node in latency.nodes if _identity(node) not in common]
+        marked = {node: "orange" for node in latency.nodes if _identity(node) not in common}
         if len(runs) == 1:
-            changed = _slowest_kinds(latency.nodes)
+            legend = dict(zip(_slowest_operators(latency.nodes), ("orange", "green", "yellow"), strict=False))
+            marked = {node: legend[node.op] for node in latency.nodes if node.op in legend}
         heading = f"{name}: {duration(latency.seconds)}" + (f", {against(first, latency.seconds)}" if lines else "")
         drawing.text(0, top + 12, heading, 18, bold=True)
-        lines += [heading, *_chips(drawing, top + 28, latency.nodes, changed)]
-        top = _lanes(drawing, top + 82, latency.nodes, set(changed), window) + 10
+        lines += [heading, *_chips(drawing, top + 28, latency.nodes, marked)]
+        top = _lanes(drawing, top + 82, latency.nodes, marked, window) + 10
     unit, name = (1e-3, "ms") if window.stop >= 5e-3 else (1e-6, "µs")
     top = drawing.axis(_LEFT, window.width, top - 6, round_ticks(0, window.stop / unit), f"simulated time, in {name}")
-    marked = "the slowest operators" if len(runs) == 1 else "steps that differ"
-    height = drawing.legend(
-        top, {marked: "orange", "others on the card": "sky", "on the host": "pink", "copies": "grey"}
-    )
+    height = drawing.legend(top, {**legend, "others on the card": "sky", "on the host": "pink", "copies": "grey"})
     summary = "Above: the nodes, gathered into groups. Below: where and when each step of one run happens."
     return View(Picture("Model", "Where does the model's time go?", summary, height, [drawing], lines=lines))
 
 
-def _slowest_kinds(nodes: Sequence[NodeCost]) -> list[NodeCost]:
-    """Every node of the three operators that take longest in all. One of many like nodes would pass for them all."""
+def _slowest_operators(nodes: Sequence[NodeCost]) -> list[str]:
+    """Over all of their nodes, since one convolution picked out of many would pass for them all."""
     seconds: dict[str, float] = defaultdict(float)
     for node in nodes:
         seconds[node.op] += node.seconds
-    slowest = sorted(seconds, key=lambda op: -seconds[op])[:3]
-    return [node for node in nodes if node.op in slowest]
+    return sorted(seconds, key=lambda op: -seconds[op])
 
 
 def _identity(node: NodeCost) -> tuple[str, str, str]:
     return node.name, node.op, node.placement
 
 
-def _chips(drawing: Drawing, top: float, nodes: Sequence[NodeCost], changed: Sequence[NodeCost]) -> list[str]:
-    """The marked nodes, gathered by operator, and the rest as one. A group stands where its middle node runs."""
+def _chips(drawing: Drawing, top: float, nodes: Sequence[NodeCost], marked: Mapping[NodeCost, str]) -> list[str]:
+    """The marked nodes, gathered by operator, and the rest as one. A group stands where it is half done."""
     groups: dict[tuple[str, str], list[NodeCost]] = defaultdict(list)
-    marked = set(changed)
     for node in filter(marked.__contains__, nodes):
         groups[node.op, _PLACES.get(node.placement, "card")].append(node)
     slowest = sorted(groups, key=lambda key: -sum(node.seconds for node in groups[key]))[:MOST_CHIPS]
@@ -81,7 +78,7 @@ def _chips(drawing: Drawing, top: float, nodes: Sequence[NodeCost], changed: Seq
             f"{len(group)} \N{MULTIPLICATION SIGN} {op}" if len(group) > 1 else op,
             f" on the {place}" * (place == "host"),
             group,
-            "orange",
+            marked[group[0]],
         )
         for (op, place), group in groups.items()
         if (op, place) in slowest
@@ -90,7 +87,7 @@ def _chips(drawing: Drawing, top: float, nodes: Sequence[NodeCost], changed: Seq
     if rest := [node for node in nodes if node not in listed]:
         chips.append((counted(len(rest), "other step"), "", rest, "sky"))
     order = {node: number for number, node in enumerate(nodes)}
-    chips.sort(key=lambda chip: order[chip[2][len(chip[2]) // 2]])
+    chips.sort(key=lambda chip: order[_half_way(chip[2])])
     pitch, lines = min((WIDTH - _LEFT + 26) / len(chips), 230), []
     drawing.text(0, top + 23, "nodes", 15, "soft")
     for number, (name, place, group, fill) in enumerate(chips):
@@ -106,7 +103,14 @@ def _chips(drawing: Drawing, top: float, nodes: Sequence[NodeCost], changed: Seq
     return lines
 
 
-def _lanes(drawing: Drawing, top: float, nodes: Sequence[NodeCost], changed: set[NodeCost], window: Window) -> float:
+def _half_way(group: Sequence[NodeCost]) -> NodeCost:
+    ends = np.cumsum([node.seconds for node in group])
+    return group[int(np.searchsorted(ends, ends[-1] / 2))]
+
+
+def _lanes(
+    drawing: Drawing, top: float, nodes: Sequence[NodeCost], marked: Mapping[NodeCost, str], window: Window
+) -> float:
     ends = list(accumulate(node.seconds for node in nodes))
     for place, usual in (("host", "pink"), ("PCIe", "grey"), ("card", "sky")):
         own = [
@@ -116,8 +120,9 @@ def _lanes(drawing: Drawing, top: float, nodes: Sequence[NodeCost], changed: set
             continue
         drawing.text(0, top + _LANE / 2 - 1, place, 15, "soft")
         drawing.box(window.left, top, window.width, _LANE - 2, "faint")
-        for fill, is_marked in ((usual, False), ("orange", True)):
-            chosen = [(node, end) for node, end in own if (node in changed) == is_marked and node.seconds]
+        for fill in (usual, *dict.fromkeys(marked.values())):
+            is_marked = fill != usual
+            chosen = [(node, end) for node, end in own if marked.get(node, usual) == fill and node.seconds]
             finishes = np.array([end for _, end in chosen])
             for x, width, first, last in window.spans(
                 finishes - [node.seconds for node, _ in chosen], finishes, 1 if is_marked else 4
