@@ -11,6 +11,9 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from labkit.errors import LabkitError
+from labkit.paths import course_files
+
 
 def check(
     assignment: Annotated[str, typer.Argument(help="Such as sbc-mlu.")],
@@ -23,6 +26,12 @@ def check(
     """Mark one answer, and say what the next tier needs. Exits with 0 whenever it can give a mark, even a mark of 0."""
     from labkit import marking
 
+    if assignment not in marking.assignments() and assignment in (lab.name for lab in course_files("labs").glob("*")):
+        raise LabkitError(f"{assignment} is not marked. Its checks are in the notebook, one below each exercise.")
+    if (inside := file / f"{assignment}.ipynb").is_file():
+        file = inside
+    if file.stem != assignment and {file.stem, assignment} <= {*marking.assignments()}:
+        print(f"{file.name} is named after another lab. Did you mean: labkit check {file.stem} ...", file=sys.stderr)
     cells = marking.read_answer(assignment, file)
     # Standard output carries the report and nothing else, whatever a library may print on the way.
     with redirect_stdout(sys.stderr), Console(stderr=True).status(Text("Starting")) as status:

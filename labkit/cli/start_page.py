@@ -44,7 +44,7 @@ _HOW_TO_WORK = """\
 - **Shift+Enter** runs a cell. Go from the top down, and replace each `# YOUR CODE HERE` and the `pass` under it.
 - After you change a cell, run it again, and then its check. A check sees only the cells that you have run.
 - When you come back another day, choose **Run > Run All Cells** first, since Python has forgotten them all.
-- `help(bang.memcpy)` describes a function. **View > Show Line Numbers** helps you find the line that an error names.
+- `help(bang.mul_const)` describes a function. **View > Show Line Numbers** helps you find the line that an error names.
 - Before you hand in a marked lab, choose **Kernel > Restart Kernel and Run All Cells**, look at the mark, and save.
 - For a clean copy of a notebook, rename yours and start labkit again. It never writes over your work.
 

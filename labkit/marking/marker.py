@@ -72,12 +72,16 @@ def examine(
 
     judgements = {name: judge(rules, attempt_under(rules)) for name, rules in rubrics.items()}
     judgement, findings = judgements[chosen.name], attempt_under(chosen).findings()
+    summary = judgement.summary
+    if all(tier.passed for tier in judgement.tiers):
+        for name in (name for name, other in judgements.items() if other.score < judgement.score):
+            summary += f" The {name} rubric asks for more: check with it to see what."
     report = Report(
         assignment=task.name,
         score=judgement.score,
         rubric=chosen.name,
         marks={name: each.score for name, each in judgements.items()},
-        summary=judgement.summary,
+        summary=summary,
         tiers=judgement.tiers,
         edition=edition,
         model=material.description,

@@ -56,6 +56,13 @@ def test_lab_copies_what_is_missing_and_never_touches_a_students_work(tmp_path):
     assert notebook.read_text() == "my work"
 
 
+def test_check_helps_with_a_lesson_a_folder_and_another_labs_notebook():
+    labs, run = course_files("labs"), CliRunner().invoke
+    assert "is not marked" in labkit("check", "intro-mlu", labs / "intro-mlu/intro-mlu.ipynb").stderr
+    assert "qbn: 0 / 100" in run(app, ["check", "qbn", str(labs / "qbn")]).stdout
+    assert "labkit check energy" in run(app, ["check", "qbn", str(labs / "energy/energy.ipynb")]).stderr
+
+
 def test_lab_refuses_the_clean_copies_as_a_place_to_work():
     assert "clean copies" in labkit("lab", course_files("labs"), "--copy-only").stderr
 

@@ -35,6 +35,11 @@ def test_the_next_tier_names_the_cause_and_its_line(mark, answer, blocker, point
     assert line in answer(points).splitlines()[number - 1]
 
 
+def test_full_marks_point_to_a_rubric_that_asks_for_more(mark, answer):
+    assert "The strict rubric asks for more" in mark(answer(90)).summary
+    assert mark(answer(100)).summary == "Every tier holds. Well done."
+
+
 def test_the_strict_rubric_holds_the_cycles_of_the_best_answer(mark, answer):
     rubric = tomllib.loads(standard_rubrics(tasks.find("sbc-mlu"))["strict"].read_text(encoding="utf-8"))
     assert round(mark(answer(100), rubric="strict").kernel_ms * 1e6) == rubric["reference_cycles"]  # at 1 GHz
