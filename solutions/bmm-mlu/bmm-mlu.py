@@ -101,6 +101,7 @@ print(graph.show_nodes(frozen_graph, "layer_0/attention/scores"))
 # %% [markdown]
 # `adj_y` says that the right operand is stored transposed, with one key in each row. Here are the shares of one head,
 # for the first tokens of your question. A bright square means that the row's token takes much from the column's.
+# `[CLS]` marks the start, `[SEP]` ends the question, and `##` marks the rest of a word.
 
 # %%
 own_feeds = bench.feeds(own_question)
@@ -135,7 +136,7 @@ practice.check("scores_memory_cycles", None)  # put your answer in place of None
 
 # %% nbgrader={"grade_id": "numpy-operator", "solution": true}
 def bmm_numpy(left, right):
-    # 1. Convert both to float32, and swap the last two axes of right.
+    # 1. Convert both to float32, and swap the last two axes of right. (.T would reverse all four.)
     # 2. Multiply with @, and return the result as half.
     ### BEGIN SOLUTION
     return (left.astype(np.float32) @ right.astype(np.float32).swapaxes(-1, -2)).astype(np.float16)
@@ -203,8 +204,11 @@ practice.check("int16_format", int16_format)
 #
 # ### Quantise a tile
 #
-# Start with a helper. `bang.half2int16_rd(dst, src, count, pos)` divides by `2**pos` and rounds. A half and an int16
-# are the same size, so it can work in place: `tile.view(np.int16)` is the same memory as `tile`, read as integers.
+# Start with a **helper**: a function under `@bang.func`, which a kernel calls like any other. Two small ones are given.
+#
+# `bang.half2int16_rd(dst, src, count, pos)` divides by `2**pos` and rounds. A half and an int16 are the same size, so
+# it can work in place: `tile.view(np.int16)` is the same memory as `tile`, read as integers. Give that view as `dst`,
+# and later as `pixels`. The check of the next kernel tries your `quantise` too.
 
 
 # %% nbgrader={"grade_id": "helpers", "solution": true}
@@ -488,7 +492,7 @@ practice.check("bmm_tiled", bmm)
 #
 # | attribute or rule | meaning |
 # |:--|:--|
-# | `adj_x` | if True, `left` is stored [k, m], and otherwise [m, k] |
+# | `adj_x` | **adjoint**, here transposed. If True, `left` is stored [k, m], and otherwise [m, k] |
 # | `adj_y` | if True, `right` is stored [n, k], **as your kernel wants it**, and otherwise [k, n] |
 # | **broadcasting** | if one operand's `dim_0` or `dim_1` is 1, its one matrix serves every index of that axis |
 #
@@ -716,7 +720,9 @@ if graph_check:
 # 2. **Products on the host.** The card runs everything else, as it would if nobody had written your operator.
 # 3. **Your operator.** Nothing leaves the card.
 # 4. **Fused layers.** Each whole layer is one kernel, which keeps its tokens in NRAM from start to finish. labkit
-#    supplies this one, in `labkit/models/bert/layer_kernel.py`. It uses only the intrinsics that you know.
+#    supplies this one, in `labkit/models/bert/layer_kernel.py`. It uses the same `bang` as your kernels.
+#
+# Simulating them all takes up to half a minute.
 
 # %%
 fused_model = bench.reference.fused()
@@ -813,6 +819,7 @@ practice.check("bmm_reuse", bmm)
 #
 # Both are cured by the cluster's 2 MB of **SRAM**, from `bang.sram`. A fifth core, the **memory core**, runs your
 # kernel too. It alone carries out `GDRAM2SRAM` and `SRAM2GDRAM`, and it skips all other copies and vector work.
+# `bang.sync_cluster()` is the barrier, now for all five.
 #
 # ```text
 #                   memory core          four cores, each with its own 128 filters          memory core
@@ -846,7 +853,8 @@ practice.check("bmm_sram", bmm)
 #
 # ### Double buffering
 #
-# The memory core now waits while the others compute, and they wait while it copies. The timeline shows it.
+# The memory core now waits while the others compute, and they wait while it copies. The timeline shows it: `mem. 0` is
+# the memory core, and **move** is the stream for copies that stay on the chip.
 
 # %%
 overlap_check = practice.check("bmm_overlap", bmm)
@@ -920,9 +928,9 @@ examiner.mark()
 # %% [markdown] nbgrader={"grade_id": "four-ways", "solution": true, "grade": true, "points": 5}
 # The host takes about 2 s because it does 50 G multiply-adds a second. With only the products left on it, the model
 # takes 96 ms, of which 60 are those products and their trips over PCIe. The operator removes both, which gives 39 ms.
-# Its own share of that is 3 ms, so a perfect one would gain under a tenth. The rest is some 25 kernels a layer, each of
-# which reads its input from GDRAM and writes its result back, and dense layers whose cores each read their own copy of
-# the operands. The fused kernel keeps the tokens in NRAM and reads the weights once for each cluster: 12 ms.
+# Its own share of that is 2.5 ms, so a perfect one would gain under a tenth. The rest is some 25 kernels a layer, each
+# of which reads its input from GDRAM and writes its result back, and dense layers whose cores each read their own copy
+# of the operands. The fused kernel keeps the tokens in NRAM and reads the weights once for each cluster: 12 ms.
 
 # %% [markdown]
 # ## Step 9. Optional: fine-tuning

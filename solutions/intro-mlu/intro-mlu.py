@@ -28,6 +28,7 @@ from labkit import bang, practice, views
 # | **task** | one running copy of the kernel |
 # | **GDRAM** | the card's main memory: large, slow to reach, shared by all cores |
 # | **NRAM** | a core's own memory: small and quick. It is **on chip** |
+# | **PCIe** | the link between the host and the card |
 # | **cycle** | one tick of the card's clock, here a nanosecond. 1,000 cycles are 1 µs |
 
 # %%
@@ -75,6 +76,7 @@ launch
 #   starts `i` elements further on. There is no `p[row, col]`, no `p[-1]` and no `p * 2`.
 # - The floating-point types are `np.float32` and `np.float16`, which is called **half**. NumPy's usual `float64` is
 #   not there.
+# - `help(bang.mul_const)`, in a cell of its own, describes a function. To add a cell, press **+** in the toolbar.
 #
 # ### Exercise 1: reverse
 #
@@ -283,8 +285,8 @@ def sums_vector(sums, table):
 labkit.profile(measure("vectors", sums_vector))
 
 # %% [markdown]
-# No line runs more than 256 times now. The hatched part of a bar is **waiting**: the load cannot overwrite `tile`
-# until the vector unit has finished with it.
+# No line runs even 300 times now. The pictures call the vector unit's work **compute**. The hatched part of a bar is
+# **waiting**: the load cannot overwrite `tile` until the vector unit has finished with it.
 #
 # ### Exercise 3: gap
 #
@@ -448,7 +450,7 @@ views.timeline(launches["overlapped, 16 cores"], cores=[0], stop=30_000)
 
 # %% [markdown]
 # The computing now hides under the loads. The scalar unit's long waits are at `bang.sync()`, and cost nothing, since io
-# is busy all through them. Here is the whole journey.
+# is busy all through them. The gain is small, because there was little computing to hide. Here is the whole journey.
 
 # %%
 views.compare(launches)
@@ -625,7 +627,8 @@ team_sum[bang.UNION1, 4](total, np.arange(101, dtype=np.float32), 101)
 total
 
 # %% [markdown]
-# Take the barrier out and run it again: the message names both lines of the race. Then put it back.
+# Take the barrier out and run it again. Core 0 now reads a part that another core has not written yet, and gets
+# poison. Then put the barrier back.
 #
 # (Each cluster also has a *memory core*, which copies between GDRAM and SRAM. You will not need it yet.)
 #

@@ -110,8 +110,8 @@ practice.check("iou", None)  # put your answer in place of None
 # 3. Keep that box, the **winner**, and set its score to 0.
 # 4. **Suppress** every box for which intersection > union x `thresh_iou`: set its score to 0.
 #
-# Here are the network's proposals for the commonest class in that picture. Step through the rounds, and then move the
-# threshold: too low, and neighbours are lost; too high, and doubles stay.
+# Here is what remains of the network's proposals for the commonest class in that picture. Press **Step** to go through
+# the rounds from the start. Then move the threshold: too low, and neighbours are lost; too high, and doubles stay.
 
 # %%
 all_boxes, all_scores = bench.candidates(shown_sample)
@@ -160,10 +160,14 @@ practice.check("nms_numpy", nms_numpy)
 # A round has two halves: find the winner, and suppress. Write a helper for each. Both must work in half and in float.
 # `p.itemsize` is 2 or 4, and an `if` on it costs nothing.
 #
+# A **helper** has `@bang.func` above it. A kernel or another helper calls it like any function, with no square
+# brackets, and it can return values.
+#
 # ### Find the winner
 #
 # `bang.max(dst, src, n)` looks at `n` elements, a multiple of 64. It puts the largest in `dst[0]`. It puts the index in
 # `dst[1]` **as the raw bits of an integer**, which is a `np.uint16` beside halves and a `np.uint32` beside floats.
+# To read those bits, take a **view**: `dst.view(np.uint16)` is a pointer to the same memory, as 16-bit integers.
 
 
 # %% nbgrader={"grade_id": "best-in-tile", "solution": true}
@@ -184,7 +188,8 @@ practice.check("best_in_tile", best_in_tile)
 # %% [markdown]
 # <details><summary>Hint</summary>
 #
-# `result.view(np.uint16)` is the same memory, read as 16-bit integers. Return two values with a comma between them.
+# Take the view first, and then the element: `result.view(np.uint16)[1]`. Choose the view by `result.itemsize`. Return
+# two values with a comma between them.
 #
 # </details>
 #
@@ -277,7 +282,9 @@ practice.check("suppress_in_tile", suppress_in_tile)
 # | 5 | `save_method`, `output_stride` | the output's layout |
 # | 6 | `split_mode`, `sram` | 1 core or 4, and 30 elements that the four share |
 #
-# In this step there are at most 64 boxes, everything is in NRAM, and one core runs.
+# In this step there are at most 64 boxes, everything is in NRAM, and one core runs. So a copy's direction is
+# `bang.NRAM2NRAM`, and the pictures call its stream **move**. To carve up `buffer`, take pointers such as
+# `buffer[64:]`.
 
 # %% nbgrader={"grade_id": "kernel", "solution": true}
 # Your constants, and the helpers of steps 4 to 6, go here.
@@ -529,7 +536,8 @@ labkit.check("nms-mlu", step="segments")
 # ## Step 5. Every memory
 #
 # `src` and `dst` may now each be `bang.GDRAM`, `bang.SRAM` or `bang.NRAM`. A single element `p[i]` can be read or
-# written in any of them, but a copy must name its direction. A direction is just a number, so a helper can return one.
+# written in any of them, but a copy must name its direction, such as `bang.SRAM2NRAM` or `bang.NRAM2SRAM`. A direction
+# is just a number, so a helper can return one.
 #
 # | `save_method` | `output_data` holds |
 # |:--|:--|
@@ -583,16 +591,16 @@ labkit.check("nms-mlu", step="memories")
 # - With `split_mode` 1, only core 0 runs, and it must wait at no barrier. The memory core never calls your function.
 
 # %%
-four_core_trial = try_nms(nms_detection, five_boxes, five_scores, split_mode=4)
+four_core_trial = try_nms(nms_detection, five_boxes, five_scores, split_mode=4, src=bang.SRAM)
 four_core_trial
 
 # %% [markdown]
-# Once that passes, look for the stretches in which cores wait for each other. (The first loads and the last
-# stores are not yours: they put the trial's data in place, and fetch the result.)
+# Once that passes, look for the hatched stretches, in which a core waits: for its own vector unit, or for the other
+# cores. (The first loads and the last stores are not yours: they put the trial's data in place, and fetch the result.)
 
 # %%
 if four_core_trial:
-    display(views.timeline(four_core_trial.launch))
+    display(views.timeline(four_core_trial.launch, cores=[0, 1, 2, 3]))
 
 # %% [markdown]
 # This check is every case: each combination of source, destination, split and save method, in half and in float.
@@ -888,9 +896,10 @@ else:
 # Of 851,760 scores, only about 170 are above the threshold, and yet every round goes through all 10,647 boxes. So
 # **pack** the live ones before the first round:
 #
-# 1. For each segment, `bang.gt` makes a mask of the scores above `thresh_score`, and `bang.count` counts them.
-# 2. If there are any, load the boxes. `bang.collect` gathers the chosen elements of a plane, and a copy adds them to a
-#    packed plane in `buffer`.
+# 1. For each segment, `bang.gt(mask, scores, limits, n)` marks the scores above a plane of `thresh_score`.
+#    `bang.count(result, mask, n)` puts their number in `result.view(np.uint32)[0]`, for halves too.
+# 2. If there are any, load the boxes. `bang.collect(dst, plane, mask, n)` gathers the marked elements at the start of
+#    `dst`, and a copy adds them to a packed plane in `buffer`.
 # 3. Point your rounds at the packed planes. They are just a smaller input, in NRAM, and still in the same order.
 #
 # Keep the old way for when they do not fit, and for `save_method` 2, which needs the old indices.
@@ -902,7 +911,7 @@ else:
 # %%
 if graph_check:
     edited_latency = edited_model.latency(SESSION)
-    display(views.compare({"stock YOLOv3": bench.reference.latency(SESSION), "with your operator": edited_latency}))
+    display(views.model({"stock YOLOv3": bench.reference.latency(SESSION), "with your operator": edited_latency}))
     print(edited_latency.table(5))
 else:
     print("This needs the check of step 8 to pass.")

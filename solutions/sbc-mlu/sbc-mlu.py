@@ -128,7 +128,9 @@ practice.check("floor_microseconds", None)  # put your answer in place of None
 # %% [markdown]
 # ### Why the stock nodes are slow
 #
-# Now compare your floor with what the MLU takes. This is the full-size EAST, made ready for the card as in step 5.
+# Now compare your floor with what the MLU takes. This is the full-size EAST, made ready for the card as in step 5,
+# which takes some seconds. `ConcatV2` is TensorFlow's name for Concat, and `Conv2D` is a **convolution**: a layer that
+# slides small filters over the picture. Those layers do nearly all of the network's arithmetic.
 
 # %%
 stock_latency = bench.reference.latency()
@@ -137,7 +139,11 @@ views.model(stock_latency)
 # %% [markdown]
 # Split and Concat do no arithmetic, and yet they take longer than all the convolutions together. Let us do a
 # little of Split's work ourselves: pick the red values out of 10,000 pixels. Each is 2 bytes long, and they lie 6 bytes
-# apart. A **strided** copy can gather such pieces.
+# apart. A **strided** copy can gather such pieces. It moves `segnum + 1` of them, and its strides are in bytes:
+#
+# ```python
+# bang.memcpy(dst, src, piece_bytes, direction, dst_stride, src_stride, segnum)
+# ```
 
 
 # %%
@@ -198,7 +204,8 @@ practice.check("sbc_numpy", sbc_numpy)
 # bang.cycle_sub(dst, src, seg, n_src, n_seg)
 # ```
 #
-# The short buffer `seg` is called the segment, or **mask**. `n_src` must be a multiple of `n_seg`.
+# The short buffer `seg` is called the segment, or **mask**. All three buffers are in NRAM, and `dst` may be `src`.
+# Both lengths count elements, and `n_src` must be a multiple of `n_seg`.
 #
 # ### How long is the mask?
 #
@@ -339,6 +346,7 @@ else:
 #
 # TensorFlow will hand over tensors, and it knows nothing of tasks. A **launcher** is the host code in between: it looks
 # at the tensors' shapes, and launches the kernel. It is compiled too, so it can read `input.shape`, but no elements.
+# It launches as you did above, with square brackets.
 
 
 # %% nbgrader={"grade_id": "launcher", "solution": true}
@@ -515,7 +523,7 @@ if quantisation_check:
 # | key | value |
 # |:--|:--|
 # | `"core_version"` | the card. This lab is marked on the `"MLU270"` |
-# | `"core_num"` | how many of its cores the model may use |
+# | `"core_num"` | how many of its 16 cores the model may use. It must cover your launcher's task type |
 # | `"precision"` | `"int8"` or `"int16"`, to suit your quantisation |
 
 # %% nbgrader={"grade_id": "model", "solution": true}
