@@ -8,6 +8,7 @@ import pytest
 
 import labkit
 from labkit import views
+from labkit.views.gpu import accesses, warps
 from labkit.views.gpu.beats import lanes_of
 from labkit.views.gpu.flow import Flow
 
@@ -162,3 +163,16 @@ def test_ten_million_warp_instructions_stay_under_2_mb_and_say_what_is_sampled(d
 def test_bad_arguments_are_refused_in_words(divergent, call, words):
     with pytest.raises(views.ViewError, match=words):
         call(divergent)
+
+
+def test_memory_opens_on_a_lone_lanes_access_rather_than_a_full_one(define):
+    kernel = define("@cuda.jit\ndef k(a):\n    a[cuda.laneid] += 1\n    if cuda.laneid == 0:\n        a[32] = 1").k
+    launch = kernel[1, 32](np.zeros(33, np.float32))
+    picture = accesses.memory(launch, launch.warp(0))
+    assert "4 of their 32 bytes" in picture.lines[picture.controls[0].start]
+
+
+def test_a_stall_in_a_helper_names_the_helper(define):
+    helper = "@cuda.jit(device=True)\ndef twice(a):\n    return 2 * a[1]\n"
+    launch = define(f"{helper}@cuda.jit\ndef k(a):\n    a[0] = twice(a)").k[1, 1](np.ones(2, np.float32))
+    assert any(line.startswith("global memory") and line.endswith(" of twice") for line in warps.stalls(launch).lines)

@@ -51,9 +51,9 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: 
         return drawing
 
     names = [f"{number + 1} of {len(chosen)}" for number in range(len(chosen))]
-    worst = max(range(len(chosen)), key=lambda number: (_excess(chosen[number][1]), chosen[number][1].kind == "load"))
+    worst = max(range(len(chosen)), key=lambda number: (_waste(chosen[number][1]), chosen[number][1].kind == "load"))
     note = f"These are the accesses of {warp_name(trace)}, in order."
-    note += " It opens on the most wasteful." * (len(chosen) > 1 and _excess(chosen[worst][1]) > 0)
+    note += " It opens on the most wasteful." * (len(chosen) > 1 and _waste(chosen[worst][1]) > (0, 0))
     if len(chosen) < len(found) or len(trace.steps) < trace.total_steps:
         part = f" in {len(trace.steps):,} of its {trace.total_steps:,} instructions" * (
             len(trace.steps) < trace.total_steps
@@ -109,6 +109,11 @@ def _needed(access: Access) -> int:
 
 def _excess(access: Access) -> int:
     return access.transactions - _needed(access) if access.space in ("global", "shared") else 0
+
+
+def _waste(access: Access) -> tuple[int, int]:
+    """The sectors or passes too many, and then the global bytes that are moved for no lane."""
+    return _excess(access), (SECTOR_BYTES * access.transactions - len(_bytes(access))) * (access.space == "global")
 
 
 def _told(access: Access) -> str:

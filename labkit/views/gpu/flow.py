@@ -86,7 +86,7 @@ class Flow:
             into = [(to_x + to_across * forward, to_y + to_down * 0.3)]
             # Sideways, an edge would pass behind a neighbour and seem to be that one's. It takes the gap between rows.
             if source not in outermost:
-                out = [(x + across / 4, y + down + drop) for drop in (0, 4)]
+                out = [(x + across / 4, y + down + drop) for drop in (0, (self.pitch - down) / 3)]
             if target not in outermost:
                 into = [(to_x + to_across / 4, to_y - rise) for rise in (9, 0)]
             points = [*out, (side, out[-1][1]), (side, into[0][1]), *into]

@@ -151,11 +151,12 @@ def stalls(launch: GpuLaunch) -> Picture:
     question, whole = "What do the warps wait for?", sum(launch.stalls.values())
     if not whole:
         return blank("Stalls", question, "Nothing: no warp ever waits.")
-    rows = []
+    rows, has_helpers = [], len({each.location.function for each in launch.lines}) > 1
     for reason in sorted(launch.stalls, key=lambda reason: -launch.stalls[reason]):
         if share := launch.stalls[reason] / whole:
             line = launch.lines[int(np.argmax([each.stalls.get(reason, 0) for each in launch.lines]))]
-            rows.append(Bar(reason, share, percent(share), _FILLS.get(reason, "grey"), f"most at line {line.line}"))
+            where = f"most at line {line.line}" + f" of {line.location.function}" * has_helpers
+            rows.append(Bar(reason, share, percent(share), _FILLS.get(reason, "grey"), where))
     drawing, ticks = Drawing(), {quarter / 4: f"{quarter / 4:.0%}" for quarter in range(5)}
     height = parts.bars(drawing, 0, rows, ticks, "share of all the cycles that warps spend waiting")
     summary = f"The commonest reason is “{rows[0].label}”: the warp was {STALLS[rows[0].label]}."
