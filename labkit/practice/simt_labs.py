@@ -38,7 +38,7 @@ def _nms_objection(result: object, boxes: np.ndarray, scores: np.ndarray, *limit
 EXERCISES = {
     "sbc_floor_cycles": Prediction(
         _SBC_CYCLES,
-        f"{_SBC_CYCLES:,.0f} cycles for 10.3 million bytes. No kernel can beat that on this GPU, and a good one comes close.",
+        f"{_SBC_CYCLES:,.0f} cycles for 10.3 million bytes. No kernel can beat that here, and a good one comes close.",
         "Count the bytes in one picture, double that for the result, and divide by the bytes in a cycle.",
         {
             1 / 2: "That is half of it. A half takes 2 bytes, and the result must be written too.",

@@ -58,7 +58,8 @@ print(bench.stock.show())
 #
 # Your kernel is timed on four of BERT-base's heads: four products of [128, 64] by [64, 128], in half. Moving each
 # tensor through DRAM once takes about 4,400 cycles. This GPU has 8 SMs, and each can start 2 warp instructions in a
-# cycle. If every one of those were a multiply-add, how many cycles would the arithmetic take?
+# cycle. If every one of those were a **multiply-add**, `total += a * b` in each lane, how many cycles would the
+# arithmetic take?
 
 # %%
 practice.check("bmm_floor_cycles", None)  # put your answer in place of None
@@ -86,7 +87,8 @@ practice.check("bmm_numpy", bmm_numpy)
 # %% [markdown]
 # ## Step 3. The kernel and its launcher
 #
-# TensorFlow's `BatchMatMulV2` does two more things, and so must yours.
+# TensorFlow's `BatchMatMulV2` does two more things, and so must yours. Its **adjoint** flags say that an operand is
+# stored transposed.
 #
 # | | means |
 # |:--|:--|
@@ -327,7 +329,8 @@ practice.check("right_row_sectors", None)  # put your answer in place of None
 #
 # Still, every multiply-add costs two loads from global memory, and a block's threads load the same numbers over and
 # over. So let a block of 16 x 16 threads go along k in steps of 16. At each step, every thread loads *one* element of
-# each matrix into a shared **tile**. After a barrier, each does 16 multiply-adds from the tiles.
+# each matrix into a shared **tile**. After a barrier, each does 16 multiply-adds from the tiles. Play the picture: the
+# tile of the result is one block's work.
 
 # %%
 views.matmul(64, 64, 64, tile_m=16, tile_n=16, tile_k=16, pad=16)
@@ -375,14 +378,17 @@ practice.check("loads_per_product", None)  # put your answer in place of None
 # %% [markdown]
 # ### Where does your time go?
 #
-# Work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the next one again.
-# It keeps your last few times, so that you can see what each change was worth.
+# Run this cell once. It makes the data to time your kernel on, and an empty list of tries.
 
 # %%
 timed_left, timed_right = bmm_simt.TIMED.operands(0)
 timed_expected = timed_left.astype(np.float32) @ timed_right.astype(np.float32).swapaxes(2, 3)
 timed_result = np.zeros(timed_expected.shape, np.float16)
 tries = []
+
+# %% [markdown]
+# Now work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the one below
+# again. It keeps your last few times, so that you can see what each change was worth.
 
 # %%
 timed_launch = launch_bmm(timed_left, timed_right, timed_result, adj_x=False, adj_y=True)
@@ -396,7 +402,8 @@ else:
 
 # %% [markdown]
 # The **roofline** shows how much arithmetic each try does for a byte of DRAM traffic, and how near it comes to the
-# limit.
+# limit. Step 1 counted each tensor once. A kernel that fetches them again and again lies further left, under the
+# sloping roof of memory, and tiles move it to the right.
 
 # %%
 if tries:

@@ -54,7 +54,8 @@ stock_objects = bench.stock.predict(shown_sample).above(0.3)
 views.objects(shown_sample.image, stock_objects.boxes, stock_objects.labels)
 
 # %% [markdown]
-# Before suppression it is far less tidy. For each class, NMS repeats one **round**:
+# Before suppression it is far less tidy. NMS has two thresholds, `thresh_score` and `thresh_iou`. For each class, it
+# repeats one **round**:
 #
 # 1. Of the boxes that are still in, find the one with the best score. Stop if that is not above `thresh_score`.
 # 2. Keep it.
@@ -123,7 +124,8 @@ practice.check("nms_of_all_classes", nms_numpy)
 # ```
 #
 # Pass the thresholds on as `np.float32(...)`, or every comparison with them is done in slow float64. Here are two
-# helpers that you may use. A device function can take and return tuples.
+# helpers that you may use: `overlaps(corners(boxes, i), corners(boxes, j), thresh_iou)` says whether box `i` suppresses
+# box `j`. A device function can take and return tuples.
 
 
 # %% nbgrader={"grade_id": "helpers", "solution": true}
@@ -396,18 +398,21 @@ demo_places = np.random.default_rng(0).permutation(32)
 views.divergence(demo_rounds[1, 32](demo_places, np.arange(2, 30, 5), np.ones(32, bool)))
 
 # %% [markdown]
-# The last round takes as long as the first, for a handful of lanes.
+# The green stripes are the test. In the last round it takes as long as ever, for a handful of lanes.
 #
 # ### Where does your time go?
 #
-# Work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the next one again.
-# It keeps your last few times, so that you can see what each change was worth.
+# Run this cell once. It makes the data to time your kernel on, and an empty list of tries.
 
 # %%
 timed_boxes, timed_scores = nms_simt.crowd()
 timed_expected = nms_simt.reference(timed_boxes, timed_scores, 64, 0.45, 0.0625)
 timed_kept = np.zeros_like(timed_expected)
 tries = []
+
+# %% [markdown]
+# Now work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the one below
+# again. It keeps your last few times, so that you can see what each change was worth.
 
 # %%
 timed_launch = launch_nms(timed_boxes, timed_scores, timed_kept, 0.45, 0.0625)
@@ -431,7 +436,8 @@ else:
 # <details><summary>Hint for 80: search together</summary>
 #
 # The profile now shows one lane doing nearly everything. Let each thread find the best of its own boxes. Then reduce
-# those 256 pairs of a score and an index in a tree, as in puzzle 8. For equal scores, compare the indices.
+# those 256 pairs of a score and an index in a tree, as in intro-simt's puzzle 8. For equal scores, compare the
+# indices.
 #
 # </details>
 #
@@ -447,8 +453,8 @@ else:
 #
 # Give each warp a run of the boxes, and a queue in the workspace for the indices of those that are still in. In each
 # round, the warp goes through its queue 32 at a time and writes the survivors back, packed to the front with a ballot
-# as in puzzle 10. It can note its best survivor on the way. Lanes read and write the same queue, so put
-# `cuda.syncwarp()` between the two.
+# as in puzzle 10. It can note its best survivor on the way. The workspace now holds indices, so make it `np.int32`.
+# Lanes read and write the same queue, so put `cuda.syncwarp()`, a barrier for just one warp, between the two.
 #
 # </details>
 

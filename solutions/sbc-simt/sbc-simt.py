@@ -330,13 +330,16 @@ views.divergence(demo_paint[1, 32](np.ones(32, np.float16)))
 #
 # ### Where does your time go?
 #
-# Work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the next one again.
-# It keeps your last few times, so that you can see what each change was worth.
+# Run this cell once. It makes the data to time your kernel on, and an empty list of tries.
 
 # %%
 timed_images = np.random.default_rng(1).integers(0, 256, (1, 672, 1280, 3)).astype(np.float16)
 timed_result = np.zeros_like(timed_images)
 tries = []
+
+# %% [markdown]
+# Now work in a loop: look at the pictures, change **one** thing in step 3, run that cell, and then run the one below
+# again. It keeps your last few times, so that you can see what each change was worth.
 
 # %%
 timed_launch = launch_sbc(timed_images, timed_result)
