@@ -9,7 +9,6 @@ import numpy as np
 from labkit.native.functions import inlined, native, pointer
 from labkit.native.structs import Address, Kind
 
-LARGEST_HALF = 65504.0
 HALF_OVERFLOW = 65520.0
 """The least value that rounds to a half's infinity."""
 
