@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
+from labkit.simt.backend.flow import reverse_postorder
 from labkit.simt.record import BasicBlock, Listing
 from labkit.views.frame import style
 from labkit.views.frame.shapes import Box, Drawing, Point
@@ -108,15 +109,8 @@ def lines_of(listing: Listing, block: int) -> tuple[int, int]:
 
 def _ranks(listing: Listing) -> dict[int, int]:
     """Each block's longest distance from the entry, leaving out the edges that close loops."""
-    finished, seen, path = [], {0}, [(0, iter(listing.blocks[0].successors))]
-    while path:
-        following = next((each for each in path[-1][1] if each not in seen), None)
-        if following is None:
-            finished.append(path.pop()[0])
-        else:
-            seen.add(following)
-            path.append((following, iter(listing.blocks[following].successors)))
-    order = {number: place for place, number in enumerate(reversed(finished))}
+    ordered = reverse_postorder(0, lambda number: listing.blocks[number].successors[::-1])
+    order = {number: place for place, number in enumerate(ordered)}
     ranks = dict.fromkeys(order, 0)
     for number in order:
         for target in listing.blocks[number].successors:
