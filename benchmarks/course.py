@@ -2,7 +2,7 @@
 
 python benchmarks/course.py [--students 200] [--jobs 2] [--lab sbc-mlu ...] [--scaling]
 
-The class is generated. Its notebooks take turns at the lab's five ladder answers, and no two have the same text, so
+The class is generated. Its notebooks take turns at the lab's ladder answers, and no two have the same text, so
 none is spared by another's result. The model caches start empty; the engines' native code is compiled already.
 --scaling first marks a class of a tenth of the size. Exits with 1 if a mark is not the ladder's, if a worker takes
 over 2 GB, if 200 submissions of sbc-mlu take over 15 minutes, or if ten times the class takes over 11 times as long.
@@ -25,8 +25,8 @@ from labkit.course.course import Course
 from labkit.course.folder import available_labs
 from labkit.course.results import results
 from labkit.course.sample_class import SampleSubmission
+from labkit.paths import course_files
 
-LADDER = (100, 90, 80, 70, 60)
 MOST_SECONDS, MOST_BYTES, MOST_GROWTH = 15 * 60, 2e9, 11
 
 
@@ -46,7 +46,8 @@ def labkit(*words):
 
 
 def write_class(lab, count, folder):
-    marks = {f"student{number + 1:04}": LADDER[number % len(LADDER)] for number in range(count)}
+    rungs = sorted((int(path.stem) for path in course_files("solutions").glob(f"ladder/{lab}/*.py")), reverse=True)
+    marks = {f"student{number + 1:04}": rungs[number % len(rungs)] for number in range(count)}
     (folder / "roster.csv").write_text("\n".join(["id", *marks]))
     with zipfile.ZipFile(folder / "class.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for student, points in marks.items():
@@ -69,10 +70,8 @@ def measure(lab, count, jobs):
         again = labkit("grade", course, "--jobs", jobs)[0]
         right = sum(result.mark == wanted[student] for student, result in results(Course(course), lab).items())
     seconds, cpu, peak = collecting[0] + grading[0], collecting[1] + grading[1], grading[2]
-    print(
-        f"{lab:<9}{count:>9}{right:>7}{seconds:>9.0f}{cpu:>8.0f}{cpu / count:>12.1f}{peak / 1e9:>11.2f}{again:>13.1f}"
-    )
-    sys.stdout.flush()
+    times = f"{seconds:>9.0f}{cpu:>8.0f}{cpu / count:>12.1f}"
+    print(f"{lab:<11}{count:>7}{right:>7}{times}{peak / 1e9:>11.2f}{again:>13.1f}", flush=True)
     return seconds, right == count and peak <= MOST_BYTES
 
 
