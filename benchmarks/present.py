@@ -4,7 +4,7 @@ python benchmarks/present.py
 
 Each time runs from the key press or the slider's event to the first frame painted with the new picture. Every
 position of every slider is visited, and nothing is cached. CPU time adds up all processes, and suffers less from a
-busy machine. Exits with 1 if an edit takes over 1 s, or a scene's median slider over 200 ms.
+busy machine. Exits with 1 if an edit takes over 1 s, or a slider over 200 ms.
 """
 
 import shutil
@@ -69,7 +69,7 @@ def main():
             cpu = 1000 * (cpu_seconds() - before) / len(moves)
             sliders = f"{statistics.median(moves):>13.0f} ms{max(moves):>12.0f} ms{cpu:>11.0f} ms"
             print(f"{each.title:<26}{max(edits):>9.0f} ms{sliders}")
-            good &= max(edits) < EDIT_MS and statistics.median(moves) < SLIDER_MS
+            good &= max(edits) < EDIT_MS and max(moves) < SLIDER_MS
     sys.exit(not good)
 
 

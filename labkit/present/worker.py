@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import signal
@@ -84,6 +85,8 @@ def _serve() -> None:
 
     for scene in built_in():  # This compiles or loads both engines, and all else that a first run would wait for.
         perform(scene.kernel, scene.launch, scene.settings)
+    gc.collect()
+    gc.freeze()  # Or each full collection would walk all of Numba's objects, and hold a slider up for 100 ms.
     replies.write(b"\n")
     replies.flush()
     for request in requests:
