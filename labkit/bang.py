@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from labkit.compiler import live, values
 from labkit.compiler.module import Decorator
-from labkit.hosting import language
-from labkit.hosting.function import DECORATOR, host
-from labkit.hosting.operator import Operator
-from labkit.hosting.queues import Notifier, Queue
 from labkit.mlu.dialect import NAMES
 from labkit.mlu.kernel import DeviceFunction, Kernel
 from labkit.mlu.runtime import DeviceArray, malloc, to_device
 from labkit.plugins.yolov3 import yolov3_detection_output
+from labkit.runtime import language
+from labkit.runtime.function import DECORATOR, host
+from labkit.runtime.operator import Operator
+from labkit.runtime.queues import Notifier, Queue
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from labkit.compiler import live, values
 from labkit.compiler.module import Decorator
 from labkit.compiler.types import Scalar
-from labkit.hosting import language
+from labkit.runtime import language
 from labkit.simt import kernel, signatures
 from labkit.simt.intrinsics import NAMES
 from labkit.simt.options import options

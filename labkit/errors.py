@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from labkit.launch import Launch
+    from labkit.runtime.launch import Launch
 
 FaultKind = Literal[
     "out-of-bounds",

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labkit import bang, cuda  # noqa: F401 (they register the names that an answer can import)
-from labkit.bangc import functions, notebooks
 from labkit.compiler.c import sources
 from labkit.compiler.cells import Cell, read_cells, running_shell
 from labkit.compiler.module import Module, OtherCode
 from labkit.compiler.values import Namespace
+from labkit.languages.bang_c import functions, notebooks
 
 OtherCode.reader = notebooks.AnswerC
 if (_shell := running_shell()) is not None:
@@ -23,7 +23,7 @@ def load(path: str | Path) -> Module:
     if path.suffix.lower() in (".mlu", ".h"):
         return Module.of(Namespace(path.name, functions.members(sources.from_file(path))))
     if path.suffix.lower() == ".cl":
-        from labkit.opencl.compiler import kernels  # Few programs need it.
+        from labkit.languages.opencl_c import kernels  # Few programs need it.
 
         return Module.of(Namespace(path.name, kernels.members(sources.from_file(path))))
     cells = read_cells(path)

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from labkit.launch import duration
+from labkit.runtime.launch import duration
 
 
 def _markdown(text: str) -> str:

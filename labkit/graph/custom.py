@@ -19,7 +19,7 @@ from labkit.graph.nodes import attribute, data_inputs, graph_of, make_node, plai
 from labkit.graph.tf import GraphDef, NodeDef, session_config, tf
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 Operators = Mapping[str, "Operator"]
 Launcher = Callable[[NodeDef, Sequence[np.ndarray]], Sequence[np.ndarray]]

@@ -33,7 +33,7 @@ from labkit.graph.shapes import InputShapes, TensorType, checked_input_shapes, i
 from labkit.graph.tf import GraphDef, NodeDef
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labkit import devices
 from labkit.graph.custom import node_attributes
 from labkit.graph.errors import SessionError, quoted
 from labkit.graph.options import SessionOptions
 from labkit.graph.tf import NodeDef
+from labkit.runtime import devices
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator, OperatorRun
+    from labkit.runtime.operator import Operator, OperatorRun
 
 
 def launch_node(

@@ -20,7 +20,7 @@ from labkit.graph.options import SessionOptions
 from labkit.graph.tf import GraphDef, tf
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 FORMAT = "labkit offline model"
 VERSION = 1
@@ -58,8 +58,8 @@ def _source_of(operator: Operator) -> dict[str, Any]:
 
 
 def read(path: Path) -> OfflineModel:
-    from labkit.hosting.operator import Operator
     from labkit.loading import load_cells  # These bring in the engine, which stock graphs do without.
+    from labkit.runtime.operator import Operator
 
     try:
         with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as archive:

@@ -35,11 +35,11 @@ from labkit.graph.quantiser import MLU_DEVICE, chosen_layers
 from labkit.graph.shapes import InputShapes, checked_input_shapes, infer_types, type_of
 from labkit.graph.stock_costs import StockCosts
 from labkit.graph.tf import GraphDef, NodeDef
-from labkit.launch import duration
 from labkit.mlu import costs
+from labkit.runtime.launch import duration
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 Where = Literal["mlu", "gpu", "host", "pcie"]
 

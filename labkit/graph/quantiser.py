@@ -37,7 +37,7 @@ from labkit.graph.tf import GraphDef, NodeDef
 from labkit.text import read_text
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 MLU_DEVICE = "/device:MLU:0"
 METHOD_VERSION = "quantiser 1"

@@ -22,7 +22,7 @@ from labkit.graph.shapes import InputShapes
 from labkit.graph.tf import GraphDef, NodeDef, tf
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator, OperatorRun
+    from labkit.runtime.operator import Operator, OperatorRun
 
 DEFAULT_OFFLINE_MODEL = "model.offline"
 

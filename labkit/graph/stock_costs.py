@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from math import prod
 from typing import ClassVar
 
-from labkit.devices import Device, parameter
 from labkit.graph import op_table
 from labkit.graph.kernel_costs import Product, product_cycles, streaming_cycles, strided_cycles
 from labkit.graph.nodes import Nodes, Shape, attribute_of, constant_value, data_inputs, node_of
 from labkit.graph.shapes import TensorType
 from labkit.graph.tf import NodeDef
 from labkit.mlu.device import MluDevice
+from labkit.runtime.devices import Device, parameter
 
 
 @dataclass(frozen=True, kw_only=True)

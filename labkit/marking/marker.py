@@ -11,12 +11,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, Unpack, overload
 
-from labkit import devices, tasks
+from labkit import tasks
 from labkit.errors import CompileError, LabkitError
 from labkit.marking.judging import failing_cases, judge, judge_step
 from labkit.marking.reading import read_answer
 from labkit.marking.report import Figure, Report, StepReport
 from labkit.marking.rubric import DEFAULT_RUBRIC, Rubric, load_rubric, standard_rubrics
+from labkit.runtime import devices
 from labkit.tasks.common.task import PUBLIC_SEED, AnswerError, Attempt, Conditions, Findings, Task
 
 if TYPE_CHECKING:

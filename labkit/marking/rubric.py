@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from labkit import devices
 from labkit.errors import LabkitError
 from labkit.paths import course_files
+from labkit.runtime import devices
 from labkit.tasks.common.task import Measure, Task
 from labkit.text import read_text
 

@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from labkit import devices
-from labkit.devices import Device, parameter
 from labkit.errors import LabkitError
+from labkit.runtime import devices
+from labkit.runtime.devices import Device, parameter
 
 KB = 1024
 MB = 1024 * KB

@@ -12,13 +12,13 @@ from labkit.compiler import ir, passes
 from labkit.compiler.arithmetic import MATHS_FUNCTIONS, OPERATIONS
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import KernelError, Location
-from labkit.hosting.arguments import register_bits
 from labkit.mlu.device import MEMORY_CORE, MluDevice
 from labkit.mlu.dialect import ANY_INDEX, Call, Declaration
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import POINTER_SLOTS, Op
 from labkit.mlu.intrinsics import DIRECTIONS, ELEMENT_FUNCTIONS, SPECIALS, Space
-from labkit.native.structs import Kind
+from labkit.runtime.arguments import register_bits
+from labkit.runtime.native.structs import Kind
 
 _ZERO = len(SPECIALS)
 """The slot that unused operand fields name."""

@@ -10,7 +10,6 @@ import numpy as np
 from labkit.compiler import arithmetic, ir
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import FaultKind, KernelError, Location, Moment
-from labkit.launch import Buffer
 from labkit.mlu import record, wording
 from labkit.mlu.device import CORES_PER_CLUSTER, VECTOR_BYTES
 from labkit.mlu.dialect import ANY_INDEX, Call
@@ -18,6 +17,7 @@ from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Problem, Status
 from labkit.mlu.intrinsics import DIRECTIONS, Family, Space, TaskType
 from labkit.mlu.run import Run
+from labkit.runtime.launch import Buffer
 
 _COPIES = (Family.COPY, Family.COPY_ASYNC)
 

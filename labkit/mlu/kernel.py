@@ -8,24 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from labkit import devices
 from labkit.compiler import ir
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Definition, Value
 from labkit.errors import KernelError, Location
-from labkit.hosting import queues
-from labkit.hosting.arguments import Argument, HostArguments
-from labkit.hosting.launchable import Helper, Launchable, warn
-from labkit.hosting.memory import Tensor
-from labkit.hosting.queues import Queue
-from labkit.launch import Launch
 from labkit.mlu import faults, record, runtime
 from labkit.mlu.device import current
 from labkit.mlu.dialect import KernelDialect
 from labkit.mlu.encoding import Program, encode
 from labkit.mlu.intrinsics import TaskType
 from labkit.mlu.run import TRACE_EVENTS, Run
+from labkit.runtime import devices, queues
+from labkit.runtime.arguments import Argument, HostArguments
+from labkit.runtime.launch import Launch
+from labkit.runtime.launchable import Helper, Launchable, warn
+from labkit.runtime.memory import Tensor
+from labkit.runtime.queues import Queue
 
 MOST_TASKS = 65_536
 

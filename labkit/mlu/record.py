@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from labkit.compiler.types import Scalar
-from labkit.launch import Launch, LineProfile, Notice, Roofline, Trace
 from labkit.mlu.engine.state import Op, Stream, Tally
 from labkit.mlu.run import Run
+from labkit.runtime.launch import Launch, LineProfile, Notice, Roofline, Trace
 
 UNITS = ("scalar", "compute", "move", "io")
 _COUNTED = tuple(name for name in Tally.dtype.names if Tally.dtype[name].kind == "i")

@@ -9,15 +9,15 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.errors import KernelError
-from labkit.hosting.arguments import Argument, register_bits
-from labkit.hosting.memory import Allocation, padded
-from labkit.launch import Buffer
 from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, MluDevice
 from labkit.mlu.encoding import Program
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, Outcome
 from labkit.mlu.intrinsics import Space, TaskType
-from labkit.native.structs import address_of
+from labkit.runtime.arguments import Argument, register_bits
+from labkit.runtime.launch import Buffer
+from labkit.runtime.memory import Allocation, padded
+from labkit.runtime.native.structs import address_of
 
 TRACE_EVENTS = 20_000
 PRINTED_WORDS = 20_000

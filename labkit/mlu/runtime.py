@@ -9,12 +9,12 @@ import numpy.typing as npt
 
 from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
-from labkit.hosting import queues
-from labkit.hosting.memory import Tensor
-from labkit.hosting.queues import Queue
 from labkit.mlu import costs
 from labkit.mlu.device import current
 from labkit.mlu.dialect import ELEMENT_TYPES
+from labkit.runtime import queues
+from labkit.runtime.memory import Tensor
+from labkit.runtime.queues import Queue
 
 
 class DeviceArray(Tensor):

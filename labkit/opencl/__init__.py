@@ -1,5 +1,6 @@
 """OpenCL on the simulated GPU, in the shape of pyopencl: ``import labkit.opencl as cl``. See docs/opencl.md."""
 
+from labkit.languages.opencl_c.kernels import LocalMemory
 from labkit.opencl import array, cltypes
 from labkit.opencl.commands import (
     enqueue_barrier,
@@ -8,7 +9,6 @@ from labkit.opencl.commands import (
     enqueue_map_buffer,
     enqueue_marker,
 )
-from labkit.opencl.compiler.kernels import LocalMemory
 from labkit.opencl.constants import (
     command_execution_status,
     command_queue_properties,

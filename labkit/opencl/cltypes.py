@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.opencl.compiler.headers import SIZES, WIDTHS
+from labkit.languages.opencl_c.headers import SIZES, WIDTHS
 
 
 def _vector(scalar: np.dtype, width: int) -> np.dtype:

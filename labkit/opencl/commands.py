@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from labkit.hosting.memory import Tensor
 from labkit.opencl.constants import map_flags
 from labkit.opencl.dispatch import CommandQueue, Event, checked_queue
 from labkit.opencl.errors import LogicError
 from labkit.opencl.memory import Buffer, host_bytes
+from labkit.runtime.memory import Tensor
 
 Events = Iterable[Event] | None
 

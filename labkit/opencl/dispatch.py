@@ -11,12 +11,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
-from labkit.hosting import queues
-from labkit.hosting.queues import Notifier
-from labkit.launch import duration
 from labkit.opencl.constants import Queryable, command_execution_status, command_queue_properties
 from labkit.opencl.errors import LogicError
 from labkit.opencl.platforms import Context, Device
+from labkit.runtime import queues
+from labkit.runtime.launch import duration
+from labkit.runtime.queues import Notifier
 from labkit.simt.record import GpuLaunch, Triple
 
 PACKETS_KEPT = 256

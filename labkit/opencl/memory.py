@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from labkit.hosting import queues
-from labkit.hosting.memory import Allocation, Tensor
 from labkit.opencl.constants import mem_flags
 from labkit.opencl.errors import LogicError
 from labkit.opencl.platforms import Context
+from labkit.runtime import queues
+from labkit.runtime.memory import Allocation, Tensor
 
 _FROM_HOST = mem_flags.COPY_HOST_PTR | mem_flags.USE_HOST_PTR
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from labkit.hosting.queues import Notifier
 from labkit.opencl import constants
 from labkit.opencl.constants import Queryable
 from labkit.opencl.errors import LogicError
+from labkit.runtime.queues import Notifier
 from labkit.simt import device as gpu
 
 _EXTENSIONS = (

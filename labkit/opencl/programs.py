@@ -12,22 +12,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from labkit import devices
 from labkit.compiler import ir
 from labkit.compiler.c import sources
 from labkit.compiler.c.tree import Node
 from labkit.compiler.cells import Cell
 from labkit.errors import CompileError
-from labkit.hosting.launchable import warn
-from labkit.hosting.memory import Tensor
-from labkit.opencl.compiler import kernels
-from labkit.opencl.compiler.kernels import ClKernel, LocalMemory
-from labkit.opencl.compiler.target import Range
+from labkit.languages.opencl_c import kernels
+from labkit.languages.opencl_c.kernels import ClKernel, LocalMemory
+from labkit.languages.opencl_c.target import Range
 from labkit.opencl.constants import Queryable, kernel_work_group_info, program_build_info
 from labkit.opencl.dispatch import CommandQueue, Event, checked_events, checked_queue
 from labkit.opencl.errors import BuildError, LogicError
 from labkit.opencl.memory import Buffer, host_bytes
 from labkit.opencl.platforms import Context, Device
+from labkit.runtime import devices
+from labkit.runtime.launchable import warn
+from labkit.runtime.memory import Tensor
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.options import options as gpu_options
 from labkit.text import decode

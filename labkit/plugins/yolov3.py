@@ -11,10 +11,10 @@ from labkit.compiler import operators, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Compiled, Value, describe, integer
-from labkit.hosting import language
 from labkit.mlu.device import CORES_PER_CLUSTER
 from labkit.mlu.intrinsics import Space, TaskType
 from labkit.mlu.kernel import DeviceFunction
+from labkit.runtime import language
 
 NMS_PARAMETERS = (
     *("output_data", "dst", "input_data_score", "input_data_box", "src", "buffer", "buffer_size", "sram", "split_mode"),

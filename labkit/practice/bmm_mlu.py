@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from labkit import devices, views
+from labkit import views
 from labkit.errors import CompileError, KernelError
 from labkit.graph.rounding import FixedPoint
-from labkit.launch import duration
 from labkit.mlu.device import MLU270, WRAM_LANES
 from labkit.mlu.kernel import Kernel
 from labkit.paths import course_files
 from labkit.practice.kernels import STEP_LIMIT
 from labkit.practice.sbc_mlu import Prediction
 from labkit.practice.verdict import Verdict
+from labkit.runtime import devices
+from labkit.runtime.launch import duration
 from labkit.tasks import bmm, bmm_cases
 from labkit.tasks.bmm_cases import Product
 from labkit.tasks.common.answer import is_blank

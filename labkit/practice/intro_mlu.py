@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.launch import Launch
 from labkit.mlu.intrinsics import TaskType
 from labkit.practice.kernels import KernelExercise, Trial
+from labkit.runtime.launch import Launch
 
 ROW = 4096
 """Elements in one row of "brightest"."""

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from labkit import cuda, devices
-from labkit.hosting.memory import Tensor
-from labkit.launch import Launch
+from labkit import cuda
 from labkit.practice.kernels import AnyTrial, KernelExercise
+from labkit.runtime import devices
+from labkit.runtime.launch import Launch
+from labkit.runtime.memory import Tensor
 from labkit.simt.device import WARP_SIZE
 from labkit.views.findings import bytes_used, conflict_factor, lane_use
 

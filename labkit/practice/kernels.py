@@ -9,13 +9,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from labkit import bang, devices, views
+from labkit import bang, views
 from labkit.errors import CompileError, KernelError
-from labkit.hosting.launchable import Launchable
-from labkit.hosting.memory import Tensor
-from labkit.launch import Launch, duration
 from labkit.mlu.intrinsics import TaskType
 from labkit.practice.verdict import Verdict
+from labkit.runtime import devices
+from labkit.runtime.launch import Launch, duration
+from labkit.runtime.launchable import Launchable
+from labkit.runtime.memory import Tensor
 from labkit.tasks.common.answer import is_blank
 
 STEP_LIMIT = 100_000_000

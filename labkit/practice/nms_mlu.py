@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from labkit import bang, devices, views
+from labkit import bang, views
 from labkit.errors import CompileError, KernelError, LabkitError
-from labkit.launch import duration
 from labkit.mlu.intrinsics import Space
 from labkit.mlu.kernel import DeviceFunction
 from labkit.models.yolo.detection import overlaps, suppress
@@ -20,6 +19,8 @@ from labkit.plugins.yolov3 import unsuitable
 from labkit.practice.kernels import STEP_LIMIT
 from labkit.practice.sbc_mlu import Prediction
 from labkit.practice.verdict import Verdict
+from labkit.runtime import devices
+from labkit.runtime.launch import duration
 from labkit.tasks import nms_caller, nms_diagnosis
 from labkit.tasks.common.answer import is_blank
 from labkit.tasks.common.cases import Case

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.views import View, page
 
 Status = Literal["passed", "not yet", "not started"]

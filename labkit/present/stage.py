@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 
 import labkit
-from labkit import bang, cuda, devices, views
+from labkit import bang, cuda, views
 from labkit.errors import KernelError, LabkitError, SourceError
-from labkit.launch import Launch
 from labkit.mlu.device import current
 from labkit.present.scene import Value
+from labkit.runtime import devices
+from labkit.runtime.launch import Launch
 from labkit.views.frame import film
 
 STEP_LIMIT = 200_000_000

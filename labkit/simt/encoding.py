@@ -10,8 +10,8 @@ import numpy as np
 from labkit.compiler import ir
 from labkit.compiler.types import Scalar
 from labkit.errors import Location
-from labkit.hosting.arguments import register_bits
-from labkit.native.structs import Kind
+from labkit.runtime.arguments import register_bits
+from labkit.runtime.native.structs import Kind
 from labkit.simt import isa
 from labkit.simt.backend import code, layout
 from labkit.simt.backend.costs import Price

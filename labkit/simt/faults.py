@@ -8,7 +8,7 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.errors import FaultKind, KernelError, Location, Moment
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import state
 from labkit.simt.engine.state import Problem

@@ -6,16 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from labkit import devices
 from labkit.compiler import arithmetic, ir, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Compiled, Definition, Value
 from labkit.errors import CompileError, KernelError, Location
-from labkit.hosting import queues
-from labkit.hosting.arguments import Argument, HostArguments
-from labkit.hosting.launchable import Helper, Launchable, warn
-from labkit.hosting.memory import Tensor
+from labkit.runtime import devices, queues
+from labkit.runtime.arguments import Argument, HostArguments
+from labkit.runtime.launchable import Helper, Launchable, warn
+from labkit.runtime.memory import Tensor
 from labkit.simt import device, options, runtime, signatures
 from labkit.simt.configuration import Configuration
 from labkit.simt.language import CudaDialect

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import KernelError
-from labkit.hosting.memory import Allocation, Tensor, padded
-from labkit.launch import Buffer
-from labkit.native.structs import address_of
+from labkit.runtime.launch import Buffer
+from labkit.runtime.memory import Allocation, Tensor, padded
+from labkit.runtime.native.structs import address_of
 from labkit.simt import device
 from labkit.simt.backend import code
 from labkit.simt.encoding import Program

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from labkit.errors import LabkitError, Location
-from labkit.launch import Launch, LineProfile
+from labkit.runtime.launch import Launch, LineProfile
 
 Triple = tuple[int, int, int]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from labkit.compiler.types import Scalar
 from labkit.errors import Location
-from labkit.launch import Notice, Roofline, Trace
+from labkit.runtime.launch import Notice, Roofline, Trace
 from labkit.simt.engine import state
 from labkit.simt.engine.state import Op
 from labkit.simt.isa import Unit

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import LabkitError
-from labkit.hosting.arguments import Argument
-from labkit.hosting.memory import Allocation, Tensor
+from labkit.runtime.arguments import Argument
+from labkit.runtime.memory import Allocation, Tensor
 from labkit.simt.backend import code
 from labkit.simt.device import MB, WARP_SIZE
 from labkit.simt.engine.state import NOWHERE, Space

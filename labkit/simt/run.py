@@ -10,9 +10,9 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.errors import KernelError
-from labkit.hosting.arguments import Argument, register_bits
-from labkit.hosting.memory import Tensor, padded
-from labkit.native.structs import address_of, dtype_of
+from labkit.runtime.arguments import Argument, register_bits
+from labkit.runtime.memory import Tensor, padded
+from labkit.runtime.native.structs import address_of, dtype_of
 from labkit.simt.backend import code, lowering
 from labkit.simt.configuration import Configuration
 from labkit.simt.device import GB, LINE_BYTES, WARP_SIZE, GpuDevice

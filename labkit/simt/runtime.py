@@ -10,9 +10,9 @@ import numpy as np
 import numpy.typing as npt
 
 from labkit.errors import KernelError
-from labkit.hosting import queues
-from labkit.hosting.memory import Tensor
-from labkit.hosting.queues import Notifier, Queue
+from labkit.runtime import queues
+from labkit.runtime.memory import Tensor
+from labkit.runtime.queues import Notifier, Queue
 from labkit.simt.device import current
 
 

@@ -15,7 +15,7 @@ from labkit.stream.schedule import Station
 from labkit.stream.threads import StreamError
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 NANOSECONDS_A_PIXEL = {"source": 1.0, "preprocess": 8.0, "postprocess": 0.0, "draw": 4.0, "sink": 1.5}
 SECONDS_A_FRAME = 2e-4

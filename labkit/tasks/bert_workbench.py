@@ -22,7 +22,7 @@ from labkit.models.bert import fused, network
 from labkit.tasks.common.workbench import Evaluation, GraphDef, Model, Settings, Workbench
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 REFERENCE_QUANTISATION = """
 [config]
@@ -115,7 +115,7 @@ class BertModel(Model):
         return self.bench.slots(formats=operand_formats(by_name(self.graph)))
 
     def edited(self, edit: Mapping[str, Any], operator: Operator | Mapping[str, Any]) -> Model:
-        from labkit.hosting.operator import Operator
+        from labkit.runtime.operator import Operator
 
         if self.operators:
             raise LabkitError("This model has been edited already. Start again from the one before the edit.")

@@ -12,10 +12,10 @@ import numpy as np
 
 from labkit import bang
 from labkit.graph.rounding import largest_integer
-from labkit.hosting.operator import OperatorRun, run_launcher
 from labkit.mlu.device import MluDevice
 from labkit.mlu.intrinsics import TaskType
 from labkit.models import bert
+from labkit.runtime.operator import OperatorRun, run_launcher
 from labkit.tasks import bmm_cases, bmm_diagnosis
 from labkit.tasks.bert_workbench import FORMAT_ROLES, BertWorkbench
 from labkit.tasks.bmm_cases import LARGEST_K, Product

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
-from labkit import devices
 from labkit import graph as graphs
 from labkit.compiler.values import Compiled
 from labkit.graph.custom import node_attributes
-from labkit.hosting.operator import Operator
 from labkit.models import bert
+from labkit.runtime import devices
+from labkit.runtime.operator import Operator
 from labkit.tasks.bert_workbench import BertEvaluation, BertModel
 from labkit.tasks.bmm import KERNEL_PARAMETERS, BmmCase, bert_cases
 from labkit.tasks.common.answer import function

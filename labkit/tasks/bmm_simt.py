@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorRun
+from labkit.runtime.operator import OperatorRun
 from labkit.simt.device import GpuDevice
 from labkit.tasks import bmm_cases
 from labkit.tasks.bert_workbench import BertWorkbench

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorRun
+from labkit.runtime.operator import OperatorRun
 from labkit.simt.options import Options, options
 from labkit.tasks.common.cases import Case, generator
 from labkit.tasks.common.exercise_task import ExerciseTask

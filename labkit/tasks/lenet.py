@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from labkit.errors import LabkitError
-from labkit.hosting.memory import Tensor
-from labkit.hosting.operator import OperatorRun
+from labkit.runtime.memory import Tensor
+from labkit.runtime.operator import OperatorRun
 from labkit.simt import runtime
 from labkit.tasks.common.answer import function
 from labkit.tasks.common.cases import Case, generator

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labkit import devices
 from labkit import graph as graphs
-from labkit.hosting.operator import Operator, OperatorRun
 from labkit.models.darknet import Head
 from labkit.models.yolo import detection
 from labkit.models.yolo.architectures import TINY_ANCHORS
 from labkit.models.yolo.detection import TEXTBOOK_LAYOUT, Layout
 from labkit.models.yolo.graphs import OPERATOR_INPUTS
+from labkit.runtime import devices
+from labkit.runtime.operator import Operator, OperatorRun
 from labkit.tasks.common.cases import ERROR_MEASURES, Case
 from labkit.tasks.common.task import Attempt, Conditions, Measure, Reading
 from labkit.tasks.mlu.task import MluTask

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from labkit import devices
 from labkit import graph as graphs
 from labkit.compiler.values import Compiled
 from labkit.graph.custom import node_attributes
-from labkit.hosting.operator import Operator
-from labkit.launch import Launch
 from labkit.plugins.yolov3 import unsuitable
+from labkit.runtime import devices
+from labkit.runtime.launch import Launch
+from labkit.runtime.operator import Operator
 from labkit.tasks.common.answer import function
 from labkit.tasks.common.attempt import blaming, stage
 from labkit.tasks.common.running import CaseRuns, Timing, Trial, run_cases

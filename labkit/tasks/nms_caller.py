@@ -9,15 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labkit import bang, devices
+from labkit import bang
 from labkit.compiler import live
 from labkit.errors import KernelError
-from labkit.hosting.operator import OperatorRun
 from labkit.mlu import runtime
 from labkit.mlu.intrinsics import Space, TaskType
 from labkit.mlu.kernel import Kernel, type_of
 from labkit.plugins.yolov3 import LEAST_BUFFER, SRAM_ELEMENTS, STAGING
 from labkit.plugins.yolov3_kernels import checked_count, meet
+from labkit.runtime import devices
+from labkit.runtime.operator import OperatorRun
 
 ROWS, PLANES, IN_PLACE = 0, 1, 2
 """The values of save_method."""

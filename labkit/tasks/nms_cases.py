@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorRun
 from labkit.mlu.intrinsics import Space
 from labkit.models.yolo.detection import suppress
+from labkit.runtime.operator import OperatorRun
 from labkit.tasks import nms_caller, nms_diagnosis
 from labkit.tasks.common.cases import Case, generator
 from labkit.tasks.common.task import Reading

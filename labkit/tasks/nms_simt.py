@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorRun
 from labkit.models.yolo.detection import NMS_THRESHOLD, overlaps, suppress
+from labkit.runtime.operator import OperatorRun
 from labkit.simt.device import WARP_SIZE
 from labkit.tasks.common.cases import ERROR_MEASURES, Case, generator
 from labkit.tasks.common.task import Measure, Reading

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorRun
 from labkit.library.qbn.definition import requantised
+from labkit.runtime.operator import OperatorRun
 from labkit.tasks.common.cases import Case, generator
 from labkit.tasks.common.exercise_task import ExerciseTask
 from labkit.tasks.common.exercises import FunctionExercise, KernelExercise, wrong_elements

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from labkit.launch import Launch, duration
+from labkit.runtime.launch import Launch, duration
 from labkit.simt.record import GpuLaunch
 from labkit.views import heat, parts
 from labkit.views.findings import bytes_used, conflict_factor, lane_use

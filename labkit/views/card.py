@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from labkit import devices
 from labkit.mlu.device import CORES_PER_CLUSTER, MluDevice, current
+from labkit.runtime import devices
 from labkit.simt.device import GpuDevice
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Box, Drawing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from labkit.launch import duration
+from labkit.runtime.launch import duration
 from labkit.views.frame.picture import Picture, blank
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import HATCH, WIDTH

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.launch import Launch, LineProfile
+from labkit.runtime.launch import Launch, LineProfile
 from labkit.simt.device import BANK_BYTES, BANKS, SECTOR_BYTES
 from labkit.simt.record import GpuLaunch
 from labkit.views.mlu.streams import team

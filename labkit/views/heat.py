@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from labkit.errors import Location
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.simt.record import GpuLaunch
 from labkit.views import parts
 from labkit.views.findings import findings, lane_use, sentences

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from labkit.errors import LabkitError
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.simt.record import GpuLaunch, WarpTrace
 from labkit.views import heat, levels, roofs
 from labkit.views.findings import findings, sentences

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import Location
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.simt.record import GpuLaunch
 from labkit.views import parts
 from labkit.views.frame.picture import Picture, blank

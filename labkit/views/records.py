@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from labkit.launch import Launch, duration
+from labkit.runtime.launch import Launch, duration
 from labkit.simt.record import GpuLaunch
 from labkit.views.page import ViewError
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.simt.record import GpuLaunch
 from labkit.views.frame import style
 from labkit.views.frame.picture import Picture, blank

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.simt.record import STALLS, GpuLaunch
 from labkit.views.frame.view import write
 from labkit.views.mlu.streams import core_name

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import labkit
 from labkit import CompileError, KernelError, bang
-from labkit.bangc.headers import INTRINSIC_NAMES
+from labkit.languages.bang_c.headers import INTRINSIC_NAMES
 from labkit.mlu.intrinsics import INTRINSICS
 
 PUBLISHED = labkit.load(Path(__file__).parents[2] / "benchmarks" / "mlu270_kernels.py")

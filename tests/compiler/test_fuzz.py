@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 import labkit
 from labkit import CompileError, KernelError, bang
 from labkit.compiler.cells import Cell
-from labkit.hosting.function import HostFunction
 from labkit.loading import load_cells
 from labkit.mlu.intrinsics import TABLE, Pointer
 from labkit.mlu.kernel import Kernel
+from labkit.runtime.function import HostFunction
 
 pytestmark = pytest.mark.filterwarnings("ignore::labkit.KernelWarning")
 

@@ -43,7 +43,7 @@ def load_source():
 @pytest.fixture(scope="session")
 def declare(load_source):
     """The operator above, with pieces of its source replaced."""
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
     def make(*changes):
         text = OPERATOR_SOURCE

@@ -5,8 +5,8 @@ import pytest
 
 import labkit
 from labkit import CompileError, KernelError, bang
-from labkit.hosting.operator import OperatorError
 from labkit.loading import load_cells
+from labkit.runtime.operator import OperatorError
 
 ANSWER = """
 @bang.kernel

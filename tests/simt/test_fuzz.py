@@ -79,7 +79,7 @@ def outcome(define, text, optimise):
     try:
         with labkit.device("caslab", step_limit=400_000), cuda.options(optimise=optimise):
             launcher = define(text).launch
-            if isinstance(launcher, labkit.hosting.function.HostFunction):
+            if isinstance(launcher, labkit.runtime.function.HostFunction):
                 launcher(out, np.arange(16, dtype=np.float32).reshape(2, 8), 7)
     except (CompileError, KernelError):
         return None

@@ -8,7 +8,7 @@ import pytest
 
 import labkit
 from labkit import KernelError, cuda
-from labkit.hosting.operator import Operator
+from labkit.runtime.operator import Operator
 from labkit.simt.device import CASLAB
 
 

@@ -12,9 +12,9 @@ import pytest
 
 from labkit import marking, tasks
 from labkit.course.lessons import master_path
-from labkit.hosting.operator import run_launcher
 from labkit.loading import load
 from labkit.marking.rubric import standard_rubrics
+from labkit.runtime.operator import run_launcher
 
 LABS = ["sbc-simt", "nms-simt", "bmm-simt"]
 POINTS = [60, 70, 80, 90, 100]

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import labkit
-from labkit import devices, tasks, views
+from labkit import tasks, views
 from labkit.paths import course_files
+from labkit.runtime import devices
 from labkit.tasks.common.task import Conditions
 from labkit.views.frame import style
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from labkit.graph.pricing import Latency, NodeCost
-from labkit.launch import Launch, duration
+from labkit.runtime.launch import Launch, duration
 
 
 @dataclass(frozen=True)

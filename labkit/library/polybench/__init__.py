@@ -12,10 +12,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from labkit.errors import LabkitError
-from labkit.hosting.function import HostFunction
-from labkit.hosting.operator import OperatorRun, run_launcher
 from labkit.library.polybench import kernels
 from labkit.library.polybench.kernels import ALPHA, BETA, FLAT
+from labkit.runtime.function import HostFunction
+from labkit.runtime.operator import OperatorRun, run_launcher
 
 LARGEST_SIZE = 4096
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from labkit import cuda
-from labkit.hosting.function import host
+from labkit.runtime.function import host
 
 ALPHA, BETA = np.float32(1.5), np.float32(1.2)
 FLAT = np.float32(0.1)

@@ -14,12 +14,12 @@ import numpy as np
 
 from labkit import bang, cuda
 from labkit.errors import KernelError
-from labkit.hosting.operator import OperatorRun
-from labkit.hosting.queues import Queue
-from labkit.launch import Launch
 from labkit.library.qbn import gpu, mlu
 from labkit.library.qbn.arguments import Arguments, Refusal, Status, check_tensor, overlap
 from labkit.library.qbn.definition import EPSILON, reference
+from labkit.runtime.launch import Launch
+from labkit.runtime.operator import OperatorRun
+from labkit.runtime.queues import Queue
 
 __all__ = ["Executor", "Refusal", "Status", "get_workspace_size", "quantized_batch_norm", "reference", "run"]
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import LabkitError
-from labkit.hosting.memory import Tensor
+from labkit.runtime.memory import Tensor
 
 TYPES = ("int8", "uint8", "int32")
 _OPTIONAL = ("weight", "bias")

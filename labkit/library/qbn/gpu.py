@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from labkit import cuda
-from labkit.launch import Launch
 from labkit.library.qbn import definition
 from labkit.library.qbn.arguments import Arguments
+from labkit.runtime.launch import Launch
 from labkit.simt.runtime import DeviceNDArray
 
 ARRAY = DeviceNDArray

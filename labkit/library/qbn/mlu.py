@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from labkit import bang
-from labkit.launch import Launch
 from labkit.library.qbn import definition
 from labkit.library.qbn.arguments import Arguments
 from labkit.mlu.device import current
 from labkit.mlu.runtime import DeviceArray
+from labkit.runtime.launch import Launch
 
 ARRAY = DeviceArray
 TILE = 16_384

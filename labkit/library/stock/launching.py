@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from labkit import cuda, devices
+from labkit import cuda
 from labkit.errors import LabkitError
-from labkit.hosting import queues
-from labkit.hosting.arguments import HostArguments
-from labkit.launch import Launch
+from labkit.runtime import devices, queues
+from labkit.runtime.arguments import HostArguments
+from labkit.runtime.launch import Launch
 from labkit.simt.configuration import Configuration
 from labkit.simt.runtime import DeviceNDArray
 

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from labkit.mlu.engine.state import Operation
-from labkit.native.functions import inlined, native
-from labkit.native.numbers import power, truncated_quotient
+from labkit.runtime.native.functions import inlined, native
+from labkit.runtime.native.numbers import power, truncated_quotient
 
 _SIGN = -(1 << 63)
 

@@ -9,7 +9,7 @@ from labkit.mlu.engine.state import Core, Machine, Problem, Status
 from labkit.mlu.engine.tables import argument, fault, instruction_of, tally_of
 from labkit.mlu.engine.vectors import register_poison
 from labkit.mlu.intrinsics import Family
-from labkit.native.functions import native, pointer
+from labkit.runtime.native.functions import native, pointer
 
 CALL_STEPS = 24
 """About how many scalar steps take as long to simulate as the checks of one call."""

@@ -21,7 +21,7 @@ from labkit.mlu.engine.tables import (
     tally_of,
 )
 from labkit.mlu.intrinsics import FIRST_DIRECTION, Space
-from labkit.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, record
+from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, record
 
 TARGET, SOURCE, BYTES, DIRECTION, TARGET_STRIDE, SOURCE_STRIDE, SEGMENTS = range(7)
 

@@ -23,8 +23,8 @@ from labkit.mlu.engine.state import (
 )
 from labkit.mlu.engine.tables import REGION, device_of, fault, tally_of
 from labkit.mlu.intrinsics import Space
-from labkit.native import numbers
-from labkit.native.functions import inlined, native, pointer, record
+from labkit.runtime.native import numbers
+from labkit.runtime.native.functions import inlined, native, pointer, record
 
 _SHARED_ACCESS_STEPS = 3
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from labkit.mlu.engine import scheduler
 from labkit.mlu.engine.tables import MACHINE
-from labkit.native.entry import compile_entry
-from labkit.native.functions import record
-from labkit.native.structs import Address
+from labkit.runtime.native.entry import compile_entry
+from labkit.runtime.native.functions import record
+from labkit.runtime.native.structs import Address
 
 _ENGINE = Path(__file__).parent
 _SOURCES = [

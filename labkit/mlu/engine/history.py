@@ -10,7 +10,7 @@ import numpy as np
 
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Access, Core, Machine, Problem, Region
 from labkit.mlu.engine.tables import ACCESS, fault
-from labkit.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.functions import inlined, native, pointer, record
 
 LINE = 64
 

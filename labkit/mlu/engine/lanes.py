@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.native.functions import inlined, native, pointer
-from labkit.native.numbers import from_half, to_half
-from labkit.native.structs import Address, Kind
+from labkit.runtime.native.functions import inlined, native, pointer
+from labkit.runtime.native.numbers import from_half, to_half
+from labkit.runtime.native.structs import Address, Kind
 
 
 @native

@@ -22,9 +22,9 @@ from labkit.mlu.engine.tables import (
     tally_of,
 )
 from labkit.mlu.intrinsics import Space
-from labkit.native import numbers
-from labkit.native.functions import fill_bytes, inlined, native, pointer
-from labkit.native.structs import Address, Kind
+from labkit.runtime.native import numbers
+from labkit.runtime.native.functions import fill_bytes, inlined, native, pointer
+from labkit.runtime.native.structs import Address, Kind
 
 PIXELS, WEIGHTS, PIXEL_MARKS, WEIGHT_MARKS = range(4)
 """The parts of the scratch memory."""

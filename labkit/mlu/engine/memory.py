@@ -19,9 +19,9 @@ from labkit.mlu.engine.tables import (
     tally_of,
 )
 from labkit.mlu.intrinsics import Space
-from labkit.native import numbers
-from labkit.native.functions import fill_bytes, inlined, native, pointer, record
-from labkit.native.structs import Address
+from labkit.runtime.native import numbers
+from labkit.runtime.native.functions import fill_bytes, inlined, native, pointer, record
+from labkit.runtime.native.structs import Address
 
 EVERY_BYTE = 0x0101010101010101
 """Times a mark, this repeats it in each byte of an element."""

@@ -9,9 +9,9 @@ from labkit.mlu.engine import lanes, memory
 from labkit.mlu.engine.state import WIDE_INDEX, Core, Machine, Problem
 from labkit.mlu.engine.tables import argument, data_of, fault, operand, poison_of, scratch, spend
 from labkit.mlu.engine.vectors import LEFT, MARKS, RESULT, RIGHT
-from labkit.native import numbers
-from labkit.native.functions import copy_bytes, fill_bytes, inlined, native, pointer
-from labkit.native.structs import Address, Kind
+from labkit.runtime.native import numbers
+from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer
+from labkit.runtime.native.structs import Address, Kind
 
 EXTREME_MULTIPLE = 64
 """Elements, for half and float alike."""

@@ -20,9 +20,9 @@ from labkit.mlu.engine.state import (
     Status,
 )
 from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, device_of, fault, operand, tally_of
-from labkit.native import numbers
-from labkit.native.functions import inlined, native, pointer, record
-from labkit.native.structs import Kind
+from labkit.runtime.native import numbers
+from labkit.runtime.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.structs import Kind
 
 _FUNCTION_STEPS = 4
 """A maths function takes about as long to simulate as this many additions."""

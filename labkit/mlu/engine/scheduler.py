@@ -13,7 +13,7 @@ from labkit.mlu.engine import history, scalar, streams
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Core, Machine, Outcome, Problem, Status
 from labkit.mlu.engine.tables import REGION, core_at, device_of, fault
 from labkit.mlu.intrinsics import SPECIALS, Space
-from labkit.native.functions import copy_bytes, fill_bytes, native, pointer, record
+from labkit.runtime.native.functions import copy_bytes, fill_bytes, native, pointer, record
 
 # The first registers hold the special names.
 TASK_ID, TASK_DIM, CORE_ID, CORE_DIM, CLUSTER_ID, CLUSTER_DIM = range(len(SPECIALS))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum, auto
 
 from labkit.compiler.arithmetic import OPERATIONS
-from labkit.native.structs import Address, Int32, Struct, numbered
+from labkit.runtime.native.structs import Address, Int32, Struct, numbered
 
 Operation = numbered("Operation", [name.upper() for name in OPERATIONS], module=__name__)
 

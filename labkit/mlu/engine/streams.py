@@ -12,7 +12,7 @@ import math
 from labkit.mlu import costs
 from labkit.mlu.engine.state import COPIES_IN_FLIGHT, RECENT_EXTENTS, Core, Extent, Machine, Status, Stream, Transfer
 from labkit.mlu.engine.tables import EVENT, EXTENT, REGION, TALLY, TRANSFER, core_at, device_of, tally_of
-from labkit.native.functions import inlined, native, record
+from labkit.runtime.native.functions import inlined, native, record
 
 gdram_traffic = inlined(costs.gdram_traffic)
 gdram_copy_cycles = inlined(costs.gdram_copy_cycles)

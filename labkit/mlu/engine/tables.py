@@ -7,8 +7,8 @@ import numpy as np
 from labkit.mlu.device import MluDevice
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import Access, Core, Extent, Instruction, Machine, Operand, Problem, Region, Tally
-from labkit.native.functions import inlined, pointer, record
-from labkit.native.structs import Address, dtype_of
+from labkit.runtime.native.functions import inlined, pointer, record
+from labkit.runtime.native.structs import Address, dtype_of
 
 MACHINE, CORE, INSTRUCTION, OPERAND = Machine.dtype, Core.dtype, Instruction.dtype, Operand.dtype
 REGION, TALLY, EXTENT, ACCESS = Region.dtype, Tally.dtype, Extent.dtype, Access.dtype

@@ -16,9 +16,9 @@ from labkit.mlu.engine import lanes, memory
 from labkit.mlu.engine.state import Core, Machine, Problem
 from labkit.mlu.engine.tables import argument, data_of, fault, instruction_of, operand, scratch, spend, tally_of
 from labkit.mlu.intrinsics import Family
-from labkit.native import numbers
-from labkit.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, untyped
-from labkit.native.structs import Address, Kind
+from labkit.runtime.native import numbers
+from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, untyped
+from labkit.runtime.native.structs import Address, Kind
 
 LEFT, RIGHT, RESULT, MARKS = range(4)
 """The parts of the scratch memory."""

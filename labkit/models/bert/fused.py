@@ -18,7 +18,7 @@ from labkit.models.bert.checkpoint import Architecture, Weights
 from labkit.models.bert.network import LOGITS, MASK, layer_boundaries
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 BITS = 16
 Formats = Mapping[str, Sequence[FixedPoint]]
@@ -26,8 +26,8 @@ Formats = Mapping[str, Sequence[FixedPoint]]
 
 @functools.cache
 def operator() -> Operator:
-    from labkit.hosting.operator import Operator  # These bring in the engine, which the stock model does without.
     from labkit.loading import load
+    from labkit.runtime.operator import Operator  # These bring in the engine, which the stock model does without.
 
     return Operator.declare(load(Path(__file__).with_name("layer_kernel.py")).OPERATOR)
 

@@ -13,9 +13,9 @@ import numpy as np
 import numpy.typing as npt
 
 from labkit.errors import LabkitError
-from labkit.launch import Launch
 from labkit.library import stock
 from labkit.library.stock import classifying, convolution, elementwise, matrices, moving, pooling
+from labkit.runtime.launch import Launch
 from labkit.simt.runtime import place
 
 SIDE = 28

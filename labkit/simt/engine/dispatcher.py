@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from labkit.native.functions import fill_bytes, inlined, native, record
+from labkit.runtime.native.functions import fill_bytes, inlined, native, record
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import issue
 from labkit.simt.engine.state import (

@@ -9,7 +9,7 @@ the rest arrive at the same instruction. So a correct kernel is correct wherever
 
 from __future__ import annotations
 
-from labkit.native.functions import inlined, native, record
+from labkit.runtime.native.functions import inlined, native, record
 from labkit.simt.engine.state import (
     DEVICE,
     INSTRUCTION,

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from labkit.native.entry import compile_entry
-from labkit.native.functions import record
-from labkit.native.structs import Address
+from labkit.runtime.native.entry import compile_entry
+from labkit.runtime.native.functions import record
+from labkit.runtime.native.structs import Address
 from labkit.simt.engine import dispatcher, state
 from labkit.simt.engine.state import MACHINE
 

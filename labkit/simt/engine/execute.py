@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import collectives, divergence, lanes, memory
 from labkit.simt.engine.bits import count_ones, lowest

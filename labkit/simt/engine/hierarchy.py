@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.native.functions import inlined, native, pointer, record
-from labkit.native.structs import Address
+from labkit.runtime.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.structs import Address
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.state import (

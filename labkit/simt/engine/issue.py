@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.simt.engine import collectives, divergence, execute, hierarchy, tracing
 from labkit.simt.engine.bits import count_ones
 from labkit.simt.engine.state import (

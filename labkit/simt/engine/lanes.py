@@ -14,8 +14,8 @@ from llvmlite import ir as llvm
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from labkit.native.functions import inlined, native, pointer, untyped
-from labkit.native.structs import Address
+from labkit.runtime.native.functions import inlined, native, pointer, untyped
+from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine.routines import FINISHES, ROUTINES
 from labkit.simt.engine.state import ALL_LANES, Instruction, Machine, Warp

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.native.functions import fill_bytes, inlined, native, pointer, record
-from labkit.native.numbers import double_bits, double_from, is_float, read_register, rounded, stored_bits, write_bits
-from labkit.native.structs import Address, Kind
+from labkit.runtime.native.functions import fill_bytes, inlined, native, pointer, record
+from labkit.runtime.native.numbers import (
+    double_bits,
+    double_from,
+    is_float,
+    read_register,
+    rounded,
+    stored_bits,
+    write_bits,
+)
+from labkit.runtime.native.structs import Address, Kind
 from labkit.simt.backend.code import BUFFER_SHIFT
 from labkit.simt.device import BANK_BYTES, WARP_SIZE
 from labkit.simt.engine import hierarchy, races

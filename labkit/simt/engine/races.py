@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.native.functions import inlined, native, pointer
-from labkit.native.structs import Address
+from labkit.runtime.native.functions import inlined, native, pointer
+from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine.bits import lowest
 from labkit.simt.engine.state import ATOMIC_FLAG, LAST_STAMP, STAMP_SHIFT, THREAD_SHIFT, Block, Machine, Warp

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from labkit.native.functions import inlined
-from labkit.native.numbers import power, rounded, truncated_quotient
-from labkit.native.structs import Kind
+from labkit.runtime.native.functions import inlined
+from labkit.runtime.native.numbers import power, rounded, truncated_quotient
+from labkit.runtime.native.structs import Kind
 from labkit.simt.engine.bits import count_ones, fused, leading_zeros, lowest, reversed_bits
 
 Table = dict[str, Callable[..., Any]]

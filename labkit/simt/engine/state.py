@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import Any
 
-from labkit.native.structs import Address, Int32, Struct, dtype_of, numbered
+from labkit.runtime.native.structs import Address, Int32, Struct, dtype_of, numbered
 from labkit.simt.backend.code import BUFFER_SHIFT
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.isa import Unit

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from labkit.native.functions import inlined, native, record
-from labkit.native.structs import Address
+from labkit.runtime.native.functions import inlined, native, record
+from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine.bits import lowest
 from labkit.simt.engine.state import FAULT, Machine, Problem, Warp

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from labkit.native.functions import copy_bytes, native, record
+from labkit.runtime.native.functions import copy_bytes, native, record
 from labkit.simt.engine.bits import count_ones
 from labkit.simt.engine.state import (
     EVENT,

@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from labkit import devices
 from labkit import graph as graphs
 from labkit.compiler.values import Compiled
 from labkit.errors import KernelError
-from labkit.hosting.operator import Operator, OperatorError
-from labkit.launch import duration
 from labkit.loading import Module
+from labkit.runtime import devices
+from labkit.runtime.launch import duration
+from labkit.runtime.operator import Operator, OperatorError
 from labkit.tasks.common.answer import compiling, function, part, skipped_cells
 from labkit.tasks.common.operator_task import OperatorTask
 from labkit.tasks.common.running import CaseRuns, Timing, Trial, replay, run_cases

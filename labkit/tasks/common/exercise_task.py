@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from labkit import devices
 from labkit.errors import KernelError, LabkitError
-from labkit.launch import duration
+from labkit.runtime import devices
+from labkit.runtime.launch import duration
 from labkit.tasks.common.answer import compiling, skipped_cells
 from labkit.tasks.common.exercises import RIGHT, Exercise, TriedExercise
 from labkit.tasks.common.running import CaseRuns, blame, replay, run_cases

@@ -14,7 +14,7 @@ import numpy as np
 
 from labkit.compiler import live
 from labkit.errors import KernelError
-from labkit.hosting.operator import OperatorError, OperatorRun, run_launcher
+from labkit.runtime.operator import OperatorError, OperatorRun, run_launcher
 from labkit.tasks.common.answer import function, part
 from labkit.tasks.common.cases import Case
 from labkit.tasks.common.running import CaseRuns

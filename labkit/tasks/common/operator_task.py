@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.hosting.operator import OperatorError, OperatorRun, run_launcher
+from labkit.runtime.operator import OperatorError, OperatorRun, run_launcher
 from labkit.tasks.common.cases import ERROR_MEASURES, Case, errors
 from labkit.tasks.common.task import AnswerError, Measure, Reading, Task
 

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from labkit.errors import KernelError
-from labkit.hosting.operator import OperatorRun
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
+from labkit.runtime.operator import OperatorRun
 from labkit.tasks.common.answer import compiling
 from labkit.tasks.common.cases import Case
 from labkit.tasks.common.task import PUBLIC_SEED, AnswerError, CaseResult, Conditions, Reading, Replay

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from labkit.errors import KernelError
-    from labkit.launch import Launch
     from labkit.loading import Module
+    from labkit.runtime.launch import Launch
     from labkit.tasks.common.workbench import Workbench
 
 PUBLIC_SEED = 2015

@@ -17,11 +17,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labkit import graph as graphs
-from labkit.devices import Device
 from labkit.errors import LabkitError
+from labkit.runtime.devices import Device
 
 if TYPE_CHECKING:
-    from labkit.hosting.operator import Operator
+    from labkit.runtime.operator import Operator
 
 GraphDef = Any
 Settings = Mapping[str, Any]
@@ -174,7 +174,7 @@ class Model:
 
     def edited(self, edit: Mapping[str, Any], operator: Operator | Mapping[str, Any]) -> Model:
         """Apply a ``GRAPH_EDIT`` that puts in an operator, which may be given as its ``OPERATOR`` dictionary."""
-        from labkit.hosting.operator import Operator
+        from labkit.runtime.operator import Operator
 
         if self.edit is not None:
             raise LabkitError("This model has been edited already. Start again from the one before the edit.")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labkit.launch import Launch, LineProfile
 from labkit.mlu.device import MluDevice
+from labkit.runtime.launch import Launch, LineProfile
 
 SMALL_COPY_BYTES = 32 * 1024
 """Below this, starting GDRAM copies takes a noticeable part of their time."""

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labkit import devices
-from labkit.hosting.operator import OperatorRun
+from labkit.runtime import devices
+from labkit.runtime.operator import OperatorRun
 from labkit.simt.device import GpuDevice, current
 from labkit.tasks.common.cases import Case
 from labkit.tasks.common.operator_task import OperatorTask

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.views.frame.picture import Control, Layer, Picture
 from labkit.views.frame.shapes import Box, Drawing, Point
 from labkit.views.mlu import streams

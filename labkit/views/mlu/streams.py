@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.launch import Launch
+from labkit.runtime.launch import Launch
 from labkit.views import parts
 from labkit.views.frame.picture import Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from labkit.launch import duration
+from labkit.runtime.launch import duration
 from labkit.views.bars import against
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Drawing, round_ticks

@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
-from labkit.launch import duration
+from labkit.runtime.launch import duration
 from labkit.views.frame.picture import Picture, blank
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import WIDTH

@@ -10,7 +10,7 @@ import numpy as np
 from labkit.compiler import ir, live, values
 from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
-from labkit.hosting.memory import Tensor, element_type
+from labkit.runtime.memory import Tensor, element_type
 
 Argument = Tensor | ir.Constant
 

@@ -18,8 +18,8 @@ from labkit.compiler.c.tree import Node
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value, integer
 from labkit.errors import KernelError
-from labkit.opencl.compiler import numbers
-from labkit.opencl.compiler.headers import OPENCL_C
+from labkit.languages.opencl_c import numbers
+from labkit.languages.opencl_c.headers import OPENCL_C
 from labkit.simt.operations import Access, Declaration
 
 SHARED = "shared"

@@ -13,8 +13,8 @@ from labkit.compiler.pipeline import Compilation, compile_function
 from labkit.compiler.types import Type
 from labkit.compiler.values import Compiled, Definition, Value
 from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError, Location
-from labkit.hosting.arguments import Argument
-from labkit.launch import Launch
+from labkit.runtime.arguments import Argument
+from labkit.runtime.launch import Launch
 
 
 class Helper(Compiled):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from labkit.bangc.headers import BANG_C, INTRINSIC_NAMES, MATHS, TYPED_FILLS
 from labkit.compiler import ir, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.c import library
@@ -16,6 +15,7 @@ from labkit.compiler.expressions import suggestion
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value, integer
 from labkit.errors import CompileError, KernelError
+from labkit.languages.bang_c.headers import BANG_C, INTRINSIC_NAMES, MATHS, TYPED_FILLS
 from labkit.mlu import wording
 from labkit.mlu.device import VECTOR_BYTES
 from labkit.mlu.dialect import ANY_INDEX, Declaration, KernelDialect, call_intrinsic

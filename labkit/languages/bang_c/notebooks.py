@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from labkit.bangc.functions import members
 from labkit.compiler.c import sources
 from labkit.compiler.c.parsing import Exhausted
 from labkit.compiler.c.sources import CCell, Sources
@@ -15,6 +14,7 @@ from labkit.compiler.cells import Cell, session_cells
 from labkit.compiler.module import OtherCode
 from labkit.compiler.values import Compiled, Namespace, Value
 from labkit.errors import CompileError, LabkitError
+from labkit.languages.bang_c.functions import members
 
 MOST_UNITS = 16
 """The cells and files of one answer that are compiled. Earlier versions of a cell do not count."""

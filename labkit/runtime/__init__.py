@@ -1,7 +1,10 @@
-"""The host's side of a launch, which is the same for both machines.
+"""What the two machines share.
 
+launch              the record of one launch
+devices             device tables in general, and the choice of one
 memory, arguments   tensors in device memory, and Python's arguments as tensors
 queues              the order and simulated time of copies and launches
 language, function  launchers and shape functions: compiled like kernels, and interpreted
 operator            a launcher declared as a node of a graph
+native              what an engine needs in order to run as native code
 """

@@ -16,10 +16,10 @@ from labkit.compiler.cells import Cell
 from labkit.compiler.module import Module
 from labkit.compiler.types import Scalar
 from labkit.errors import KernelError, LabkitError
-from labkit.hosting.function import HostFunction
-from labkit.hosting.language import MOST_DIMENSIONS
-from labkit.hosting.memory import Allocation, Tensor
-from labkit.launch import Launch
+from labkit.runtime.function import HostFunction
+from labkit.runtime.language import MOST_DIMENSIONS
+from labkit.runtime.launch import Launch
+from labkit.runtime.memory import Allocation, Tensor
 
 Shape = tuple[int, ...]
 

@@ -13,7 +13,7 @@ from labkit.compiler.builder import Builder
 from labkit.compiler.dialect import Dialect
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Builtin, Compiled, Value, describe
-from labkit.hosting.launchable import Launchable
+from labkit.runtime.launchable import Launchable
 
 MOST_DIMENSIONS = 8
 _NO_ELEMENTS = "Host code cannot read or write a tensor's elements, which are on the card. Do that in a kernel."

@@ -11,8 +11,8 @@ import numba
 from numba.core import event
 
 from labkit.compiler.cells import running_shell
-from labkit.native.functions import OPTIONS
-from labkit.native.structs import Address
+from labkit.runtime.native.functions import OPTIONS
+from labkit.runtime.native.structs import Address
 
 _HERE = Path(__file__).parent
 
@@ -35,7 +35,7 @@ class _Announcer(event.Listener):
 def compile_entry(function: Callable[[Address], int], sources: Iterable[Path]) -> Callable[[Address], int]:
     """``sources`` are the files, outside this package, whose contents the native code depends on."""
     # Numba notices edits only to the file of the cached function. Its name is part of the cache's key, though.
-    paths = [*sources, *sorted(_HERE.glob("*.py")), _HERE.parent / "compiler" / "types.py"]
+    paths = [*sources, *sorted(_HERE.glob("*.py")), _HERE.parents[1] / "compiler" / "types.py"]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
     with event.install_listener("numba:compile", _Announcer()):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_type_hints
 import numpy as np
 
 from labkit.compiler.types import Scalar
-from labkit.devices import Device
+from labkit.runtime.devices import Device
 
 numbered: Any = IntEnum
 """Makes an enum from a list of names."""

@@ -8,7 +8,6 @@ from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
-from labkit import devices
 from labkit.compiler import ir, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.c import functions
@@ -20,10 +19,11 @@ from labkit.compiler.c.tree import Node, Offer
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value
 from labkit.errors import KernelError
-from labkit.hosting.arguments import Argument
-from labkit.hosting.memory import Tensor
-from labkit.opencl.compiler.target import SHARED, OpenClTarget, Range
+from labkit.languages.opencl_c.target import SHARED, OpenClTarget, Range
 from labkit.opencl.errors import LogicError
+from labkit.runtime import devices
+from labkit.runtime.arguments import Argument
+from labkit.runtime.memory import Tensor
 from labkit.simt.configuration import Configuration
 from labkit.simt.kernel import GpuKernel
 from labkit.simt.operations import Strided

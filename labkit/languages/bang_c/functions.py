@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Self
 
-from labkit.bangc.target import BangTarget
 from labkit.compiler.c import functions
 from labkit.compiler.c.functions import Callee, Translation
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.c.tree import Offer
 from labkit.compiler.values import Compiled, Value
 from labkit.errors import LabkitError
+from labkit.languages.bang_c.target import BangTarget
 from labkit.mlu.kernel import DeviceFunction, Kernel
 
 

@@ -8,18 +8,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from labkit import devices
 from labkit.compiler import arithmetic, ir, live, values
 from labkit.compiler.module import Decorator
 from labkit.compiler.pipeline import compile_function
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Compiled, Unusable
 from labkit.errors import KernelError, Location
-from labkit.hosting import launchable, queues
-from labkit.hosting.arguments import Argument, HostArguments
-from labkit.hosting.language import HostDialect
-from labkit.hosting.memory import Tensor
-from labkit.launch import Launch
+from labkit.runtime import devices, launchable, queues
+from labkit.runtime.arguments import Argument, HostArguments
+from labkit.runtime.language import HostDialect
+from labkit.runtime.launch import Launch
+from labkit.runtime.memory import Tensor
 
 MOST_STEPS = 200_000
 MOST_LAUNCHES = 512

@@ -8,8 +8,8 @@ from importlib import import_module
 
 import numpy as np
 
-from labkit.devices import Device
 from labkit.errors import Location
+from labkit.runtime.devices import Device
 
 
 @dataclass(frozen=True)

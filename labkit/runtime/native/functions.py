@@ -14,8 +14,8 @@ from llvmlite import ir as llvm
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from labkit.devices import Device
-from labkit.native.structs import Address, Struct, dtype_of
+from labkit.runtime.devices import Device
+from labkit.runtime.native.structs import Address, Struct, dtype_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

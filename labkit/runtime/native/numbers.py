@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from labkit.native.functions import inlined, native, pointer
-from labkit.native.structs import Address, Kind
+from labkit.runtime.native.functions import inlined, native, pointer
+from labkit.runtime.native.structs import Address, Kind
 
 HALF_OVERFLOW = 65520.0
 """The least value that rounds to a half's infinity."""

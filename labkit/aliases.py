@@ -1,0 +1,65 @@
+"""Import paths of earlier releases. Programs may go on using them, but labkit's own code does not."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib import abc, import_module, machinery
+from pkgutil import resolve_name
+from types import ModuleType
+from typing import Any
+
+MOVED = {
+    # The toolkit
+    "labkit.bangc": "labkit.languages.bang_c",
+    "labkit.devices": "labkit.runtime.devices",
+    "labkit.hosting": "labkit.runtime",
+    "labkit.launch": "labkit.runtime.launch",
+    "labkit.native": "labkit.runtime.native",
+    "labkit.opencl.compiler": "labkit.languages.opencl_c",
+    # The views
+    # The course
+    # The labs
+}
+"""Old module: new module. A package's row also moves the modules in it, unless they have rows of their own."""
+
+RENAMED: dict[str, str] = {}
+"""``old.module:name``: ``new.module:name``, for a name that the module's successor does not have."""
+
+
+def _successor(name: str) -> str | None:
+    old = max((old for old in MOVED if f"{name}.".startswith(f"{old}.")), key=len, default=None)
+    return old and MOVED[old] + name.removeprefix(old)
+
+
+class _Finder(abc.MetaPathFinder, abc.Loader):
+    """Makes an old path a module that reads each name from its new place."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> machinery.ModuleSpec | None:
+        successor = _successor(name)
+        if successor is None:
+            return None
+        try:
+            import_module(successor)
+        except ModuleNotFoundError as error:
+            if error.name != successor:
+                raise
+            return None
+        return machinery.ModuleSpec(name, self, is_package=True, loader_state=successor)
+
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__ is not None
+        old, successor = module.__name__, sys.modules[module.__spec__.loader_state]
+
+        def read(name: str) -> Any:
+            if f"{old}:{name}" in RENAMED:
+                return resolve_name(RENAMED[f"{old}:{name}"])
+            if name == "__all__" and not hasattr(successor, name):
+                return [name for name in dir(successor) if not name.startswith("_")]
+            return getattr(successor, name)
+
+        vars(module).update(__getattr__=read, __dir__=lambda: dir(successor), __doc__=successor.__doc__)
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Finder())
