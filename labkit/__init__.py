@@ -9,6 +9,7 @@ from labkit import aliases, bang, cuda
 from labkit.compiler.punctuation import watch_notebook
 from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError
 from labkit.loading import load
+from labkit.runtime.checks import checks
 from labkit.runtime.devices import device
 from labkit.runtime.function import host
 from labkit.runtime.launch import Launch
@@ -20,6 +21,7 @@ __all__ = [
     "LabkitError",
     "Launch",
     "bang",
+    "checks",
     "cuda",
     "device",
     "host",

@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 
-from labkit.errors import Location
+from labkit.errors import FaultKind, Location
 from labkit.runtime.devices import Device
 
 
@@ -67,10 +67,12 @@ class Trace:
 
 @dataclass(frozen=True)
 class Notice:
-    """Something suspicious that is not a fault, such as a half that overflowed."""
+    """Something suspicious that did not stop the launch, such as a half that overflowed."""
 
     location: Location
     message: str
+    kind: FaultKind | None = None
+    """The kind of fault, if it is one that ``labkit.checks("warn")`` let the launch run through."""
 
     @property
     def line(self) -> int:
