@@ -23,7 +23,7 @@ import psutil
 
 from labkit.course.course import Course
 from labkit.course.folder import available_labs
-from labkit.course.results import results
+from labkit.course.grading.results import results
 from labkit.course.sample_class import SampleSubmission
 from labkit.paths import course_files
 

@@ -19,6 +19,32 @@ MOVED = {
     "labkit.opencl.compiler": "labkit.languages.opencl_c",
     # The views
     # The course
+    "labkit.course.aliases": "labkit.course.reports.aliases",
+    "labkit.course.archives": "labkit.course.intake.archives",
+    "labkit.course.attempts": "labkit.course.grading.attempts",
+    "labkit.course.class_page": "labkit.course.reports.class_page",
+    "labkit.course.collect": "labkit.course.intake.collect",
+    "labkit.course.decisions": "labkit.course.grading.decisions",
+    "labkit.course.exchange": "labkit.course.intake.exchange",
+    "labkit.course.execute": "labkit.course.grading.execute",
+    "labkit.course.explain": "labkit.course.reports.explain",
+    "labkit.course.export": "labkit.course.reports.export",
+    "labkit.course.feedback": "labkit.course.reports.feedback",
+    "labkit.course.grade": "labkit.course.grading.grade",
+    "labkit.course.gradebook": "labkit.course.grading.gradebook",
+    "labkit.course.handin": "labkit.course.intake.handin",
+    "labkit.course.identify": "labkit.course.intake.identify",
+    "labkit.course.marker_process": "labkit.course.grading.marker_process",
+    "labkit.course.pages": "labkit.course.reports.pages",
+    "labkit.course.results": "labkit.course.grading.results",
+    "labkit.course.roster": "labkit.course.intake.roster",
+    "labkit.course.similarity": "labkit.course.reports.similarity",
+    "labkit.course.spreadsheet": "labkit.course.intake.spreadsheet",
+    "labkit.course.submission": "labkit.course.grading.submission",
+    "labkit.course.terms": "labkit.course.grading.terms",
+    "labkit.course.times": "labkit.course.intake.times",
+    "labkit.course.workers": "labkit.course.grading.workers",
+    "labkit.course.writer": "labkit.course.grading.writer",
     # The labs
 }
 """Old module: new module. A package's row also moves the modules in it, unless they have rows of their own."""

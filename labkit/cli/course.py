@@ -16,8 +16,8 @@ from labkit.cli.progress import console, listing, say
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
-    from labkit.course.collect import Remark
     from labkit.course.course import Course
+    from labkit.course.intake.collect import Remark
 
 app = typer.Typer(no_args_is_help=True, help="Run a class: from a roster and a zip of submissions to the marks.")
 
@@ -64,7 +64,7 @@ def roster(
     id_column: Annotated[str | None, typer.Option(metavar="HEADING", help="The column of the students' ids.")] = None,
 ) -> None:
     """Add the students in a table, or update them. Nobody is removed."""
-    from labkit.course.roster import class_list, enrol, read_roster
+    from labkit.course.intake.roster import class_list, enrol, read_roster
 
     course = _open(folder)
     known = class_list(course)
@@ -85,8 +85,8 @@ def release(
     with_data: Annotated[bool, typer.Option("--with-data", help="Put the real models and data in the zip.")] = False,
 ) -> None:
     """Write the students' version of an assignment, and put it into the exchange if the course has one."""
-    from labkit.course import exchange, times
     from labkit.course.bundle import write_bundle
+    from labkit.course.intake import exchange, times
     from labkit.course.release import release
 
     if with_data and not bundle:
@@ -113,8 +113,8 @@ def collect(
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When it was handed in, for late penalties.")] = None,
 ) -> None:
     """Take in submissions from the exchange, a folder, or a Canvas or Moodle zip. Every attempt is kept."""
-    from labkit.course.collect import collect
-    from labkit.course.times import parse_time
+    from labkit.course.intake.collect import collect
+    from labkit.course.intake.times import parse_time
 
     course = _open(folder)
     found = collect(course, course.lab(assignment), path, student, parse_time(at) if at else None)
@@ -137,7 +137,7 @@ app.command("grade")(grade.grade)
 @app.command()
 def explain(folder: Folder, assignment: Assignment, student: StudentId) -> None:
     """Replay one mark for an appeal: the failing input, the expected and actual output, and the fault's view."""
-    from labkit.course.explain import explain
+    from labkit.course.reports.explain import explain
 
     course = _open(folder)
     with console.status(Text("Marking it again")):
@@ -160,7 +160,7 @@ def override(
     reason: Reason,
 ) -> None:
     """Set a mark by hand. It outlasts any regrade, and the student's feedback gives the reason."""
-    from labkit.course.writer import Writer
+    from labkit.course.grading.writer import Writer
 
     try:
         mark = None if points.lower() == NONE else float(points)
@@ -181,8 +181,8 @@ def extend(
     reason: Reason,
 ) -> None:
     """Give one student a later due time, before or after they hand in."""
-    from labkit.course import times
-    from labkit.course.writer import Writer
+    from labkit.course.grading.writer import Writer
+    from labkit.course.intake import times
 
     course, time = _open(folder), None if until.lower() == NONE else times.parse_time(until)
     with course.writing(), Writer(course, course.lab(assignment)) as writer:
@@ -199,9 +199,9 @@ def feedback(
     file: Annotated[Path | None, typer.Argument(metavar="[ZIP]", help="Without it, they go to the exchange.")] = None,
 ) -> None:
     """Hand back the feedback pages, with the marks and comments that you have given so far."""
-    from labkit.course import exchange
-    from labkit.course.results import results, without_a_mark
-    from labkit.course.writer import Writer
+    from labkit.course.grading.results import results, without_a_mark
+    from labkit.course.grading.writer import Writer
+    from labkit.course.intake import exchange
 
     course = _open(folder)
     lab = course.lab(assignment)
@@ -237,7 +237,7 @@ def export(
     assignment: Annotated[str | None, typer.Option(help="Only this one.")] = None,
 ) -> None:
     """Write the marks: in nbgrader's columns, as an import for Canvas or Moodle, or as weighted totals."""
-    from labkit.course.export import export
+    from labkit.course.reports.export import export
 
     warnings = export(_open(folder), file, kind, assignment)
     say("\n".join([f"Wrote {file}", *warnings]))
@@ -247,9 +247,9 @@ def export(
 def similarity(folder: Folder, assignment: Assignment) -> None:
     """Report which answers compile to much the same code. It is evidence for you, and changes no mark."""
     from labkit.course.course import REPORTS
-    from labkit.course.pages import render
     from labkit.course.records import write_whole
-    from labkit.course.similarity import class_similarities
+    from labkit.course.reports.pages import render
+    from labkit.course.reports.similarity import class_similarities
 
     course = _open(folder)
     with console.status(Text("Compiling")) as status:
@@ -267,7 +267,7 @@ def similarity(folder: Folder, assignment: Assignment) -> None:
 @app.command()
 def pin(folder: Folder) -> None:
     """Accept the models and samples that this computer has now, as after an upgrade. Marks may change."""
-    from labkit.course.terms import pin
+    from labkit.course.grading.terms import pin
 
     course = _open(folder)
     with course.writing():

@@ -26,8 +26,8 @@ def demo(
 ) -> None:
     """Mark a small sample class through nbgrader, and write its feedback pages."""
     from labkit.course.demo import Demo
-    from labkit.course.grade import Grader
-    from labkit.course.workers import Workers, default_jobs
+    from labkit.course.grading.grade import Grader
+    from labkit.course.grading.workers import Workers, default_jobs
 
     run = Demo(folder, lab)
     warm_up_engines("[1/4] ")

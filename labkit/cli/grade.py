@@ -17,7 +17,7 @@ from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
     from labkit.course.course import Course, Lab
-    from labkit.course.grade import Grader, Line, Summary
+    from labkit.course.grading.grade import Grader, Line, Summary
 
 WATCH_SECONDS = 2
 
@@ -36,8 +36,8 @@ def grade(
     It can be stopped at any moment, and carries on when run again. It exits with 1 if a readable file got no mark.
     """
     from labkit.course.course import Course
-    from labkit.course.grade import Grader
-    from labkit.course.workers import Workers
+    from labkit.course.grading.grade import Grader
+    from labkit.course.grading.workers import Workers
 
     if watch and (preview or force):
         raise LabkitError("--watch cannot be used with --preview or --force.")
@@ -61,9 +61,9 @@ def grade(
 
 
 def write_class_page(course: Course) -> Path:
-    from labkit.course.class_page import class_page
     from labkit.course.course import REPORTS
     from labkit.course.records import write_whole
+    from labkit.course.reports.class_page import class_page
 
     page = course.root / REPORTS / "class.html"
     write_whole(page, class_page(course.root, projector=False).encode())
@@ -89,7 +89,7 @@ def showing_progress(grader: Grader) -> Iterator[None]:
 
 
 def _watch(grader: Grader, labs: Sequence[Lab]) -> None:
-    from labkit.course import exchange
+    from labkit.course.intake import exchange
     from labkit.course.records import signature
 
     course, seen, told = grader.course, None, set()
@@ -109,7 +109,7 @@ def _watch(grader: Grader, labs: Sequence[Lab]) -> None:
 
 
 def _collect_and_mark(grader: Grader, exchanged: Sequence[Lab], labs: Sequence[Lab]) -> list[tuple[str, str]]:
-    from labkit.course.collect import collect
+    from labkit.course.intake.collect import collect
 
     problems = [(each.subject, each.text) for lab in exchanged for each in collect(grader.course, lab).problems]
     with showing_progress(grader):

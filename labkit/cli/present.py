@@ -46,7 +46,7 @@ def present(
 
 
 def _class_page(course: Path, assignment: str | None) -> ClassPage:
-    from labkit.course.class_page import class_page, revision
+    from labkit.course.reports.class_page import class_page, revision
 
     def page(known: str) -> dict[str, str]:
         current = revision(course)

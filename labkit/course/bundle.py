@@ -15,7 +15,7 @@ import labkit
 from labkit import data, marking
 from labkit.course import lessons
 from labkit.course.course import Course
-from labkit.course.terms import RUBRICS, course_rubric
+from labkit.course.grading.terms import RUBRICS, course_rubric
 from labkit.paths import course_files, data_dir
 
 MANUAL = ("language.md", "mlu.md", "simt.md", "c.md", "opencl.md", "timing.md", "gpu-timing.md")

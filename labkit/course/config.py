@@ -7,11 +7,11 @@ from nbgrader.converters import Autograde, GenerateAssignment
 from traitlets import import_item
 from traitlets.config import Config
 
-from labkit.course.execute import ExecuteTests
-from labkit.course.feedback import FeedbackExporter
-from labkit.course.gradebook import RecordCells
+from labkit.course.grading.execute import ExecuteTests
+from labkit.course.grading.gradebook import RecordCells
+from labkit.course.grading.submission import RebuildSubmission, SubmissionExporter
 from labkit.course.lessons import StubSolutions
-from labkit.course.submission import RebuildSubmission, SubmissionExporter
+from labkit.course.reports.feedback import FeedbackExporter
 
 _REPLACEMENTS = {
     preprocessors.ClearSolutions: StubSolutions,

@@ -18,9 +18,9 @@ from traitlets.config import Config, PyFileConfigLoader
 
 from labkit import marking
 from labkit.course.cells import MARK_CELL, examined_lab
+from labkit.course.grading.submission import SubmissionExporter
 from labkit.course.records import RECORDS, digest
 from labkit.course.settings import SETTINGS_FILE, CourseError, Settings, read_settings
-from labkit.course.submission import SubmissionExporter
 
 CONFIG_FILE = "nbgrader_config.py"
 REPORTS = "reports"

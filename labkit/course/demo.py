@@ -11,16 +11,16 @@ from pathlib import Path
 from nbgrader import utils
 
 from labkit.course import folder, lessons
-from labkit.course.attempts import ATTEMPTS
-from labkit.course.collect import collect
 from labkit.course.course import CONFIG_FILE, REPORTS, Course, checked_path
+from labkit.course.grading.attempts import ATTEMPTS
+from labkit.course.grading.results import report_of, results
+from labkit.course.grading.terms import PINS_FILE, RUBRICS
+from labkit.course.intake.collect import collect
+from labkit.course.intake.roster import enrol, read_roster
 from labkit.course.records import RECORDS
 from labkit.course.release import release
-from labkit.course.results import report_of, results
-from labkit.course.roster import enrol, read_roster
 from labkit.course.sample_class import SampleSubmission, sample_class
 from labkit.course.settings import SEED_FILE, SETTINGS_FILE, CourseError, Settings
-from labkit.course.terms import PINS_FILE, RUBRICS
 from labkit.marking import Report
 
 OWNERSHIP_FILE = "labkit-demo.txt"

@@ -13,9 +13,9 @@ from typing import Any
 from labkit import marking
 from labkit.course.cells import MARK_CELL, grade_id
 from labkit.course.environment import NBGRADER_STAGE
+from labkit.course.grading.terms import Job, Marked
 from labkit.course.saved_copy import warning_about_saved_copy
 from labkit.course.settings import CourseError
-from labkit.course.terms import Job, Marked
 from labkit.errors import LabkitError
 from labkit.marking.rubric import FULL_MARKS
 

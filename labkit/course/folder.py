@@ -12,8 +12,8 @@ from labkit import marking, tasks
 from labkit.course import lessons
 from labkit.course.course import CONFIG_FILE, Course, checked_path
 from labkit.course.environment import child_environment, variable
+from labkit.course.grading.terms import RUBRICS, pin
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
-from labkit.course.terms import RUBRICS, pin
 from labkit.marking.rubric import DEFAULT_RUBRIC, standard_rubrics
 from labkit.paths import course_files
 

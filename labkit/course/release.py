@@ -13,11 +13,12 @@ from pathlib import Path
 from nbgrader import utils
 from nbgrader.converters import GenerateAssignment
 
-from labkit.course import exchange, folder, lessons
+from labkit.course import folder, lessons
 from labkit.course.course import Course
+from labkit.course.grading.terms import course_terms
+from labkit.course.grading.writer import convert
+from labkit.course.intake import exchange
 from labkit.course.settings import CourseError, read_seed
-from labkit.course.terms import course_terms
-from labkit.course.writer import convert
 
 _SECRET_REGION = re.compile(rb"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)|use_hidden_cases")
 

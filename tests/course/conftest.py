@@ -11,11 +11,11 @@ from nbformat import v4
 from typer.testing import CliRunner
 
 from labkit.cli import app
-from labkit.course import workers
 from labkit.course.course import Course
 from labkit.course.folder import create_course
+from labkit.course.grading import workers
+from labkit.course.grading.results import results
 from labkit.course.release import release
-from labkit.course.results import results
 from labkit.course.sample_class import SampleSubmission
 from labkit.errors import LabkitError
 

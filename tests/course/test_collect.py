@@ -9,8 +9,8 @@ import nbformat
 import pytest
 from nbformat import v4
 
-from labkit.course import archives
-from labkit.course.attempts import Attempts
+from labkit.course.grading.attempts import Attempts
+from labkit.course.intake import archives
 from labkit.errors import LabkitError
 
 ROSTER = ['"One, Student",11,001,s1', "学生乙,12,002,s2", "学生丙,13,003,s3", "学生丙,14,004,s4"]
@@ -225,6 +225,6 @@ def test_what_was_put_into_submitted_by_hand_is_never_lost(room):
 )
 def test_a_wrong_command_names_its_cause(room, words, cause, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("labkit.course.exchange.Exchange.root.default_value", str(tmp_path / "none"))
+    monkeypatch.setattr("labkit.course.intake.exchange.Exchange.root.default_value", str(tmp_path / "none"))
     with pytest.raises(LabkitError, match=cause):
         room.labkit("collect", *words)

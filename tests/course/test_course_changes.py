@@ -15,7 +15,7 @@ from labkit import marking
 from labkit.course.cells import KERNELSPEC
 from labkit.course.config import configure
 from labkit.course.examiner import SUBMISSION_VARIABLE, Examiner, marked_in
-from labkit.course.execute import ExecuteTests
+from labkit.course.grading.execute import ExecuteTests
 from labkit.course.sample_class import SampleSubmission
 from labkit.course.settings import read_seed
 from labkit.errors import LabkitError

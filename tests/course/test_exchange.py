@@ -13,9 +13,9 @@ import time
 import nbformat
 import pytest
 
-from labkit.course import class_page
 from labkit.course.cells import grade_id, is_answer
 from labkit.course.environment import child_environment
+from labkit.course.reports import class_page
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="nbgrader's exchange does not work on Windows")
 

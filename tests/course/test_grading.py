@@ -15,11 +15,12 @@ import pytest
 from nbformat import v4
 
 from labkit import marking
-from labkit.course import class_page, course
-from labkit.course.aliases import alias
+from labkit.course import course
+from labkit.course.grading.writer import Writer
+from labkit.course.reports import class_page
+from labkit.course.reports.aliases import alias
 from labkit.course.sample_class import SampleSubmission, fill_in
 from labkit.course.settings import CourseError, read_seed
-from labkit.course.writer import Writer
 from labkit.errors import LabkitError
 from labkit.paths import course_files
 
@@ -151,11 +152,11 @@ def test_nbgrader_leaves_the_process_as_it_was_even_after_an_error(room, answer,
     before = state()
     room.labkit("grade")
     assert state() == before
-    monkeypatch.setattr("labkit.course.execute._require_mark", fail)
+    monkeypatch.setattr("labkit.course.grading.execute._require_mark", fail)
     assert "It failed inside nbgrader" in room.labkit("grade", "--force", status=1)
     assert state() == before
     if not stage:  # As Formgrader calls it.
-        monkeypatch.setattr("labkit.course.writer.variable", contextlib.nullcontext)
+        monkeypatch.setattr("labkit.course.grading.writer.variable", contextlib.nullcontext)
         room.labkit("grade", "--force", status=1)
         assert state() == before
 

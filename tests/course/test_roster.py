@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labkit.course.roster import class_list, read_roster
+from labkit.course.intake.roster import class_list, read_roster
+from labkit.course.intake.spreadsheet import readings, write_table
 from labkit.course.settings import CourseError
-from labkit.course.spreadsheet import readings, write_table
 
 CLEAN = 'id,name,email\n00123,学生甲,a@example.org\n00124,"Student; Two",b@example.org\nstudent03,=1+1,\n'
 CLASS = [("00123", "学生甲", "a@example.org"), ("00124", "Student; Two", "b@example.org"), ("student03", "=1+1", "")]

@@ -8,7 +8,7 @@ import pytest
 from labkit import tasks
 from labkit.compiler.cells import Cell
 from labkit.course.folder import available_labs
-from labkit.course.similarity import compare, compiled
+from labkit.course.reports.similarity import compare, compiled
 from labkit.marking.reading import ANSWER_NAMES
 from labkit.marking.rubric import load_rubric
 from labkit.paths import course_files

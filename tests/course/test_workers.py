@@ -16,8 +16,8 @@ import pytest
 
 import labkit
 from labkit.course.environment import child_environment
-from labkit.course.marker_process import MarkerProcess
-from labkit.course.results import report_of
+from labkit.course.grading.marker_process import MarkerProcess
+from labkit.course.grading.results import report_of
 
 MISTAKES = [("MASK = 192", f"MASK = 192  # {number}") for number in range(4)]
 MISTAKES += [("batch_num * IMAGE", "IMAGE"), ("@bang.kernel", ""), ("means, TILE, MASK", "means, 1000, MASK")]
@@ -36,7 +36,7 @@ def markers(pid=None):
     found = []
     for child in psutil.Process(pid).children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [child] * ("labkit.course.marker_process" in child.cmdline())
+            found += [child] * ("labkit.course.grading.marker_process" in child.cmdline())
     return found
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from labkit import marking, tasks
 from labkit.compiler.cells import Cell, read_cells
-from labkit.course import lessons, similarity
+from labkit.course import lessons
+from labkit.course.reports import similarity
 from labkit.errors import LabkitError
 from labkit.marking.rubric import RubricError, load_rubric, parse_rubric
 from labkit.paths import course_files

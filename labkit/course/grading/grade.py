@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labkit.course import roster
-from labkit.course.attempts import Attempt, Attempts, students_with_work
 from labkit.course.course import Course, Lab
 from labkit.course.examiner import points_for
+from labkit.course.grading.attempts import Attempt, Attempts, students_with_work
+from labkit.course.grading.results import due_times, results
+from labkit.course.grading.terms import Job, Marked, Terms, course_terms
+from labkit.course.grading.workers import Outcome, Workers
+from labkit.course.grading.writer import Writer
+from labkit.course.intake import roster
 from labkit.course.records import RECORDS, digest, read_record, write_record, write_whole
-from labkit.course.results import due_times, results
 from labkit.course.settings import CourseError, Settings
-from labkit.course.terms import Job, Marked, Terms, course_terms
-from labkit.course.workers import Outcome, Workers
-from labkit.course.writer import Writer
 from labkit.errors import LabkitError
 from labkit.marking import read_answer
 

@@ -22,10 +22,10 @@ from nbgrader import preprocessors
 from labkit.course.cells import MARK_CELL, examined_lab, grade_id, is_test, only_marks
 from labkit.course.environment import child_environment
 from labkit.course.examiner import REPORT_TYPE, SUBMISSION_VARIABLE, Submission, output_data, points_for
-from labkit.course.gradebook import course_directory, instructor_cells, notebook_path
+from labkit.course.grading.gradebook import course_directory, instructor_cells, notebook_path
+from labkit.course.grading.submission import submitted_code
+from labkit.course.grading.terms import Job, Marked, course_terms
 from labkit.course.settings import SETTINGS_FILE, CourseError, read_settings
-from labkit.course.submission import submitted_code
-from labkit.course.terms import Job, Marked, course_terms
 
 MARKED = "labkit_marked"
 """The key under which ``labkit course grade`` hands over a worker's result, among nbconvert's resources."""

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from labkit.course.environment import child_environment
-from labkit.course.marker_process import MEGABYTE, MarkerProcess, StoppedError
+from labkit.course.grading.marker_process import MEGABYTE, MarkerProcess, StoppedError
+from labkit.course.grading.terms import Job, Marked
 from labkit.course.settings import SETTINGS_FILE, CourseError, Settings
-from labkit.course.terms import Job, Marked
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from labkit import tasks
-from labkit.course import roster
 from labkit.course.course import Course, Lab
-from labkit.course.results import Result, results, without_a_mark
-from labkit.course.roster import Student
+from labkit.course.grading.results import Result, results, without_a_mark
+from labkit.course.intake import roster
+from labkit.course.intake.roster import Student
+from labkit.course.intake.spreadsheet import write_table
 from labkit.course.settings import CourseError
-from labkit.course.spreadsheet import write_table
 
 Rows = Iterator[Sequence[object]]
 

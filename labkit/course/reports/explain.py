@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 
 from labkit import marking
-from labkit.course import decisions
-from labkit.course.aliases import alias
-from labkit.course.attempts import Attempts
 from labkit.course.course import REPORTS, Course, Lab
-from labkit.course.grade import rubric_copy
-from labkit.course.pages import render
+from labkit.course.grading import decisions
+from labkit.course.grading.attempts import Attempts
+from labkit.course.grading.grade import rubric_copy
+from labkit.course.grading.results import due_times, problem_of, report_of, results
+from labkit.course.grading.submission import submitted_code
+from labkit.course.grading.terms import course_terms
+from labkit.course.intake.times import shown
 from labkit.course.records import write_whole
-from labkit.course.results import due_times, problem_of, report_of, results
+from labkit.course.reports.aliases import alias
+from labkit.course.reports.pages import render
 from labkit.course.settings import read_seed
-from labkit.course.submission import submitted_code
-from labkit.course.terms import course_terms
-from labkit.course.times import shown
 from labkit.marking import Report
 from labkit.marking.rubric import LARGEST_RUBRIC_BYTES
 from labkit.tasks.common.task import Replay

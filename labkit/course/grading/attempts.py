@@ -13,9 +13,9 @@ from pathlib import Path
 
 from nbgrader import utils
 
-from labkit.course.archives import folder_entries
 from labkit.course.course import Course, Lab
-from labkit.course.handin import HandIn, sole_hand_in
+from labkit.course.intake.archives import folder_entries
+from labkit.course.intake.handin import HandIn, sole_hand_in
 from labkit.course.records import RECORDS, now, read_record, write_record
 
 ATTEMPTS = "attempts"

@@ -13,11 +13,11 @@ from typing import Any
 
 from nbgrader import api
 
-from labkit.course.attempts import Attempts, students_with_work
 from labkit.course.cells import MARK_CELL
 from labkit.course.course import Course, Lab
-from labkit.course.decisions import extended_until
 from labkit.course.examiner import marked_in
+from labkit.course.grading.attempts import Attempts, students_with_work
+from labkit.course.grading.decisions import extended_until
 from labkit.course.records import RECORDS, read_record, signature, student_record
 from labkit.course.settings import CourseError
 from labkit.marking import Report

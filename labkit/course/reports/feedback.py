@@ -10,15 +10,15 @@ from nbconvert.exporters import Exporter, HTMLExporter
 from nbformat import NotebookNode
 from nbgrader import utils
 
-from labkit.course import decisions
-from labkit.course.aliases import alias
 from labkit.course.cells import MARK_CELL, QUESTION_SUFFIX, grade_id, is_prose_answer
 from labkit.course.examiner import marked_in, points_for
-from labkit.course.gradebook import course_directory, instructor_cells, unmarked_answers
-from labkit.course.pages import render
+from labkit.course.grading import decisions
+from labkit.course.grading.gradebook import course_directory, instructor_cells, unmarked_answers
+from labkit.course.grading.submission import from_inert_markdown
+from labkit.course.intake.times import shown
+from labkit.course.reports.aliases import alias
+from labkit.course.reports.pages import render
 from labkit.course.settings import read_seed
-from labkit.course.submission import from_inert_markdown
-from labkit.course.times import shown
 
 _AUTOMATIC_COMMENT = "No response."  # nbgrader's, which must not pass for the instructor's.
 

@@ -20,9 +20,9 @@ from labkit.compiler import ir
 from labkit.compiler.cells import Cell
 from labkit.compiler.pipeline import recording
 from labkit.course.course import Course, Lab
+from labkit.course.grading.submission import submitted_code
+from labkit.course.grading.terms import course_rubric
 from labkit.course.settings import CourseError
-from labkit.course.submission import submitted_code
-from labkit.course.terms import course_rubric
 from labkit.errors import LabkitError, Location
 from labkit.marking import read_answer
 from labkit.marking.marker import attempt_at

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from labkit.course.roster import Student, squashed
+from labkit.course.intake.roster import Student, squashed
 
 _CANVAS = re.compile(r"(?P<name>[^_]*)_(?:(?P<late>LATE|late)_)?(?P<user>\d+)_(?P<upload>\d+)_(?P<file>.+)")
 _MOODLE = re.compile(r"(?P<name>.+?)_(?P<user>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")

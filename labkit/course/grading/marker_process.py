@@ -129,7 +129,7 @@ def _serve() -> None:
         replies.flush()
 
     threading.Thread(target=listen, daemon=True).start()
-    from labkit.course.terms import Job
+    from labkit.course.grading.terms import Job
 
     reply({})
     while line := jobs.get():

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from nbgrader.utils import parse_utc
 
 from labkit import marking
-from labkit.course.archives import Entry
 from labkit.course.course import Lab
+from labkit.course.grading.submission import EXCHANGE_FILES, TIMESTAMP_FILE
+from labkit.course.intake.archives import Entry
 from labkit.course.records import digest
-from labkit.course.submission import EXCHANGE_FILES, TIMESTAMP_FILE
 from labkit.marking.notebooks import parse_notebook, script_as_notebook
 from labkit.text import FileError, decode
 

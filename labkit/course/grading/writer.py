@@ -16,15 +16,15 @@ from nbgrader.converters.base import BaseConverter
 from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy.exc import SAWarning
 
-from labkit.course import decisions
 from labkit.course.cells import MARK_CELL
 from labkit.course.course import CONFIG_FILE, QUIET, Course, Lab
 from labkit.course.environment import NBGRADER_STAGE, variable
-from labkit.course.execute import MARKED
+from labkit.course.grading import decisions
+from labkit.course.grading.execute import MARKED
+from labkit.course.grading.results import last_state
+from labkit.course.grading.terms import Marked
 from labkit.course.records import digest, signature, student_record, write_record
-from labkit.course.results import last_state
 from labkit.course.settings import CourseError
-from labkit.course.terms import Marked
 
 
 @contextlib.contextmanager

@@ -12,8 +12,8 @@ from nbgrader.exchange import ExchangeError, ExchangeFactory
 from nbgrader.exchange.default import Exchange
 
 from labkit.course.course import CONFIG_FILE, QUIET, Course, Lab
+from labkit.course.grading.submission import EXCHANGE_FILES
 from labkit.course.settings import CourseError
-from labkit.course.submission import EXCHANGE_FILES
 
 
 def root(course: Course) -> Path | None:

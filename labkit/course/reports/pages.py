@@ -16,7 +16,7 @@ def _markdown(text: str) -> str:
 
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("labkit.course", "templates"),
+    loader=jinja2.PackageLoader("labkit.course.reports", "templates"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

@@ -9,17 +9,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from labkit.course import archives, exchange, roster
-from labkit.course.archives import Entry
-from labkit.course.attempts import Attempts, students_with_work
 from labkit.course.course import Course, Lab
-from labkit.course.handin import HandIn, answer_files, nothing_to_mark, prepare, sole_hand_in
-from labkit.course.identify import Directory, Owner, UnknownOwnerError
+from labkit.course.grading.attempts import Attempts, students_with_work
+from labkit.course.grading.results import due_times
+from labkit.course.grading.submission import TIMESTAMP_FILE
+from labkit.course.intake import archives, exchange, roster
+from labkit.course.intake.archives import Entry
+from labkit.course.intake.handin import HandIn, answer_files, nothing_to_mark, prepare, sole_hand_in
+from labkit.course.intake.identify import Directory, Owner, UnknownOwnerError
+from labkit.course.intake.times import shown
 from labkit.course.records import digest
-from labkit.course.results import due_times
 from labkit.course.settings import CourseError
-from labkit.course.submission import TIMESTAMP_FILE
-from labkit.course.times import shown
 from labkit.text import FileError
 
 MOST_ANSWER_FILES = 10

@@ -30,7 +30,7 @@ from labkit.course.cells import (
     is_test,
 )
 from labkit.course.environment import NBGRADER_STAGE
-from labkit.course.gradebook import holds_only_labs, instructor_cells, notebook_path
+from labkit.course.grading.gradebook import holds_only_labs, instructor_cells, notebook_path
 from labkit.course.settings import CourseError
 from labkit.marking import read_answer
 from labkit.marking.notebooks import SavedCell, read_notebook

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from nbgrader import api
 
-from labkit.course import spreadsheet
 from labkit.course.course import Course
+from labkit.course.intake import spreadsheet
 from labkit.course.records import RECORDS, read_record, write_record
 from labkit.course.settings import CourseError
 

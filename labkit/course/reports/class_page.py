@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from labkit.course.aliases import alias
 from labkit.course.course import Course, Lab
-from labkit.course.pages import render
+from labkit.course.grading.results import problem_of, report_of, results
+from labkit.course.intake.roster import class_list
 from labkit.course.records import digest, signature
-from labkit.course.results import problem_of, report_of, results
-from labkit.course.roster import class_list
+from labkit.course.reports.aliases import alias
+from labkit.course.reports.pages import render
 from labkit.course.settings import read_seed
 from labkit.marking import Report
 
