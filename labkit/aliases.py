@@ -18,6 +18,9 @@ MOVED = {
     "labkit.native": "labkit.runtime.native",
     "labkit.opencl.compiler": "labkit.languages.opencl_c",
     # The views
+    "labkit.views.frame.film": "labkit.views.frame.embed",
+    "labkit.views.gpu.beats": "labkit.views.gpu.spans",
+    "labkit.views.roofs": "labkit.views.roofline_chart",
     # The course
     "labkit.course.aliases": "labkit.course.reports.aliases",
     "labkit.course.archives": "labkit.course.intake.archives",
@@ -49,7 +52,11 @@ MOVED = {
 }
 """Old module: new module. A package's row also moves the modules in it, unless they have rows of their own."""
 
-RENAMED: dict[str, str] = {}
+RENAMED: dict[str, str] = {
+    "labkit.views.frame.film:film": "labkit.views.frame.embed:pack",
+    "labkit.views.gpu.beats:Beat": "labkit.views.gpu.spans:Span",
+    "labkit.views.gpu.beats:beats_of": "labkit.views.gpu.spans:spans_of",
+}
 """``old.module:name``: ``new.module:name``, for a name that the module's successor does not have."""
 
 

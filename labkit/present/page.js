@@ -109,18 +109,18 @@ async function run() {
   again = false;
 }
 
-async function show({ film, printed = "", error = "", line }) {
+async function show({ view: packed, printed = "", error = "", line }) {
   const picture = byId("picture"), old = picture.firstElementChild;
-  if (film) {
+  if (packed) {
     const view = make(VIEW, {});
-    view.dataset.film = film;
+    view.dataset.film = packed;
     view.toggleAttribute("fit");
     await picture.appendChild(view).ready;
     const tabs = (each) => each.pictures.map(({ tab }) => tab).join();
     if (old && tabs(old) === tabs(view)) view.show(old.tab);
     old?.remove();
   }
-  picture.classList.toggle("stale", !film);
+  picture.classList.toggle("stale", !packed);
   byId("printed").textContent = printed;
   byId("error").textContent = error;
   colour(editors[0], line);

@@ -20,7 +20,7 @@ from urllib.parse import parse_qs, urlsplit
 from labkit.errors import LabkitError
 from labkit.present.scene import Scene
 from labkit.present.worker import Worker
-from labkit.views.frame import film
+from labkit.views.frame import embed
 
 HOST = "127.0.0.1"
 LARGEST_REQUEST_BYTES = 500_000
@@ -34,13 +34,13 @@ def _page() -> tuple[bytes, str]:
     markup, sheet, script = (
         Path(__file__).with_name(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
     )
-    script = f"const VIEW = {json.dumps(film.TAG)};\n{script}"
+    script = f"const VIEW = {json.dumps(embed.TAG)};\n{script}"
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = (
         "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; "
-        f"script-src {film.SCRIPT_SOURCE} 'sha256-{digest}'"
+        f"script-src {embed.SCRIPT_SOURCE} 'sha256-{digest}'"
     )
-    return f"{markup}<style>{sheet}</style><script>{film.PLAYER}</script><script>{script}</script>".encode(), policy
+    return f"{markup}<style>{sheet}</style><script>{embed.PLAYER}</script><script>{script}</script>".encode(), policy
 
 
 class Classroom(ThreadingHTTPServer):

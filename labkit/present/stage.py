@@ -21,7 +21,7 @@ from labkit.mlu.device import current
 from labkit.present.scene import Value
 from labkit.runtime import devices
 from labkit.runtime.launch import Launch
-from labkit.views.frame import film
+from labkit.views.frame import embed
 
 STEP_LIMIT = 200_000_000
 """Low enough that an endless loop is reported within seconds."""
@@ -29,15 +29,15 @@ LONGEST_PRINT = 2000
 
 
 @dataclass(frozen=True)
-class Outcome:
-    film: str = ""
+class SceneResult:
+    view: str = ""
     printed: str = ""
     error: str = ""
     line: int | None = None
     """The line of the kernel's text that is at fault."""
 
 
-def perform(kernel: str, launch: str, settings: Mapping[str, Value]) -> Outcome:
+def perform(kernel: str, launch: str, settings: Mapping[str, Value]) -> SceneResult:
     view, printed, error, line = None, io.StringIO(), "", None
     with contextlib.redirect_stdout(printed), warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always", labkit.KernelWarning)
@@ -49,9 +49,8 @@ def perform(kernel: str, launch: str, settings: Mapping[str, Value]) -> Outcome:
         except (Exception, SystemExit) as problem:
             error, line = _explained(problem)
     said = "\n".join([printed.getvalue().rstrip(), *(str(each.message) for each in warned)]).strip()
-    return Outcome(
-        film.film(view.pictures, (), view.opened_number or 0) if view else "", said[:LONGEST_PRINT], error, line
-    )
+    packed = embed.pack(view.pictures, (), view.opened_number or 0) if view else ""
+    return SceneResult(packed, said[:LONGEST_PRINT], error, line)
 
 
 def last_value(kernel: str, launch: str, settings: Mapping[str, Value]) -> Any:

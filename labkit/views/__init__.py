@@ -8,7 +8,7 @@ from labkit.views.bars import compare, side_by_side
 from labkit.views.card import machine
 from labkit.views.dispatch import dispatches
 from labkit.views.faults import fault
-from labkit.views.frame.film import SCRIPT_SOURCE
+from labkit.views.frame.embed import SCRIPT_SOURCE
 from labkit.views.frame.view import View
 from labkit.views.gpu.study import control_flow, ratios
 from labkit.views.launches import (

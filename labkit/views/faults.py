@@ -12,7 +12,7 @@ from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
 from labkit.views.gpu import lanes
-from labkit.views.gpu.beats import LANES, lanes_of
+from labkit.views.gpu.spans import LANES, lanes_of
 from labkit.views.mlu import streams
 from labkit.views.page import ViewError, counted
 from labkit.views.parts import CODE_PITCH, Window

@@ -9,7 +9,7 @@ from typing import Any
 from labkit.errors import LabkitError
 from labkit.runtime.launch import Launch
 from labkit.simt.record import GpuLaunch, WarpTrace
-from labkit.views import heat, levels, roofs
+from labkit.views import heat, levels, roofline_chart
 from labkit.views.findings import findings, sentences
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.view import View
@@ -47,7 +47,8 @@ def _pictures(launches: Sequence[Launch]) -> list[Picture]:
             own = [lanes.divergence(launch, split), accesses.memory(launch, first), *own]
     else:
         own = [*_timelines(launch, None, 0, None), copies.memory(launch)]
-    return [heat.profile(launches, True), *own, levels.traffic(launches), roofs.roofline({launch.kernel: launch})]
+    roof = roofline_chart.roofline({launch.kernel: launch})
+    return [heat.profile(launches, True), *own, levels.traffic(launches), roof]
 
 
 def _most_divergent(launch: GpuLaunch, may_replay: bool, first_step: int = 0) -> WarpTrace:
@@ -72,7 +73,7 @@ def advice(launch: Any) -> list[str]:
 def roofline(launches: Any) -> View:
     """One launch, or a dict of named ones, under the device's limits."""
     runs = named(launches, "roofline", 8) if isinstance(launches, Mapping) else {longest(launches).kernel: launches}
-    return View(roofs.roofline({name: longest(run) for name, run in runs.items()}))
+    return View(roofline_chart.roofline({name: longest(run) for name, run in runs.items()}))
 
 
 def traffic(launch: Any) -> View:
@@ -126,7 +127,7 @@ def memory(
     return View(accesses.memory(chosen, trace, line, space))
 
 
-def divergence(launch: Any, warp: int | None = None, *, first_step: int = 0, steps: int = lanes.MOST_BEATS) -> View:
+def divergence(launch: Any, warp: int | None = None, *, first_step: int = 0, steps: int = lanes.MOST_SPANS) -> View:
     """One warp's lanes, step by step, from its instruction `first_step`. By default, the warp that split most."""
     chosen = on_gpu(launch, "Divergence")
     if warp is None:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from labkit import KernelError, views
 from labkit.errors import Location
-from labkit.views.frame import film, style, svg
+from labkit.views.frame import embed, style, svg
 
 HOSTILE = '</script><img src=x onerror="window.hacked=1"> $x$ &amp; 智能'
 BOXES, SCORES = [[0, 0, 10, 10], [3, 0, 13, 10], [50, 50, 60, 60]], [0.9, 0.8, 0.7]
@@ -114,7 +114,7 @@ def test_markup_in_source_names_and_messages_is_shown_as_text(tiled, tab):
 def test_with_scripts_off_a_still_is_shown(tiled, browser):
     context = browser.new_context(java_script_enabled=False)
     page = context.new_page()
-    page.set_content(film.document("feedback", views.profile(tiled).html, None))
+    page.set_content(embed.document("feedback", views.profile(tiled).html, None))
     still = page.get_by_role("img", name="Which lines take the cycles?")
     assert still.bounding_box()["width"] == 1000
     context.close()

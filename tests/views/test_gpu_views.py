@@ -9,8 +9,8 @@ import pytest
 import labkit
 from labkit import views
 from labkit.views.gpu import accesses, warps
-from labkit.views.gpu.beats import lanes_of
 from labkit.views.gpu.flow import Flow
+from labkit.views.gpu.spans import lanes_of
 
 TABS = ["Profile", "Divergence", "Memory", "Timeline", "Occupancy", "Stalls", "Traffic", "Roofline"]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from labkit import paths
-from labkit.views.gpu.beats import lanes_of
+from labkit.views.gpu.spans import lanes_of
 
 CELLS = {
     "launch": "data = np.ones(12 * N, np.float32)\ntiled[bang.UNION1, 4](data.copy(), data, 12)",

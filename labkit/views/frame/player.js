@@ -1,5 +1,5 @@
-// Shows a film (see film.py). It knows nothing of kernels: it draws the frames that the controls choose.
-// film.py supplies `settings`, and drops comment lines such as this one.
+// Shows a packed view (see embed.py). It knows nothing of kernels: it draws the frames that the controls choose.
+// embed.py supplies `settings`, and drops comment lines such as this one.
 if (customElements.get(settings.tag)) return;
 
 const make = (tag, properties = {}, ...children) => {
@@ -14,12 +14,12 @@ const draw = (tag, attributes = {}) => {
   return node;
 };
 
-const unpack = (film) => {
-  const bytes = Uint8Array.from(atob(film), (character) => character.charCodeAt(0));
+const unpack = (packed) => {
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 };
 
-class Reel {
+class Panel {
   constructor(picture) {
     this.picture = picture;
     this.controls = Object.fromEntries(picture.controls.map((control) => [control.name, control]));
@@ -137,7 +137,7 @@ class Reel {
 
 customElements.define(settings.tag, class extends HTMLElement {
   connectedCallback() {
-    this.ready ??= unpack(this.dataset.film).then((film) => this.build(film));
+    this.ready ??= unpack(this.dataset.film).then((packed) => this.build(packed));
   }
 
   build({ headline, opened, pictures }) {
@@ -147,7 +147,7 @@ customElements.define(settings.tag, class extends HTMLElement {
     this.addEventListener("keydown", (event) => /^(Arrow|Home|End|Enter| )/.test(event.key)
       && !(event.key === "Enter" && (event.shiftKey || event.ctrlKey)) && event.stopPropagation());
     this.pictures = pictures;
-    this.reels = [];
+    this.panels = [];
     this.tabs = pictures.map(({ tab, question }, number) => make("button", {
       title: question, onclick: () => this.show(number === this.tab && !open ? -1 : number) }, tab));
     this.main = make("main", { role: "group", className: [2, 3].includes(pictures.length) ? "few" : "" });
@@ -158,10 +158,10 @@ customElements.define(settings.tag, class extends HTMLElement {
   }
 
   show(number) {
-    this.reel?.section.remove();
+    this.panel?.section.remove();
     this.tab = number;
     this.tabs.forEach((tab, each) => (tab.ariaExpanded = each === number));
-    this.reel = number < 0 ? null : (this.reels[number] ??= new Reel(this.pictures[number]));
-    if (this.reel) this.main.append(this.reel.section);
+    this.panel = number < 0 ? null : (this.panels[number] ??= new Panel(this.pictures[number]));
+    if (this.panel) this.main.append(this.panel.section);
   }
 });

@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from labkit.views.frame import film, style, svg
+from labkit.views.frame import embed, style, svg
 from labkit.views.frame.picture import Picture
 from labkit.views.page import ViewError, visible
 
@@ -33,7 +33,7 @@ class View:
     @functools.cached_property
     def html(self) -> str:
         """A fragment that needs no kernel and makes no request."""
-        return film.fragment(self.pictures, self.headline, self.opened_number)
+        return embed.fragment(self.pictures, self.headline, self.opened_number)
 
     def picture(self, tab: str | None = None) -> Picture:
         """The picture under a tab, or the one that is open at first."""
@@ -63,8 +63,8 @@ class View:
         picture, suffix = self.picture(tab), target.suffix.lower()
         if suffix in (".html", ".htm"):
             pictures = [each.starting_at(at or {}) if each is picture else each for each in self.pictures]
-            body = film.fragment(pictures, self.headline, self._number(tab))
-            content = film.document(picture.question, body, theme).encode()
+            body = embed.fragment(pictures, self.headline, self._number(tab))
+            content = embed.document(picture.question, body, theme).encode()
         elif suffix == ".svg":
             content = svg.document(picture.starting_at(at or {}).poster(), theme or "light").encode()
         elif suffix == ".png":

@@ -13,7 +13,7 @@ from labkit.views.findings import bytes_used, conflict_factor
 from labkit.views.frame.picture import Control, Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
-from labkit.views.gpu.beats import LANES, runs_of, warp_name
+from labkit.views.gpu.spans import LANES, runs_of, warp_name
 from labkit.views.page import ViewError, counted, percent
 from labkit.views.records import total
 
@@ -45,7 +45,7 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: 
         drawing = Drawing()
         drawing.box(0, 2, WIDTH, 25, "faint", line=place.line)
         parts.code(drawing, 0, 4, WIDTH, place, [place.text.strip()])
-        drawing.paragraph(0, 32, _told(access), size=18, bold=True, most_lines=2, role="caption")
+        drawing.paragraph(0, 32, _caption(access), size=18, bold=True, most_lines=2, role="caption")
         _lanes(drawing, access)
         {"global": _sectors, "shared": _banks}.get(access.space, _addresses)(drawing, access)
         return drawing
@@ -59,7 +59,7 @@ def memory(launch: GpuLaunch, trace: WarpTrace, line: int | None = None, space: 
             len(trace.steps) < trace.total_steps
         )
         note += f" Sampled: {len(chosen)} of {counted(len(found), 'access', 'accesses')}{part}."
-    texts = [f"line {place.line}: {_told(access)}" for _, access, place in chosen]
+    texts = [f"line {place.line}: {_caption(access)}" for _, access, place in chosen]
     control = Control("access", names, "steps", worst, 1100)
     return Picture(
         "Memory", QUESTION, _summary(launch), _BOTTOM + 54, [Layer(draw, ("access",))], [control], texts, note
@@ -116,7 +116,7 @@ def _waste(access: Access) -> tuple[int, int]:
     return _excess(access), (SECTOR_BYTES * access.transactions - len(_bytes(access))) * (access.space == "global")
 
 
-def _told(access: Access) -> str:
+def _caption(access: Access) -> str:
     what = f"The warp {_VERBS[access.kind]} {access.array}"
     if access.space == "global":
         used, moved = len(_bytes(access)), SECTOR_BYTES * access.transactions

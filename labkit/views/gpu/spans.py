@@ -1,4 +1,4 @@
-"""A warp's trace as beats: runs of instructions on one source line, with the same lanes."""
+"""A warp's trace as spans: runs of instructions on one source line, with the same lanes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ PATHS = ("orange", "green", "pink", "yellow", "blue", "red")
 
 
 @dataclass(frozen=True)
-class Beat:
+class Span:
     first: int
     """How many instructions the warp had issued before it."""
     steps: Sequence[Step]
@@ -44,9 +44,9 @@ class Beat:
         return alive & ~self.mask
 
 
-def beats_of(launch: GpuLaunch, trace: WarpTrace) -> list[Beat]:
+def spans_of(launch: GpuLaunch, trace: WarpTrace) -> list[Span]:
     instructions, everyone = launch.listing.instructions, (1 << len(trace.threads)) - 1
-    beats, first = [], trace.first_step
+    spans, first = [], trace.first_step
     paths: dict[int, int] = {}
     runs = groupby(trace.steps, lambda step: (instructions[step.pc].location, instructions[step.pc].block, step.mask))
     for (place, block, mask), group in runs:
@@ -54,9 +54,9 @@ def beats_of(launch: GpuLaunch, trace: WarpTrace) -> list[Beat]:
         paths = {each.mask: paths[each.mask] for each in steps[0].stack if each.mask in paths}
         if mask != everyone and mask not in paths:
             paths[mask] = lines_of(launch.listing, block)[0]
-        beats.append(Beat(first, steps, place, block, paths.get(mask)))
+        spans.append(Span(first, steps, place, block, paths.get(mask)))
         first += len(steps)
-    return beats
+    return spans
 
 
 def lanes_of(mask: int) -> list[int]:
@@ -71,15 +71,15 @@ def runs_of(mask: int) -> Iterator[tuple[int, int]]:
             yield lanes[0], len(lanes)
 
 
-def variables_after(beats: Sequence[Beat]) -> Iterator[dict[str, tuple[str, ...]]]:
-    """After each beat, every variable's value in each lane, as text. The one set most lately comes last."""
+def variables_after(spans: Sequence[Span]) -> Iterator[dict[str, tuple[str, ...]]]:
+    """After each span, every variable's value in each lane, as text. The one set most lately comes last."""
     values: dict[str, tuple[str, ...]] = {}
-    for beat in beats:
+    for span in spans:
         values = dict(values)
-        changed = {name: array for step in beat.steps for name, array in step.variables.items()}
+        changed = {name: array for step in span.steps for name, array in step.variables.items()}
         for name, array in changed.items():
             texts = list(values.pop(name, ("?",) * LANES))
-            for lane in lanes_of(beat.mask):
+            for lane in lanes_of(span.mask):
                 texts[lane] = _shown(array[lane])
             values[name] = tuple(texts)
         yield values

@@ -1,6 +1,6 @@
 """Pictures for a page. Every frame is drawn here, and player.js only shows the one that the controls choose.
 
-A film travels as compressed JSON in base64, so no text of a user's is ever part of the page's markup or script.
+A view travels as compressed JSON in base64, so no text of a user's is ever part of the page's markup or script.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Each, Shape
 
 TAG = "labkit-view-1"
-"""The number is the film's version. A notebook may hold films of several, and each brings its own player."""
+"""The number is the packed form's version. A notebook may hold several, and each view brings its own player."""
 _VARIABLES = {name: f"var(--{name})" for name in style.ON_A_PAGE}
 
 
@@ -38,13 +38,13 @@ SCRIPT_SOURCE = f"'sha256-{base64.b64encode(hashlib.sha256(PLAYER.encode()).dige
 """What ``script-src`` must list in the Content-Security-Policy of a page whose views are to move."""
 
 
-def film(pictures: Sequence[Picture], headline: Sequence[str], opened: int | None) -> str:
-    content = {"headline": [*map(page.visible, headline)], "opened": opened, "pictures": [*map(_reel, pictures)]}
+def pack(pictures: Sequence[Picture], headline: Sequence[str], opened: int | None) -> str:
+    content = {"headline": [*map(page.visible, headline)], "opened": opened, "pictures": [*map(_plain, pictures)]}
     packed = gzip.compress(json.dumps(content, separators=(",", ":")).encode(), compresslevel=4, mtime=0)
     return base64.b64encode(packed).decode()
 
 
-def _reel(picture: Picture) -> dict[str, Any]:
+def _plain(picture: Picture) -> dict[str, Any]:
     numbers: dict[Shape, int] = {}
     layers = [
         {
@@ -78,7 +78,7 @@ def fragment(pictures: Sequence[Picture], headline: Sequence[str], opened: int |
         fallback = f"<details><summary>{page.escaped(first.question)}</summary>{fallback}</details>"
     fallback = "".join(f"<div>{page.escaped(line)}</div>" for line in headline) + fallback
     return (
-        f'<div class="labkit-view tex2jax_ignore mathjax_ignore"><{TAG} data-film="{film(pictures, headline, opened)}">'
+        f'<div class="labkit-view tex2jax_ignore mathjax_ignore"><{TAG} data-film="{pack(pictures, headline, opened)}">'
         f"{fallback}</{TAG}><script>{PLAYER}</script></div>"
     )
 
