@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import tomllib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from labkit.errors import LabkitError
+from labkit.settings_file import Format, choice, number, setting
 from labkit.text import read_text
 
 SETTINGS_FILE = "labkit.toml"
@@ -17,11 +16,18 @@ EDITIONS = ("builtin", "full")
 LARGEST_FILE_BYTES = 100_000
 SHORTEST_SEED = 16
 ATTEMPT_RULES = ("latest", "latest-on-time", "first", "best")
-_LARGEST = {"time_limit_seconds": 86_400, "memory_limit_mb": 1_000_000}
 
 
 class CourseError(LabkitError):
     """Something in a course folder stops the work."""
+
+
+_FORMAT = Format(
+    SETTINGS_VERSION,
+    CourseError,
+    no_version="{where} needs the line: version = {version}",
+    unknown="{where} has an unknown setting {key}.{hint} The settings are {known}.",
+)
 
 
 @dataclass(frozen=True)
@@ -30,56 +36,27 @@ class Settings:
 
     rubric: str = "textbook"
     """The name of one of the lab's rubrics, or the absolute path of a rubric file."""
-    edition: str = "builtin"
-    model: str | None = None
-    time_limit_seconds: int = 1800
+    edition: str = choice(EDITIONS)
+    model: str | None = setting("in quotes", None)
+    time_limit_seconds: int = number(1800, 1, 86_400)
     """Wall-clock time for one submission. Like the next, it never changes a mark: past it, there is none."""
-    memory_limit_mb: int = 4000
-    attempts: str = "latest"
+    memory_limit_mb: int = number(4000, 1, 1_000_000)
+    attempts: str = choice(ATTEMPT_RULES)
     """Which of a student's attempts counts."""
-    weight: float | None = None
+    weight: float | None = setting("a number from 0 up, with no quotes", None, ge=0, le=1e6)
     """In the course's total. None is the lab's own weight, or 0 for a resit or an ordinary assignment."""
 
 
 def read_settings(course: Path, assignment: str) -> Settings:
     path = course / SETTINGS_FILE
-    try:
-        table = tomllib.loads(read_text(path, LARGEST_FILE_BYTES).replace("\N{NO-BREAK SPACE}", " "))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise CourseError(f"{path} is not valid TOML: {error}") from None
-
-    version = table.pop("version", None)
-    if type(version) is not int or version < 1:
-        raise CourseError(f"{path} needs the line: version = {SETTINGS_VERSION}")
-    if version > SETTINGS_VERSION:
-        raise CourseError(f"{path} has version {version}; this labkit reads up to {SETTINGS_VERSION}. Upgrade labkit.")
-
+    table = _FORMAT.read(path)
     exceptions = table.pop("assignments", {})
     if not isinstance(exceptions, dict) or not all(isinstance(entry, dict) for entry in exceptions.values()):
         raise CourseError(f"In {path}, each assignment's settings go under a heading such as [assignments.sbc-mlu].")
     for name in exceptions:
         if not (course / "source" / name).is_dir():
             raise CourseError(f"{path} has settings for {name!r}, but source/ holds no such assignment.")
-    return _checked({**table, **exceptions.get(assignment, {})}, path)
-
-
-def _checked(table: dict[str, Any], path: Path) -> Settings:
-    known = [field.name for field in fields(Settings)]
-    for key in table:
-        if key not in known:
-            raise CourseError(f"{path} has an unknown setting {key!r}. The settings are {', '.join(known)}.")
-    given = Settings(**table)
-    for key, choices in (("edition", EDITIONS), ("attempts", ATTEMPT_RULES)):
-        if getattr(given, key) not in choices:
-            raise CourseError(f"In {path}, {key} is {getattr(given, key)!r}; it must be {' or '.join(choices)}.")
-    for key, largest in _LARGEST.items():
-        if type(getattr(given, key)) is not int or not 1 <= getattr(given, key) <= largest:
-            raise CourseError(f"In {path}, {key} must be a whole number, 1 to {largest}.")
-    if given.weight is not None and (type(given.weight) not in (int, float) or not 0 <= given.weight <= 1e6):
-        raise CourseError(f"In {path}, weight must be a number from 0 up, with no quotes.")
-    for key in ("rubric", "model"):
-        if key in table and not isinstance(table[key], str):
-            raise CourseError(f"In {path}, {key} must be in quotes.")
+    given = _FORMAT.parse(Settings, table | exceptions.get(assignment, {}), path)
     if not given.rubric.lower().endswith(".toml"):
         return given
     rubric = (path.parent / given.rubric).absolute()

@@ -9,6 +9,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 import requests
+import tenacity
 
 from labkit.data.registry import DataError
 
@@ -20,18 +21,17 @@ HUGGING_FACE = "https://huggingface.co/"
 
 def download(url: str, partial: Path, most_bytes: int, progress: Callable[[int], None]) -> None:
     """Complete the file `partial`. One longer than `most_bytes` is cut short, for the caller to reject."""
-    url = mirrored(url)
-    failures, furthest = 0, _size(partial)
-    while True:
-        try:
-            return _continue(url, partial, most_bytes, progress)
-        except requests.RequestException as error:
-            failures += _size(partial) <= furthest
-            furthest = max(furthest, _size(partial))
-            if failures == FRUITLESS_TRIES:
-                raise DataError(
-                    f"Cannot download {url}: {_cause(error)}. Run the command again to carry on from where it stopped."
-                ) from None
+    url, sizes = mirrored(url), {_size(partial)}
+
+    def fruitless(state: tenacity.RetryCallState) -> bool:
+        sizes.add(_size(partial))
+        return state.attempt_number - (len(sizes) - 1) >= FRUITLESS_TRIES
+
+    retry = tenacity.retry_if_exception_type(requests.RequestException)
+    try:
+        tenacity.Retrying(retry=retry, stop=fruitless, reraise=True)(_continue, url, partial, most_bytes, progress)
+    except requests.RequestException as error:
+        raise DataError(f"Cannot download {url}: {_cause(error)}. Run the command again to carry on.") from None
 
 
 def mirrored(url: str) -> str:

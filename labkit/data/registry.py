@@ -1,12 +1,12 @@
 """The list of published models and data sets, read from datasets/registry.toml."""
 
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from labkit.errors import LabkitError
 from labkit.paths import course_files
+from labkit.settings_file import Format
 from labkit.text import read_text
 
 FORMAT_VERSION = 1
@@ -15,6 +15,15 @@ LARGEST_REGISTRY = 10_000_000  # bytes
 
 class DataError(LabkitError):
     """Published data cannot be listed, fetched or trusted."""
+
+
+_FORMAT = Format(
+    FORMAT_VERSION,
+    DataError,
+    not_toml="{where} is not a valid registry: {cause}",
+    newer="{where} is in format {found}, and this labkit reads up to {version}. Upgrade labkit.",
+    missing="{where} lacks the key {key}.",
+)
 
 
 @dataclass(frozen=True)
@@ -58,32 +67,21 @@ def find(name: str) -> Dataset:
 
 
 def read_registry(path: Path) -> list[Dataset]:
-    try:
-        registry = tomllib.loads(read_text(path, LARGEST_REGISTRY))
-        if registry["version"] > FORMAT_VERSION:
-            raise DataError(
-                f"{path} is in format {registry['version']}, and this labkit reads up to {FORMAT_VERSION}. "
-                "Upgrade labkit."
-            )
-        return [_dataset(name, entry, path.parent) for name, entry in registry["datasets"].items()]
-    except KeyError as error:
-        raise DataError(f"{path} lacks the key {error}.") from None
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{path} is not a valid registry: {error}") from None
+    return [_dataset(name, entry, path) for name, entry in _FORMAT.read(path).get("datasets", {}).items()]
 
 
-def _dataset(name: str, entry: dict[str, Any], beside: Path) -> Dataset:
-    rows = list(entry.get("files", []))
+def _dataset(name: str, entry: dict[str, Any], registry: Path) -> Dataset:
+    where, beside, rows = f"[datasets.{name}] of {registry}", registry.parent, entry.pop("files", [])
     for row in rows:
         if "coco_images" in row:
             row["coco_images"] = frozenset(name for _, _, name in _listing(beside / row["coco_images"]))
-    for series in entry.get("series", []):  # many files at one address, with a line of checksum, size and name each
+    for series in entry.pop("series", []):  # many files at one address, with a line of checksum, size and name each
         for sha256, size, file_name in _listing(beside / series["listing"]):
             path, url = f"{series['path']}/{file_name}", f"{series['url']}/{file_name}"
             rows.append({"path": path, "url": url, "size": int(size), "sha256": sha256})
-    files = tuple(File(**(row | {"path": _inside(f"{entry['folder']}/{row['path']}")})) for row in rows)
-    facts = {key: entry[key] for key in ("description", "publisher", "licence", "folder")}
-    return Dataset(name, **facts, files=files, used=entry.get("used", True))
+    rows = [row | {"path": _inside(f"{entry.get('folder')}/{row.get('path')}")} for row in rows]
+    files = tuple(_FORMAT.parse(File, row, where) for row in rows)
+    return _FORMAT.parse(Dataset, entry | {"name": name, "files": files}, where)
 
 
 def _listing(path: Path) -> list[list[str]]:
@@ -92,5 +90,5 @@ def _listing(path: Path) -> list[list[str]]:
 
 def _inside(path: str) -> str:
     if path.startswith("/") or ".." in PurePosixPath(path).parts or "\\" in path or ":" in path:
-        raise ValueError(f"the path {path} leads out of the data folder")
+        raise DataError(f"The path {path} leads out of the data folder.")
     return path

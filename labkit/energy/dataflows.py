@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,8 +31,7 @@ class Array:
     sum_buffer: int = number(32768, 0, 2**32)
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            settings_file.check(field, getattr(self, field.name), "the array")
+        settings_file.check(Array, vars(self), "the array")
 
 
 def require_dataflow(dataflow: object) -> None:

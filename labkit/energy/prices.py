@@ -11,7 +11,6 @@ from labkit.energy.dataflows import DATAFLOWS, Array, Counts, count_network
 from labkit.models.darknet import Network
 from labkit.settings_file import SettingsError, number
 
-VERSION = 1
 DEFAULT_TABLE = Path(__file__).with_name("energies.toml")
 MOST_TECHNOLOGIES = 8
 _LEVELS = {"mac": "MAC", "register": "register", "neighbour": "neighbour", "buffer": "buffer", "dram": "DRAM"}
@@ -42,7 +41,7 @@ class Technology:
 
 
 def read_table(path: str | Path = DEFAULT_TABLE) -> dict[str, Technology]:
-    tables = settings_file.read(path, VERSION)
+    tables = settings_file.read(path)
     if not 0 < len(tables) <= MOST_TECHNOLOGIES:
         raise SettingsError(f"{path} must have 1 to {MOST_TECHNOLOGIES} technologies, each a table such as [digital].")
     return {name: settings_file.parse(Technology, table, f"[{name}] of {path}") for name, table in tables.items()}

@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 from labkit import settings_file
 from labkit.settings_file import number
 
-VERSION = 1
 MOST_FRAMES = 1_000_000
 
 
@@ -81,10 +80,7 @@ class Config:
     watchdog: Watchdog
 
 
-_TABLES: dict[str, type] = {
-    **{"source": Source, "preprocess": Parallel, "infer": Infer, "postprocess": Postprocess, "draw": Parallel},
-    **{"sink": Sink, "watchdog": Watchdog},
-}
+_TABLES = get_type_hints(Config)
 _PATHS = (("source", "path"), ("infer", "model"), ("postprocess", "names"), ("sink", "path"))
 
 
@@ -105,4 +101,4 @@ def parse_config(tables: object, where: str = "the pipeline", folder: Path = Pat
 
 
 def read_config(path: str | Path) -> Config:
-    return parse_config(settings_file.read(path, VERSION), str(path), Path(path).expanduser().parent)
+    return parse_config(settings_file.read(path), str(path), Path(path).expanduser().parent)
