@@ -37,7 +37,7 @@ MOVED = {
     "labkit.course.gradebook": "labkit.course.grading.gradebook",
     "labkit.course.handin": "labkit.course.intake.handin",
     "labkit.course.identify": "labkit.course.intake.identify",
-    "labkit.course.marker_process": "labkit.course.grading.marker_process",
+    "labkit.course.marker_process": "labkit.child",
     "labkit.course.pages": "labkit.course.reports.pages",
     "labkit.course.results": "labkit.course.grading.results",
     "labkit.course.roster": "labkit.course.intake.roster",
@@ -53,6 +53,7 @@ MOVED = {
 """Old module: new module. A package's row also moves the modules in it, unless they have rows of their own."""
 
 RENAMED: dict[str, str] = {
+    "labkit.course.workers:Outcome": "labkit.course.grading.workers:JobResult",
     "labkit.views.frame.film:film": "labkit.views.frame.embed:pack",
     "labkit.views.gpu.beats:Beat": "labkit.views.gpu.spans:Span",
     "labkit.views.gpu.beats:beats_of": "labkit.views.gpu.spans:spans_of",

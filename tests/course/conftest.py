@@ -156,9 +156,9 @@ def marked_here(monkeypatch, _known_results):
             asked.append(job)
             try:
                 _known_results[job.key] = _known_results.get(job.key) or job.run()
-                yield workers.Outcome(job.key, _known_results[job.key])
+                yield workers.JobResult(job.key, _known_results[job.key])
             except LabkitError as error:
-                yield workers.Outcome(job.key, None, str(error))
+                yield workers.JobResult(job.key, None, str(error))
 
     monkeypatch.setattr(workers.Workers, "mark", mark)
     return asked

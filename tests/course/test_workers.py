@@ -16,8 +16,8 @@ import pytest
 
 import labkit
 from labkit.course.environment import child_environment
-from labkit.course.grading.marker_process import MarkerProcess
 from labkit.course.grading.results import report_of
+from labkit.course.grading.workers import start_marker
 
 MISTAKES = [("MASK = 192", f"MASK = 192  # {number}") for number in range(4)]
 MISTAKES += [("batch_num * IMAGE", "IMAGE"), ("@bang.kernel", ""), ("means, TILE, MASK", "means, 1000, MASK")]
@@ -36,7 +36,7 @@ def markers(pid=None):
     found = []
     for child in psutil.Process(pid).children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [child] * ("labkit.course.grading.marker_process" in child.cmdline())
+            found += [child] * ("labkit.child" in child.cmdline())
     return found
 
 
@@ -49,7 +49,7 @@ def wait_for(condition, seconds=600):
 
 
 def test_a_worker_never_starts_in_a_folder_that_others_can_write_to():
-    marker = MarkerProcess(child_environment())
+    marker = start_marker(child_environment())
     try:
         assert Path(wait_for(markers)[0].cwd()).is_relative_to(Path(labkit.__file__).parent)
     finally:

@@ -13,7 +13,7 @@ from labkit.course.examiner import points_for
 from labkit.course.grading.attempts import Attempt, Attempts, students_with_work
 from labkit.course.grading.results import due_times, results
 from labkit.course.grading.terms import Job, Marked, Terms, course_terms
-from labkit.course.grading.workers import Outcome, Workers
+from labkit.course.grading.workers import JobResult, Workers
 from labkit.course.grading.writer import Writer
 from labkit.course.intake import roster
 from labkit.course.records import RECORDS, digest, read_record, write_record, write_whole
@@ -44,8 +44,6 @@ class Line:
 @dataclass
 class Summary:
     lines: list[Line] = field(default_factory=list)
-    outcomes: list[tuple[float, int]] = field(default_factory=list)
-    """The seconds and the peak bytes of each answer that a worker marked."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class Grader:
             # A lab with few answers goes first, so that no worker is left alone with a cold model at the end.
             waiting = [each for plan in sorted(plans, key=len) for each in plan]
             self.on_start(len(waiting))
-            self._mark(waiting, summary)
+            self._mark(waiting)
         return summary
 
     def _plan(self, lab: Lab, writer: Writer, summary: Summary) -> Iterator[_Waiting]:
@@ -132,7 +130,7 @@ class Grader:
         jobs = [(each, Job(terms, tuple(read_answer(terms.task, attempts.notebook(each))))) for each in chosen]
         yield _Waiting(line, attempts, jobs, inputs, writer, settings)
 
-    def _mark(self, waiting: Sequence[_Waiting], summary: Summary) -> None:
+    def _mark(self, waiting: Sequence[_Waiting]) -> None:
         """Each result is stored by its content as soon as it comes, so no answer is ever marked twice."""
         needed: dict[str, tuple[Job, Settings]] = {}
         waiters: dict[str, list[_Waiting]] = defaultdict(list)
@@ -146,21 +144,20 @@ class Grader:
         def ready(each: _Waiting) -> bool:
             return not any(job.key in needed for _, job in each.jobs)
 
-        outcomes = self.workers.mark(list(needed.values()))
+        replies = self.workers.mark(list(needed.values()))
         for each in filter(ready, waiting):
             self._finish(each, problems)
-        for outcome in outcomes:
-            self._store(outcome, problems, summary)
-            del needed[outcome.key]
-            for each in filter(ready, waiters.pop(outcome.key)):
+        for reply in replies:
+            self._store(reply, problems)
+            del needed[reply.key]
+            for each in filter(ready, waiters.pop(reply.key)):
                 self._finish(each, problems)
 
-    def _store(self, outcome: Outcome, problems: dict[str, str], summary: Summary) -> None:
-        if outcome.marked is None:
-            problems[outcome.key] = outcome.problem
+    def _store(self, reply: JobResult, problems: dict[str, str]) -> None:
+        if reply.marked is None:
+            problems[reply.key] = reply.problem
         else:
-            write_record(self._store_path(outcome.key), outcome.marked.to_dict())
-            summary.outcomes.append((outcome.seconds, outcome.peak_bytes))
+            write_record(self._store_path(reply.key), reply.marked.to_dict())
 
     def _store_path(self, key: str) -> Path:
         return self.course.root / RECORDS / "marks" / f"{key}.json"

@@ -7,18 +7,19 @@ import json
 import logging
 import os
 import threading
-import time
+import traceback
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import psutil
 
+from labkit.child import MEGABYTE, ChildProcess, StoppedError
 from labkit.course.environment import child_environment
-from labkit.course.grading.marker_process import MEGABYTE, MarkerProcess, StoppedError
 from labkit.course.grading.terms import Job, Marked
 from labkit.course.settings import SETTINGS_FILE, CourseError, Settings
+from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -28,6 +29,11 @@ TRIES = 4
 CONNECT_SECONDS = 20
 WORKER_WAIT_SECONDS = 120
 BYTES_FOR_A_WORKER = 2_000_000_000
+
+# Each worker has one core, and sums come out the same on any computer only if they are not shared among threads.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"), "1"
+)
 
 _LOCAL = {
     "distributed.scheduler.http.routes": [],
@@ -40,13 +46,28 @@ _LOCAL = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     key: str
     marked: Marked | None
     problem: str = ""
-    seconds: float = 0.0
-    peak_bytes: int = 0
-    """Of the process that marked it."""
+
+
+def start_marker(environment: dict[str, str]) -> ChildProcess:
+    """It starts in no folder that others can write to: OpenCV's import puts the working folder on LD_LIBRARY_PATH."""
+    variables = {**environment, **_ONE_THREAD, "MALLOC_ARENA_MAX": "2"}
+    return ChildProcess(_prepare_marker, cwd=os.path.dirname(__file__), env=variables)
+
+
+def _prepare_marker() -> Callable[[dict[str, Any]], dict[str, Any]]:
+    def mark(job: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"marked": Job.from_dict(job).run().to_dict()}
+        except LabkitError as error:
+            return {"problem": str(error)}
+        except Exception:
+            return {"problem": f"labkit failed on this answer:\n{traceback.format_exc(limit=-3)}"}
+
+    return mark
 
 
 class _Markers:
@@ -54,20 +75,20 @@ class _Markers:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._idle: list[MarkerProcess] = []
-        self._busy: set[MarkerProcess] = set()
+        self._idle: list[ChildProcess] = []
+        self._busy: set[ChildProcess] = set()
         self.stopping = False
         """While this is set no process starts, so that the jobs in hand end at once."""
         self.environment: dict[str, str] | None = None
         """For local workers, taken beforehand: nbgrader changes the folder and the variables while they are at work."""
 
     @contextlib.contextmanager
-    def borrow(self, fresh: bool) -> Iterator[MarkerProcess]:
+    def borrow(self, fresh: bool) -> Iterator[ChildProcess]:
         with self._lock:
             if self.stopping:
                 raise CourseError("The run was stopped.")
             reused = self._idle and not fresh
-            marker = self._idle.pop() if reused else MarkerProcess(self.environment or child_environment())
+            marker = self._idle.pop() if reused else start_marker(self.environment or child_environment())
             self._busy.add(marker)
         try:
             yield marker
@@ -93,15 +114,15 @@ def mark_within_caps(job: str, seconds: int, megabytes: int) -> dict[str, Any]:
     fresh, problem = False, ""
     for _ in range(TRIES):
         with _markers.borrow(fresh) as marker:
-            used, started = marker.used, time.monotonic()
+            used = marker.ready
             try:
-                reply = marker.mark(job, seconds, megabytes)
+                reply = marker.call(json.loads(job), seconds, megabytes)
             except StoppedError as stopped:
                 cause, detail = stopped.cause, str(stopped)
             else:
                 if marker.resident_bytes() > 0.8 * megabytes * MEGABYTE:
                     marker.stop()
-                return {**reply, "seconds": time.monotonic() - started, "peak_bytes": marker.peak_bytes}
+                return reply
         if cause == "time":
             return {"problem": f"Marking took over {seconds} s. See time_limit_seconds in {SETTINGS_FILE}."}
         if cause == "memory" and not used:  # Otherwise earlier answers may be to blame.
@@ -128,8 +149,8 @@ class Workers(contextlib.AbstractContextManager):
         self._client: Client | None = None
         self._stack = contextlib.ExitStack()
 
-    def mark(self, jobs: Sequence[tuple[Job, Settings]]) -> Iterator[Outcome]:
-        """Sends the jobs at once. The outcomes follow in the order in which they are ready."""
+    def mark(self, jobs: Sequence[tuple[Job, Settings]]) -> Iterator[JobResult]:
+        """Sends the jobs at once. The results follow in the order in which they are ready."""
         if not jobs:
             return iter(())
         client = self._client = self._client or (self._connect() if self.scheduler else self._start())
@@ -140,10 +161,10 @@ class Workers(contextlib.AbstractContextManager):
                 mark_within_caps, json.dumps(job.to_dict()), *caps, key=f"mark-{run}-{order}", priority=-order
             )
             keys[future] = job.key
-        return self._outcomes(client, keys)
+        return self._results(client, keys)
 
     @staticmethod
-    def _outcomes(client: Client, keys: dict[Future, str]) -> Iterator[Outcome]:
+    def _results(client: Client, keys: dict[Future, str]) -> Iterator[JobResult]:
         from distributed import KilledWorker, as_completed
 
         for future in as_completed(list(keys), loop=client.loop):
@@ -156,7 +177,7 @@ class Workers(contextlib.AbstractContextManager):
                     raise CourseError("The scheduler has gone. Run the same command to carry on.") from None
                 reply = {"problem": f"The worker failed: {error!r}. Does it have the same labkit?"}
             marked = reply.pop("marked", None)
-            yield Outcome(keys.pop(future), marked and Marked.from_dict(marked), **reply)
+            yield JobResult(keys.pop(future), marked and Marked.from_dict(marked), **reply)
             future.release()
 
     def _start(self) -> Client:
