@@ -85,7 +85,6 @@ def release(
     with_data: Annotated[bool, typer.Option("--with-data", help="Put the real models and data in the zip.")] = False,
 ) -> None:
     """Write the students' version of an assignment, and put it into the exchange if the course has one."""
-    from labkit.course.bundle import write_bundle
     from labkit.course.intake import exchange, times
     from labkit.course.release import release
 
@@ -93,14 +92,13 @@ def release(
         raise LabkitError("--with-data needs --bundle ZIP.")
     _require_zip(bundle)
     course, due_time = _open(folder), times.parse_time(due) if due else None
-    say(f"Wrote {release(course, assignment, due_time)}")
+    say(f"Wrote {release(course, assignment, due_time, bundle, with_data=with_data)}")
     if due_time:
         past = due_time.replace(tzinfo=UTC) < datetime.now(UTC)
         say(f"It is due at {times.shown(due_time)}" + ", which has passed already" * past + ".")
     if place := exchange.root(course):
         say(f"Students can fetch it from the exchange, {place}")
     if bundle:
-        write_bundle(course, bundle, with_data=with_data)
         say(f"Wrote {bundle} ({bundle.stat().st_size / 1e6:.1f} MB): the released labs, and labkit without solutions.")
 
 
@@ -202,6 +200,7 @@ def feedback(
     from labkit.course.grading.results import results, without_a_mark
     from labkit.course.grading.writer import Writer
     from labkit.course.intake import exchange
+    from labkit.course.records import keep
 
     course = _open(folder)
     lab = course.lab(assignment)
@@ -220,6 +219,7 @@ def feedback(
             say(f"Put {len(sent)} pages into the exchange.")
             listing("Their work did not come that way, so name a zip for", sorted(pages.keys() - set(sent)))
         else:
+            keep(file)
             file.parent.mkdir(parents=True, exist_ok=True)
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
                 for student, page in pages.items():

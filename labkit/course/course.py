@@ -14,12 +14,13 @@ import filelock
 from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
+from sqlalchemy import Engine, event
 from traitlets.config import Config, PyFileConfigLoader
 
 from labkit import marking
 from labkit.course.cells import MARK_CELL, examined_lab
 from labkit.course.grading.submission import SubmissionExporter
-from labkit.course.records import RECORDS, digest
+from labkit.course.records import RECORDS, digest, keep, transaction
 from labkit.course.settings import SETTINGS_FILE, CourseError, Settings, read_settings
 
 CONFIG_FILE = "nbgrader_config.py"
@@ -86,7 +87,7 @@ class Course:
         return sorted(self.root.glob((self.folder(stage, assignment, "*").relative_to(self.root) / "*").as_posix()))
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """One command at a time may change the course. The lock ends with its process, however that ends."""
         (self.root / RECORDS).mkdir(exist_ok=True)
         try:
@@ -97,6 +98,12 @@ class Course:
             yield
         finally:
             self._lock.release()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Lock the course, and undo what the block has written if it fails."""
+        with self.locked(), transaction(self.root / RECORDS):
+            yield
 
     def assignments(self) -> dict[str, Lab | None]:
         """Those that have been released, by name. An ordinary nbgrader assignment is None."""
@@ -132,6 +139,14 @@ class Course:
             advice = f"Give an id, such as {min(known)}." if known else "First: labkit course roster DIR FILE"
             raise CourseError(f"There is no student {name!r} in the roster. {advice}")
         return found[0]
+
+
+@event.listens_for(Engine, "before_cursor_execute")
+def _keep_gradebook(connection: Any, _cursor: object, statement: str, *_: object) -> None:
+    """nbgrader commits at every step, so a command's changes can be undone only from a copy."""
+    url = connection.engine.url
+    if url.get_backend_name() == "sqlite" and url.database and not statement.startswith(("SELECT", "PRAGMA")):
+        keep(Path(url.database))
 
 
 def checked_path(folder: str | Path) -> Path:

@@ -13,6 +13,7 @@ from labkit.course import lessons
 from labkit.course.course import CONFIG_FILE, Course, checked_path
 from labkit.course.environment import child_environment, variable
 from labkit.course.grading.terms import RUBRICS, pin
+from labkit.course.records import keep, transaction
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
 from labkit.marking.rubric import DEFAULT_RUBRIC, standard_rubrics
 from labkit.paths import course_files
@@ -40,14 +41,10 @@ def create_course(
     ]:
         if given not in choices:
             raise CourseError(f"There is no {what} {given!r}. The choices are {', '.join(choices)}.")
-    existed = root.exists()
-    try:
+    with transaction():
+        names = ("submitted", "source", RUBRICS, CONFIG_FILE, SETTINGS_FILE, SEED_FILE, ".gitignore", "gradebook.db")
+        keep(*(root / name for name in names))
         return fill_course(root, list(dict.fromkeys(labs)) or available_labs(), Settings(rubric, edition))
-    except BaseException:
-        if root.is_dir():  # Half a course would stand in the way of the next try.
-            for entry in root.iterdir() if existed else [root]:
-                (shutil.rmtree if entry.is_dir() else os.remove)(entry)
-        raise
 
 
 def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
@@ -75,11 +72,12 @@ def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
 def add_lab(course: Course, name: str, settings: Settings) -> None:
     """Give the course its own copies of a lab's notebook and rubrics, and pin the lab's model."""
     text = lessons.notebook_text(lessons.source_notebook(lessons.master_path(name)))
+    source = course.folder("source", name)
+    keep(source, course.root / RUBRICS / name)
     pin(course.root, name, settings)
     if not (course.root / RUBRICS / name).exists():
         (course.root / RUBRICS / name).mkdir(parents=True)
         for path in standard_rubrics(tasks.find(name)).values():
             shutil.copyfile(path, course.root / RUBRICS / name / path.name)
-    source = course.folder("source", name)
     source.mkdir(parents=True)
     (source / f"{name}.ipynb").write_text(text, encoding="utf-8", newline="\n")

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from nbgrader import utils
 from nbgrader.converters import GenerateAssignment
 
 from labkit.course import folder, lessons
+from labkit.course.bundle import write_bundle
 from labkit.course.course import Course
 from labkit.course.grading.terms import course_terms
 from labkit.course.grading.writer import convert
 from labkit.course.intake import exchange
+from labkit.course.records import keep
 from labkit.course.settings import CourseError, read_seed
 
 _SECRET_REGION = re.compile(rb"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)|use_hidden_cases")
 
 
-def release(course: Course, assignment: str, due: datetime | None = None) -> Path:
+def release(
+    course: Course, assignment: str, due: datetime | None = None, bundle: Path | None = None, *, with_data: bool = False
+) -> Path:
     """Write release/ASSIGNMENT, and put it into the exchange if there is one. A lab that the course lacks is added."""
     with course.writing():
         if not re.fullmatch(r"\w[\w .-]*", assignment) or not course.folder("source", assignment).is_dir():
@@ -35,32 +34,21 @@ def release(course: Course, assignment: str, due: datetime | None = None) -> Pat
                 raise CourseError(f"There is no assignment {assignment!r}. The choices are {known}.")
             folder.add_lab(course, assignment, course.settings(assignment))
         released = course.folder("release", assignment)
-        with _restored_on_failure(released):
-            convert(course, GenerateAssignment, {}, assignment_id=assignment, student_id=".")
-            _require_no_secrets(course, released)
+        keep(released)
+        convert(course, GenerateAssignment, {}, assignment_id=assignment, student_id=".")
+        _require_no_secrets(course, released)
         if lab := course.assignments().get(assignment):
             course_terms(course.root, lab.name, lab.task)  # A wrong rubric is better found now than at the deadline.
         if due is not None:
             with course.gradebook() as gradebook:
                 gradebook.update_or_create_assignment(assignment, duedate=due)
-        if exchange.root(course):
+        if bundle:
+            keep(bundle)
+            write_bundle(course, bundle, with_data=with_data)
+        if place := exchange.root(course):
+            keep(place / course.directory.course_id / "outbound" / assignment)
             exchange.release(course, assignment)
     return released
-
-
-@contextmanager
-def _restored_on_failure(released: Path) -> Iterator[None]:
-    """nbgrader deletes the last release before it tries the next, and marking and bundles both read it."""
-    with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
-        kept = shutil.copytree(released, Path(scratch, "kept")) if released.is_dir() else None
-        try:
-            yield
-        except BaseException:
-            if released.is_dir():
-                utils.rmtree(str(released))
-            if kept:
-                shutil.copytree(kept, released)
-            raise
 
 
 def _require_no_secrets(course: Course, released: Path) -> None:

@@ -107,3 +107,27 @@ def test_a_lab_that_the_course_lacks_is_added_when_it_is_released(tmp_path, room
     room.labkit("release", "sbc-mlu")
     assert [lab.task for lab in course.labs()] == ["sbc-mlu"]
     assert (course.root / "rubrics/sbc-mlu/strict.toml").is_file()
+
+
+def test_a_refused_release_leaves_no_trace(room, tmp_path, monkeypatch):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    def refuse(*_):
+        raise CourseError("The exchange refused.")
+
+    room.configure(f"c.Exchange.root = {str(tmp_path / 'exchange')!r}")
+    monkeypatch.setattr("labkit.course.intake.exchange.release", refuse)
+    before = files()
+    for lab in ("qbn", "sbc-mlu"):  # one that the course lacks, and one that it has released
+        with pytest.raises(CourseError, match="refused"):
+            room.labkit("release", lab, "--due", "2027-03-01", "--bundle", tmp_path / "new/students.zip")
+        assert files() == before
+
+
+@pytest.mark.parametrize("place", [".", "a/b"])
+def test_a_failed_init_leaves_no_trace(tmp_path, monkeypatch, place):
+    monkeypatch.setattr(folder.lessons, "source_notebook", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        folder.create_course(tmp_path / place, ["qbn"])
+    assert list(tmp_path.iterdir()) == []

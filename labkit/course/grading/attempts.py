@@ -16,7 +16,7 @@ from nbgrader import utils
 from labkit.course.course import Course, Lab
 from labkit.course.intake.archives import folder_entries
 from labkit.course.intake.handin import HandIn, sole_hand_in
-from labkit.course.records import RECORDS, now, read_record, write_record
+from labkit.course.records import RECORDS, keep, now, read_record, write_record
 
 ATTEMPTS = "attempts"
 FOUND = "submitted/"
@@ -77,6 +77,7 @@ class Attempts:
         if replaces:
             attempt = replace(attempt, received=replaces.received, late=replaces.late, replaces=replaces.number)
         folder = self.notebook(attempt).parent
+        keep(folder)
         if folder.exists():  # from a run that was stopped before it could record the attempt
             utils.rmtree(str(folder))
         folder.mkdir(parents=True)
@@ -121,6 +122,7 @@ class Attempts:
         """Call `adopt` first. The folder is swapped whole, so a notebook is never seen with another's time."""
         if self.placed == attempt.number and self.course.file("submitted", self.lab, self.student).exists():
             return
+        keep(self.submitted)
         scratch = self.course.root / RECORDS / "scratch"
         if scratch.exists():
             utils.rmtree(str(scratch))

@@ -76,7 +76,7 @@ class Grader:
 
     def grade(self, labs: Sequence[Lab]) -> Summary:
         summary = Summary()
-        with self.course.writing(), contextlib.ExitStack() as stack:
+        with self.course.locked(), contextlib.ExitStack() as stack:
             plans = [list(self._plan(lab, stack.enter_context(Writer(self.course, lab)), summary)) for lab in labs]
             # A lab with few answers goes first, so that no worker is left alone with a cold model at the end.
             waiting = [each for plan in sorted(plans, key=len) for each in plan]

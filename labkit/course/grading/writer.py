@@ -23,7 +23,7 @@ from labkit.course.grading import decisions
 from labkit.course.grading.execute import MARKED
 from labkit.course.grading.results import last_state
 from labkit.course.grading.terms import Marked
-from labkit.course.records import digest, signature, student_record, write_record
+from labkit.course.records import digest, keep, signature, student_record, write_record
 from labkit.course.settings import CourseError
 
 
@@ -111,6 +111,7 @@ class Writer(contextlib.AbstractContextManager):
         names = {"assignment": self.lab.name, "notebook": self.lab.notebook, "student": student}
         penalties = AssignLatePenalties(config=self.course.config, log=QUIET)
         penalties.preprocess(v4.new_notebook(), {"nbgrader": {**names, "db_url": self.course.directory.db_url}})
+        keep(self.course.folder("feedback", self.lab.name, student))
         self._convert(GenerateFeedback, student, {})
         self._save(student, **{**state, "shown": shown})
 

@@ -19,7 +19,7 @@ from labkit.course.grading.results import due_times, problem_of, report_of, resu
 from labkit.course.grading.submission import submitted_code
 from labkit.course.grading.terms import course_terms
 from labkit.course.intake.times import shown
-from labkit.course.records import write_whole
+from labkit.course.records import transaction, write_whole
 from labkit.course.reports.aliases import alias
 from labkit.course.reports.pages import render
 from labkit.course.settings import read_seed
@@ -48,6 +48,7 @@ class Explanation:
     files: list[Path] = field(default_factory=list)
 
 
+@transaction()
 def explain(course: Course, lab: Lab, student: str) -> Explanation:
     """It changes no mark, and writes only under reports/."""
     recorded = report_of(course, lab, student)
