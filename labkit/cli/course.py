@@ -3,36 +3,19 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from rich.text import Text
 
-from labkit.cli import grade
+from labkit.cli import grade, intake
+from labkit.cli.course_arguments import NONE, Assignment, Folder, Reason, StudentId, open_course
 from labkit.cli.progress import console, listing, say
 from labkit.errors import LabkitError
 
-if TYPE_CHECKING:
-    from labkit.course.course import Course
-    from labkit.course.intake.collect import Remark
-
 app = typer.Typer(no_args_is_help=True, help="Run a class: from a roster and a zip of submissions to the marks.")
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The course's folder.")]
-Assignment = Annotated[str, typer.Argument(help="Such as sbc-mlu.")]
-StudentId = Annotated[str, typer.Argument(help="The student's id.")]
-Reason = Annotated[str, typer.Option(help="Why. It is kept with the mark.")]
-
-NONE = "none"
-
-
-def _open(folder: Path) -> Course:
-    from labkit.course.course import Course
-
-    return Course(folder)
 
 
 def _require_zip(file: Path | None) -> None:
@@ -57,23 +40,7 @@ def init(
     say("Next: labkit course roster DIR FILE, and labkit course release DIR ASSIGNMENT")
 
 
-@app.command()
-def roster(
-    folder: Folder,
-    file: Annotated[Path, typer.Argument(help="A CSV file with a heading, such as Canvas's or Moodle's export.")],
-    id_column: Annotated[str | None, typer.Option(metavar="HEADING", help="The column of the students' ids.")] = None,
-) -> None:
-    """Add the students in a table, or update them. Nobody is removed."""
-    from labkit.course.intake.roster import class_list, enrol, read_roster
-
-    course = _open(folder)
-    known = class_list(course)
-    students = enrol(course, read_roster(file, id_column))
-    new = [student for student in students if student.id not in known]
-    say(f"{len(students)} students in the file, {len(new)} of them new.")
-    for student in students[:3]:
-        say(f"  {student.id}  {student.name}  {student.email}".rstrip())
-    listing("In the course and not in this file", sorted(known.keys() - {each.id for each in students}))
+app.registered_commands += intake.app.registered_commands  # The help lists them here, in the order of a term.
 
 
 @app.command()
@@ -91,7 +58,7 @@ def release(
     if with_data and not bundle:
         raise LabkitError("--with-data needs --bundle ZIP.")
     _require_zip(bundle)
-    course, due_time = _open(folder), times.parse_time(due) if due else None
+    course, due_time = open_course(folder), times.parse_time(due) if due else None
     say(f"Wrote {release(course, assignment, due_time, bundle, with_data=with_data)}")
     if due_time:
         past = due_time.replace(tzinfo=UTC) < datetime.now(UTC)
@@ -102,33 +69,6 @@ def release(
         say(f"Wrote {bundle} ({bundle.stat().st_size / 1e6:.1f} MB): the released labs, and labkit without solutions.")
 
 
-@app.command()
-def collect(
-    folder: Folder,
-    assignment: Assignment,
-    path: Annotated[Path | None, typer.Argument(help="A folder, a zip or a file. Without it, the exchange.")] = None,
-    student: Annotated[str | None, typer.Option(metavar="ID", help="Whose it is, if its name does not say.")] = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="When it was handed in, for late penalties.")] = None,
-) -> None:
-    """Take in submissions from the exchange, a folder, or a Canvas or Moodle zip. Every attempt is kept."""
-    from labkit.course.intake.collect import collect
-    from labkit.course.intake.times import parse_time
-
-    course = _open(folder)
-    found = collect(course, course.lab(assignment), path, student, parse_time(at) if at else None)
-    repeats = f" {found.repeats} had been collected before." if found.repeats else ""
-    say(f"Collected {len(found.new)} submissions from {len(set(found.new))} students.{repeats}")
-    _remarks("Cannot be marked", found.problems)
-    if found.problems:
-        say("  To take in a mended or unnamed file: labkit course collect DIR ASSIGNMENT FILE --student ID")
-    _remarks("Worth a look", found.notes)
-    listing("Nothing from", found.missing)
-
-
-def _remarks(heading: str, remarks: Iterable[Remark]) -> None:
-    grade.remarks(heading, [(remark.subject, remark.text) for remark in remarks])
-
-
 app.command("grade")(grade.grade)
 
 
@@ -137,7 +77,7 @@ def explain(folder: Folder, assignment: Assignment, student: StudentId) -> None:
     """Replay one mark for an appeal: the failing input, the expected and actual output, and the fault's view."""
     from labkit.course.reports.explain import explain
 
-    course = _open(folder)
+    course = open_course(folder)
     with console.status(Text("Marking it again")):
         found = explain(course, course.lab(assignment), course.student(student))
     say(found.title, style="bold")
@@ -164,7 +104,7 @@ def override(
         mark = None if points.lower() == NONE else float(points)
     except ValueError:
         raise LabkitError(f"The mark must be a number such as 85 or 72.5, or {NONE}, and not {points!r}.") from None
-    course = _open(folder)
+    course = open_course(folder)
     with course.writing(), Writer(course, course.lab(assignment)) as writer:
         writer.override(course.student(student), mark, reason)
     say(f"{student} has " + ("labkit's own mark again" if mark is None else f"{mark:g}") + f" for {assignment}.")
@@ -182,7 +122,7 @@ def extend(
     from labkit.course.grading.writer import Writer
     from labkit.course.intake import times
 
-    course, time = _open(folder), None if until.lower() == NONE else times.parse_time(until)
+    course, time = open_course(folder), None if until.lower() == NONE else times.parse_time(until)
     with course.writing(), Writer(course, course.lab(assignment)) as writer:
         writer.extend(course.student(student), time, reason)
     say(f"{student} has " + (f"until {times.shown(time)}" if time else "no extension") + f" for {assignment}.")
@@ -202,7 +142,7 @@ def feedback(
     from labkit.course.intake import exchange
     from labkit.course.records import keep
 
-    course = _open(folder)
+    course = open_course(folder)
     lab = course.lab(assignment)
     _require_zip(file)
     with course.writing(), Writer(course, lab) as writer:
@@ -239,7 +179,7 @@ def export(
     """Write the marks: in nbgrader's columns, as an import for Canvas or Moodle, or as weighted totals."""
     from labkit.course.reports.export import export
 
-    warnings = export(_open(folder), file, kind, assignment)
+    warnings = export(open_course(folder), file, kind, assignment)
     say("\n".join([f"Wrote {file}", *warnings]))
 
 
@@ -251,7 +191,7 @@ def similarity(folder: Folder, assignment: Assignment) -> None:
     from labkit.course.reports.pages import render
     from labkit.course.reports.similarity import class_similarities
 
-    course = _open(folder)
+    course = open_course(folder)
     with console.status(Text("Compiling")) as status:
         found = class_similarities(course, course.lab(assignment), lambda name: status.update(Text(name)))
     page = course.root / REPORTS / f"similarity-{assignment}.html"
@@ -269,7 +209,7 @@ def pin(folder: Folder) -> None:
     """Accept the models and samples that this computer has now, as after an upgrade. Marks may change."""
     from labkit.course.grading.terms import pin
 
-    course = _open(folder)
+    course = open_course(folder)
     with course.writing():
         labs = {lab.name: lab.task for lab in course.labs()}
         for name, task in ({name: name for name in course.unreleased_labs()} | labs).items():

@@ -1,0 +1,64 @@
+"""The commands of ``labkit course`` that take in students and their work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labkit.cli import grade
+from labkit.cli.course_arguments import Assignment, Folder, open_course
+from labkit.cli.progress import listing, say
+
+if TYPE_CHECKING:
+    from labkit.course.intake.collect import Remark
+
+app = typer.Typer()
+
+
+@app.command()
+def roster(
+    folder: Folder,
+    file: Annotated[Path, typer.Argument(help="A CSV file with a heading, such as Canvas's or Moodle's export.")],
+    id_column: Annotated[str | None, typer.Option(metavar="HEADING", help="The column of the students' ids.")] = None,
+) -> None:
+    """Add the students in a table, or update them. Nobody is removed."""
+    from labkit.course.intake.roster import class_list, enrol, read_roster
+
+    course = open_course(folder)
+    known = class_list(course)
+    students = enrol(course, read_roster(file, id_column))
+    new = [student for student in students if student.id not in known]
+    say(f"{len(students)} students in the file, {len(new)} of them new.")
+    for student in students[:3]:
+        say(f"  {student.id}  {student.name}  {student.email}".rstrip())
+    listing("In the course and not in this file", sorted(known.keys() - {each.id for each in students}))
+
+
+@app.command()
+def collect(
+    folder: Folder,
+    assignment: Assignment,
+    path: Annotated[Path | None, typer.Argument(help="A folder, a zip or a file. Without it, the exchange.")] = None,
+    student: Annotated[str | None, typer.Option(metavar="ID", help="Whose it is, if its name does not say.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="When it was handed in, for late penalties.")] = None,
+) -> None:
+    """Take in submissions from the exchange, a folder, or a Canvas or Moodle zip. Every attempt is kept."""
+    from labkit.course.intake.collect import collect
+    from labkit.course.intake.times import parse_time
+
+    course = open_course(folder)
+    found = collect(course, course.lab(assignment), path, student, parse_time(at) if at else None)
+    repeats = f" {found.repeats} had been collected before." if found.repeats else ""
+    say(f"Collected {len(found.new)} submissions from {len(set(found.new))} students.{repeats}")
+    _remarks("Cannot be marked", found.problems)
+    if found.problems:
+        say("  To take in a mended or unnamed file: labkit course collect DIR ASSIGNMENT FILE --student ID")
+    _remarks("Worth a look", found.notes)
+    listing("Nothing from", found.missing)
+
+
+def _remarks(heading: str, remarks: Iterable[Remark]) -> None:
+    grade.remarks(heading, [(remark.subject, remark.text) for remark in remarks])
