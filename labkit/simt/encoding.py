@@ -18,14 +18,14 @@ from labkit.simt.backend.costs import Price
 from labkit.simt.backend.pipeline import MachineCode
 from labkit.simt.device import GpuDevice
 from labkit.simt.engine import state
-from labkit.simt.engine.routines import FINISHES, ROUTINES
+from labkit.simt.engine.alu import NARROWINGS, OPERATIONS
 from labkit.simt.engine.state import NOWHERE, REGISTER_BYTES, Atomic, Mode, Op
 from labkit.simt.isa import Cost, Unit
 from labkit.simt.operations import SPECIALS
 from labkit.simt.record import BasicBlock, ListedInstruction, Listing
 
-_ROUTINES = {(name, takes): number for number, (name, takes, _, _) in enumerate(ROUTINES)}
-_FINISHES = {name: number for number, (name, *_) in enumerate(FINISHES)}
+_OPERATIONS = {(name, takes): number for number, (name, takes, _, _) in enumerate(OPERATIONS)}
+_NARROWINGS = {name: number for number, (name, *_) in enumerate(NARROWINGS)}
 _OPS = {"ld": Op.LOAD, "st": Op.STORE, "atom": Op.ATOMIC, "sreg": Op.SPECIAL, "check": Op.CHECK, "range": Op.RANGE}
 _OPS |= {"bar": Op.BARRIER, "syncwarp": Op.SYNC_WARP, "shfl": Op.SHUFFLE, "vote": Op.VOTE, "fence": Op.FENCE}
 _OPS |= {
@@ -147,23 +147,23 @@ class _Encoder:
 
     def _fill(self, row: Any, step: Any, home: ir.Block) -> None:
         name, operands = step.operation, step.operands
-        row["op"], row["finish"] = _OPS.get(name, Op.COMPUTE), NOWHERE
+        row["op"], row["narrowing"] = _OPS.get(name, Op.COMPUTE), NOWHERE
         if name in code.MEMORY:
             self._fill_access(row, step)
             operands = (operands[0], _ZERO, *operands[2:])
         elif name in ("bra", "jump"):
             row["target"], row["other"] = (self.starts[each] for each in (home.successors[0], home.successors[-1]))
-            row["meeting"], row["is_predicated"] = (
-                self.starts[self.source.meeting[home]],
+            row["reconvergence"], row["is_predicated"] = (
+                self.starts[self.source.post_dominators[home]],
                 home in self.source.predicated,
             )
         elif name == "print":
             row["target"], row["other"] = len(self.program.listed_operands), len(operands)
             self.program.listed_operands += map(self._offset, operands)
         elif name in ("bar", "shfl", "vote"):
-            row["routine"] = Mode[(step.detail or "plain").upper()]
+            row["mode"] = Mode[(step.detail or "plain").upper()]
         elif name in ("sreg", "check"):
-            row["routine"] = SPECIALS.index(step.detail) if name == "sreg" else step.detail.wraps
+            row["mode"] = SPECIALS.index(step.detail) if name == "sreg" else step.detail.wraps
         elif name == "range":
             operands = (_ZERO, *operands)
         elif name not in _OPS:
@@ -186,7 +186,7 @@ class _Encoder:
         site = self.site_numbers.setdefault((step.location, step.operation), len(self.site_numbers))
         row["site"] = min(site, state.ATOMIC_FLAG - 1)
         if memory.atomic:
-            row["routine"] = Atomic[memory.atomic.upper()]
+            row["mode"] = Atomic[memory.atomic.upper()]
             adds_one = memory.atomic == "add" and code.constant(step.operands[2]) == 1
             row["is_increment"] = adds_one and not memory.element.is_float
 
@@ -195,7 +195,7 @@ class _Encoder:
         operands = step.operands[::-1] if step.operation in ("gt", "ge") else step.operands
         takes: type = float if kind.is_float and name not in ("mov", "select") else int
         if name not in ("mov", "select"):
-            row["finish"] = _FINISHES.get(result.value, NOWHERE)
+            row["narrowing"] = _NARROWINGS.get(result.value, NOWHERE)
         if name == "cvt":
             name, takes, operands = _conversion(kind, result, operands[0])
         elif name in ("popc", "clz", "ffs", "brev"):
@@ -210,9 +210,9 @@ class _Encoder:
             name = "fmod"
         elif name == "abs" and kind.dtype.kind == "u":
             name = "mov"
-        if result is Scalar.FLOAT32 and (f"single {name}", takes) in _ROUTINES:
+        if result is Scalar.FLOAT32 and (f"single {name}", takes) in _OPERATIONS:
             name = f"single {name}"
-        row["routine"] = _ROUTINES[name, takes]
+        row["operation"] = _OPERATIONS[name, takes]
         return operands
 
     def _listing(self) -> Listing:
@@ -228,7 +228,7 @@ class _Encoder:
                 number,
                 range(firsts[number], firsts[number + 1]),
                 tuple(self.blocks[each] for each in block.successors),
-                self.blocks.get(self.source.meeting[block]),  # type: ignore[arg-type]
+                self.blocks.get(self.source.post_dominators[block]),  # type: ignore[arg-type]
             )
             for block, number in self.blocks.items()
         )
@@ -267,7 +267,7 @@ class _Encoder:
 
 
 def _conversion(source: Scalar, target: Scalar, operand: Any) -> tuple[str, type, tuple[Any, ...]]:
-    """The routine, what it takes, and its operands. Between integers or between floats, the finish does it all."""
+    """The operation, what it takes, and its operands. Between integers or between floats, the narrowing does it all."""
     if source.is_float == target.is_float:
         return "mov", int, (operand,)
     if target.is_float:

@@ -31,7 +31,7 @@ class Placement:
         self.buffers: list[Buffer] = []
         self.used = dict.fromkeys(_LIMITS, 0)
         """Bytes of each space that the kernel declares."""
-        self.shared_history_bytes = 0
+        self.shared_shadow_bytes = 0
         self.tensors = tensors
         self._kept: list[np.ndarray] = []
         self._accesses: list[list[Any]] = [[] for _ in declarations]
@@ -50,21 +50,21 @@ class Placement:
             )
 
     def _place_arguments(self, tensors: Sequence[Tensor]) -> None:
-        """Arguments that share an allocation share its history too."""
+        """Arguments that share an allocation share its shadow too."""
         numbers: dict[Allocation, list[int]] = {}
         for number, tensor in enumerate(tensors):
             numbers.setdefault(tensor.allocation, []).append(number)
         place = 0
         for allocation, sharing in numbers.items():
             accesses = [step for number in sharing for step in self._accesses[number]]
-            words, shift = _history_shape(accesses)
+            words, shift = _shadow_shape(accesses)
             try:
-                history = np.zeros(words * ((allocation.data.size >> shift) + 1), np.int64)
+                shadow = np.zeros(words * ((allocation.data.size >> shift) + 1), np.int64)
             except MemoryError:
                 raise KernelError(
                     "capacity", "This computer has no room to check so large an array for races."
                 ) from None
-            self._kept.append(history)
+            self._kept.append(shadow)
             for row in (self.table[number] for number in sharing):
                 row["space"], row["data"], row["nbytes"] = (
                     Space.GLOBAL,
@@ -73,7 +73,7 @@ class Placement:
                 )
                 row["unwritten"] = 0 if allocation.unwritten is None else address_of(allocation.unwritten)
                 row["place"], row["read_only"] = place, allocation.read_only
-                row["history"], row["history_words"], row["granule_shift"] = address_of(history), words, shift
+                row["shadow"], row["shadow_words"], row["granule_shift"] = address_of(shadow), words, shift
             place += padded(allocation.data.size, device.ALLOCATION_ALIGNMENT)
 
     def _place_declared(self, number: int, declaration: Any, nbytes: int) -> None:
@@ -91,16 +91,16 @@ class Placement:
             self._kept.append(np.ascontiguousarray(declaration.contents))
             row["data"], row["read_only"] = address_of(self._kept[-1]), True
         elif space == "shared":
-            shift = _history_shape(accesses)[1]
-            row["history"], row["history_words"], row["granule_shift"] = self.shared_history_bytes, 3, shift
-            self.shared_history_bytes += 3 * 8 * ((nbytes >> shift) + 1)
+            shift = _shadow_shape(accesses)[1]
+            row["shadow"], row["shadow_words"], row["granule_shift"] = self.shared_shadow_bytes, 3, shift
+            self.shared_shadow_bytes += 3 * 8 * ((nbytes >> shift) + 1)
 
     def note_changes(self) -> None:
         for tensor, row in zip(self.tensors, self.table, strict=False):
             tensor.allocation.changed |= bool(row["changed"])
 
 
-def _history_shape(accesses: Sequence[Any]) -> tuple[int, int]:
+def _shadow_shape(accesses: Sequence[Any]) -> tuple[int, int]:
     """The words for each granule, and the logarithm of a granule's bytes."""
     kinds = {step.operation for step in accesses}
     words = 0 if kinds <= {"ld"} else 1 if kinds == {"st"} else 3

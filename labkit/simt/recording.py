@@ -28,7 +28,7 @@ _AS_THEY_ARE += ("l1_read_bytes", "l1_write_bytes", "l2_hit_sectors", "dram_read
 def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> GpuLaunch:
     program, device, shape, machine = run.job.program, run.job.device, run.job.configuration, run.machine
     counts = _counts(run)
-    last = max(float(machine["finish_time"]), float(run.fault["time"][0]))
+    last = max(float(machine["clock"]["finish_time"]), float(run.fault["time"][0]))
     cycles = math.ceil(round(last + device.launch_cycles, 3))
     counters: dict[str, Any] = {name: int(column.sum()) for name, column in counts.items()}
     counters |= {
@@ -38,7 +38,7 @@ def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> Gpu
         "registers": program.listing.registers,
         "blocks": shape.blocks,
         "warps": shape.blocks * shape.warps,
-        "steps": int(machine["instructions"] + machine["checks"]) * state.STEPS_PER_INSTRUCTION,
+        "steps": int(machine["clock"]["instructions"] + machine["clock"]["checks"]) * state.STEPS_PER_INSTRUCTION,
     }
     occupied = float((run.sms["occupied_until"] - run.sms["idle_cycles"]).sum())
     return GpuLaunch(
@@ -69,8 +69,8 @@ def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> Gpu
             shared_bytes=run.shared_bytes,
         ),
         stalls=dict(zip(STALLS, run.stalls.sum(axis=0).tolist(), strict=True)),
-        placements=run.placements[: machine["next_block"]],
-        most_divergent_warp=int(machine["most_split_warp"]) if machine["most_splits"] else None,
+        placements=run.placements[: machine["grid"]["next_block"]],
+        most_divergent_warp=int(machine["log"]["most_split_warp"]) if machine["log"]["most_splits"] else None,
         traced_warps=tuple(run.windows),
         tracer=tracer,
     )
@@ -78,20 +78,20 @@ def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> Gpu
 
 def _counts(run: Run) -> dict[str, np.ndarray]:
     """Each counter, for each instruction."""
-    tallies, ops, prices = run.tallies, run.code["op"], run.job.program.prices
-    counts = {name: tallies[name] for name in _AS_THEY_ARE}
+    stats, ops, prices = run.stats, run.code["op"], run.job.program.prices
+    counts = {name: stats[name] for name in _AS_THEY_ARE}
     for name in _BY_KIND:
         space, _, what = name.partition("_")
-        counts |= {f"{space}_{kind}_{what}": tallies[name] * (ops == op) for kind, op in _KINDS.items()}
-    issued = tallies["warp_instructions"]
+        counts |= {f"{space}_{kind}_{what}": stats[name] * (ops == op) for kind, op in _KINDS.items()}
+    issued = stats["warp_instructions"]
     counts["machine_instructions"] = issued * [price.cost.slots if price else 0 for price in prices]
-    counts["flops"] = tallies["thread_instructions"] * [price.flops if price else 0 for price in prices]
+    counts["flops"] = stats["thread_instructions"] * [price.flops if price else 0 for price in prices]
     return counts | {"branches": issued * (ops == Op.BRANCH), "barriers": issued * (ops == Op.BARRIER)}
 
 
 def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[GpuLine, ...]:
-    program, issued = run.job.program, run.tallies["warp_instructions"]
-    busy = np.stack([issued * run.code["issue_cycles"], run.tallies["shared_cycles"], run.tallies["global_cycles"]], 1)
+    program, issued = run.job.program, run.stats["warp_instructions"]
+    busy = np.stack([issued * run.code["issue_cycles"], run.stats["shared_cycles"], run.stats["global_cycles"]], 1)
     table = np.stack(list(counts.values()), axis=1)
     pcs_of: dict[Location, list[int]] = defaultdict(list)
     for pc in np.flatnonzero(issued).tolist():
@@ -113,7 +113,7 @@ def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[GpuLine, ...]:
 
 
 def _trace(run: Run) -> Trace:
-    program, issued = run.job.program, int(run.machine["event_count"])
+    program, issued = run.job.program, int(run.machine["log"]["event_count"])
     events = run.events[:issued].copy()
     events["site"] = program.listed_pcs[events["site"]]
     return Trace(
@@ -126,7 +126,7 @@ def _trace(run: Run) -> Trace:
 
 def _warnings(run: Run) -> tuple[Notice, ...]:
     program, found = run.job.program, {}
-    for pc in np.flatnonzero(run.tallies["doubts"]).tolist():
+    for pc in np.flatnonzero(run.stats["warnings"]).tolist():
         step = program.steps[pc]
         if step.operation == "shfl":
             message = (
@@ -134,7 +134,7 @@ def _warnings(run: Run) -> tuple[Notice, ...]:
                 "If the value is used, let every lane of the warp reach the shuffle, with a neutral value."
             )
         else:
-            other = program.sites[run.tallies["doubted_site"][pc]][0]
+            other = program.sites[run.stats["warning_site"][pc]][0]
             where = "here" if other == step.location else f"here and at {other}"
             message = (
                 f"Several threads store the same value in one element, {where}, with nothing to order them.\n"
@@ -146,8 +146,8 @@ def _warnings(run: Run) -> tuple[Notice, ...]:
 
 def printed(run: Run) -> str:
     """What the kernel printed. As in Numba, a float shows six decimals unless it has a format."""
-    words, at, text = run.printed[: run.machine["printed_count"]], 0, ""
-    dropped = int(run.machine["prints_dropped"])
+    words, at, text = run.printed[: run.machine["log"]["printed_count"]], 0, ""
+    dropped = int(run.machine["log"]["prints_dropped"])
     while at < len(words):
         step: Any = run.job.program.steps[words[at]]
         template, kinds = step.detail

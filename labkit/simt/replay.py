@@ -15,7 +15,7 @@ from labkit.simt.backend import code
 from labkit.simt.device import MB, WARP_SIZE
 from labkit.simt.engine.state import NOWHERE, Space
 from labkit.simt.record import STALLS, Access, StackEntry, Step, WarpTrace
-from labkit.simt.run import Job, Run, TraceWindow
+from labkit.simt.run import Job, Run, TraceBuffer
 
 MOST_KEPT_BYTES = 64 * MB
 TRACED_STEPS = 2_000
@@ -43,7 +43,7 @@ class Tracer:
         self._inputs = _copied(arguments) if detailed and is_small else None
         last = job.configuration.blocks * job.configuration.warps - 1
         warps = sorted({0, min(1, last), last}) if detailed else []
-        self.windows = {warp: TraceWindow(0, TRACED_STEPS) for warp in warps}
+        self.windows = {warp: TraceBuffer(0, TRACED_STEPS) for warp in warps}
         self.buffers: Any = None
         """The engine's table of them, once the run has made it."""
         self.faulting_warp: int | None = None
@@ -67,7 +67,7 @@ class Tracer:
             steps=tuple(self._step(window, at - window.first) for at in range(first, min(first + count, total))),
         )
 
-    def _window(self, warp: int, first: int, count: int) -> TraceWindow:
+    def _window(self, warp: int, first: int, count: int) -> TraceBuffer:
         window = self.windows.get(warp)
         if (
             window
@@ -80,21 +80,21 @@ class Tracer:
                 f"These steps of warp {warp} were not traced, and the launch cannot be run again: its arrays are kept "
                 f"only up to {MOST_KEPT_BYTES // MB} MB, and only for a launcher's first launches."
             )
-        window = TraceWindow(first, count)
+        window = TraceBuffer(first, count)
         Run(self._job, _copied(self._inputs), {warp: window}, events=0).finish()
         # The warps that the launch traced itself stay, and so does the latest other one.
         kept = dict(list(self.windows.items())[:3])
         self.windows = kept if warp in kept else kept | {warp: window}
         return window
 
-    def _step(self, window: TraceWindow, index: int) -> Step:
+    def _step(self, window: TraceBuffer, index: int) -> Step:
         program = self._job.program
         pc, mask, time, stall, depth, buffer, transactions = window.steps[index].tolist()
         instruction: Any = program.steps[pc]
         listed = program.listed_pcs
         stack = tuple(
-            StackEntry(lanes, int(listed[next_pc]), None if meeting == NOWHERE else int(listed[meeting]))
-            for lanes, next_pc, meeting, _, _ in window.stacks[index, :depth].tolist()
+            StackEntry(lanes, int(listed[next_pc]), None if reconvergence == NOWHERE else int(listed[reconvergence]))
+            for lanes, next_pc, reconvergence, _, _ in window.stacks[index, :depth].tolist()
             if lanes
         )
         names = [name for name in program.function.variables.get(instruction.result, ()) if name.isidentifier()]

@@ -12,13 +12,13 @@ from labkit.compiler import ir
 from labkit.errors import KernelError
 from labkit.runtime.arguments import Argument, register_bits
 from labkit.runtime.memory import Tensor, padded
-from labkit.runtime.native.structs import address_of, dtype_of
+from labkit.runtime.native.structs import address_of
 from labkit.simt.backend import code, lowering
 from labkit.simt.configuration import Configuration
 from labkit.simt.device import GB, LINE_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.encoding import Program
 from labkit.simt.engine import state
-from labkit.simt.engine.state import NEVER, REGISTER_BYTES, Op, Outcome
+from labkit.simt.engine.state import NEVER, REGISTER_BYTES, Op, Status
 from labkit.simt.options import SCHEDULERS, Options
 from labkit.simt.placing import Placement
 
@@ -27,7 +27,7 @@ PLACEMENTS = 4_096
 PRINTED_WORDS = 20_000
 MOST_STATE_BYTES = 2 * GB
 """Of this computer's memory, for the registers and the local and shared memory of the resident threads."""
-_WINDOW_CYCLES = (32, 512)
+_QUANTUM_CYCLES = (32, 512)
 _INSTRUCTIONS_BETWEEN_PAUSES = 1_000_000
 
 
@@ -42,13 +42,13 @@ class Job:
     step_limit: int
 
 
-class TraceWindow:
+class TraceBuffer:
     """Room for some steps of one warp."""
 
     def __init__(self, first: int, count: int) -> None:
         self.first = first
         self.steps = state.Step.table(count)
-        self.stacks = state.Path.table(count, state.TRACED_DEPTH)
+        self.stacks = state.StackEntry.table(count, state.TRACED_DEPTH)
         self.values = np.zeros((count, WARP_SIZE), np.int64)
         self.offsets = np.zeros((count, WARP_SIZE), np.int64)
         self.row: Any = None
@@ -56,7 +56,7 @@ class TraceWindow:
 
 class Run:
     def __init__(
-        self, job: Job, arguments: Sequence[Argument], windows: Mapping[int, TraceWindow], events: int = TRACE_EVENTS
+        self, job: Job, arguments: Sequence[Argument], windows: Mapping[int, TraceBuffer], events: int = TRACE_EVENTS
     ) -> None:
         self.job, self.windows = job, windows
         program, device, shape = job.program, job.device, job.configuration
@@ -72,46 +72,30 @@ class Run:
         if not min(self.blocks_allowed.values()):
             lacking = min(self.blocks_allowed, key=self.blocks_allowed.__getitem__)
             raise KernelError("capacity", f"One block needs more {lacking} than an SM of the {device.name} has.")
-        self.tallies = state.Tally.table(len(self.code))
+        self.stats = state.Stats.table(len(self.code))
         self.stalls = np.zeros((len(self.code), state.STALL_COUNT))
         self.events = state.Event.table(events)
-        self.placements = state.Placement.table(min(shape.blocks, PLACEMENTS))
+        self.placements = state.BlockSpan.table(min(shape.blocks, PLACEMENTS))
         self.printed = np.zeros(PRINTED_WORDS, np.int64)
         self.fault = state.Fault.table(1)
         constants = self._constants(arguments)
-        self._set(
-            device=np.array([tuple(row.value for row in device.parameters())], dtype_of(GpuDevice)),
-            code=self.code,
-            tallies=self.tallies,
-            stalls=self.stalls,
-            constants_end=self._keep(constants) + constants.nbytes,
-            listed_operands=np.array(program.listed_operands, np.int64),
-            buffers=self.placement.table,
-            buffer_count=len(self.placement.table),
-            fault=self.fault,
-            grid_x=shape.grid[0],
-            grid_y=shape.grid[1],
-            block_x=shape.block[0],
-            block_y=shape.block[1],
-            block_count=shape.blocks,
-            threads_per_block=shape.threads,
-            warps_per_block=shape.warps,
-            policy=SCHEDULERS.index(job.options.scheduler),
-            # A block that ends in one window can be replaced in the next with no delay beyond the device's own.
-            window=np.clip(device.block_start_cycles, *_WINDOW_CYCLES),
-            reconverges=job.options.reconvergence == "post-dominator",
-            fences=np.zeros(shape.blocks, np.int64) if Op.FENCE in self.code["op"] else 0,
-            offsets=np.zeros(4 * WARP_SIZE, np.int64),
-            patterns=np.zeros(program.access_count * state.PATTERN_BYTES, np.uint8),
-            requests=state.Request.table(WARP_SIZE),
-            instruction_limit=job.step_limit // state.STEPS_PER_INSTRUCTION,
-            events=self.events,
-            event_room=events,
-            placements=self.placements,
-            placement_room=len(self.placements),
-            printed=self.printed,
-            printed_room=PRINTED_WORDS,
-        )
+        self.machine["device"] = tuple(row.value for row in device.parameters())
+        self._set(fault=self.fault, policy=SCHEDULERS.index(job.options.scheduler))
+        self._set(reconverges=job.options.reconvergence == "post-dominator")
+        self._set("kernel", code=self.code, stats=self.stats, stalls=self.stalls)
+        self._set("kernel", constants_end=self._keep(constants) + constants.nbytes)
+        self._set("kernel", listed_operands=np.array(program.listed_operands, np.int64))
+        self._set("kernel", buffers=self.placement.table, buffer_count=len(self.placement.table))
+        self._set("kernel", fences=np.zeros(shape.blocks, np.int64) if Op.FENCE in self.code["op"] else 0)
+        self._set("grid", x=shape.grid[0], y=shape.grid[1], block_x=shape.block[0], block_y=shape.block[1])
+        self._set("grid", block_count=shape.blocks, threads_per_block=shape.threads, warps_per_block=shape.warps)
+        # A block that ends in one quantum can be replaced in the next with no delay beyond the device's own.
+        self._set("clock", quantum=np.clip(device.block_start_cycles, *_QUANTUM_CYCLES))
+        self._set("clock", instruction_limit=job.step_limit // state.STEPS_PER_INSTRUCTION)
+        self._set("access", offsets=np.zeros(4 * WARP_SIZE, np.int64), requests=state.Request.table(WARP_SIZE))
+        self._set("access", patterns=np.zeros(program.access_count * state.PATTERN_BYTES, np.uint8))
+        self._set("log", events=self.events, event_room=events, printed=self.printed, printed_room=PRINTED_WORDS)
+        self._set("log", placements=self.placements, placement_room=len(self.placements))
         self._build_sms()
         self._open_windows()
 
@@ -119,20 +103,21 @@ class Run:
         """Run to the end, and say whether that came with no fault."""
         from labkit.simt.engine import entry
 
-        advance, outcome = entry.load(), int(Outcome.PAUSED)
-        while outcome == Outcome.PAUSED:
-            self.machine["pause_at"] += _INSTRUCTIONS_BETWEEN_PAUSES
-            outcome = advance(address_of(self._machine))
+        advance, status = entry.load(), int(Status.PAUSED)
+        while status == Status.PAUSED:
+            self.machine["clock"]["pause_at"] += _INSTRUCTIONS_BETWEEN_PAUSES
+            status = advance(address_of(self._machine))
         self.placement.note_changes()
-        return outcome == Outcome.FINISHED
+        return status == Status.FINISHED
 
     def _keep(self, array: np.ndarray) -> int:
         self._kept.append(array)
         return address_of(array)
 
-    def _set(self, **fields: Any) -> None:
+    def _set(self, part: str = "", **fields: Any) -> None:
+        record = self.machine[part] if part else self.machine
         for name, value in fields.items():
-            self.machine[name] = self._keep(value) if isinstance(value, np.ndarray) else value
+            record[name] = self._keep(value) if isinstance(value, np.ndarray) else value
 
     def _pieces(self, shape: Any, nbytes: int, *, zeroed: bool = False) -> np.ndarray:
         """The addresses of so many pieces of memory, each starting on a cache line of the host."""
@@ -163,68 +148,62 @@ class Run:
     def _build_sms(self) -> None:
         program, device, shape = self.job.program, self.job.device, self.job.configuration
         count = min(int(device.sms), shape.blocks)
-        slots = min(*self.blocks_allowed.values(), -(-shape.blocks // count))
+        resident = min(*self.blocks_allowed.values(), -(-shape.blocks // count))
         local_bytes = padded(self.placement.used["local"], 8)
         per_warp = program.register_count * REGISTER_BYTES + 2 * WARP_SIZE * local_bytes
-        if count * slots * (shape.warps * per_warp + self.placement.shared_history_bytes) > MOST_STATE_BYTES:
+        if count * resident * (shape.warps * per_warp + self.placement.shared_shadow_bytes) > MOST_STATE_BYTES:
             detail = f"Simulating the resident threads would take over {MOST_STATE_BYTES // GB} GB of this computer."
             raise KernelError("capacity", f"{detail}\nUse smaller local arrays, or fewer blocks.")
-        self.sms, self.blocks = state.Sm.table(count), state.Block.table(count, slots)
-        warps = state.Warp.table(count, slots * shape.warps)
+        self.sms, self.blocks = state.Sm.table(count), state.Block.table(count, resident)
+        warps = state.Warp.table(count, resident * shape.warps)
         sm_addresses, block_addresses, warp_addresses = map(self._addresses, (self.sms, self.blocks, warps))
         stack_size = 2 * WARP_SIZE + len(program.listing.blocks)
-        self._set(
-            sms=self.sms,
-            sm_count=count,
-            blocks_per_sm=slots,
-            scoreboard_size=program.register_count,
-            stack_size=stack_size,
-            shared_history_bytes=self.placement.shared_history_bytes,
-            local_bytes=local_bytes,
-        )
+        self._set(sms=self.sms, sm_count=count)
+        self._set("grid", blocks_per_sm=resident)
+        self._set("kernel", scoreboard_size=program.register_count, stack_size=stack_size, local_bytes=local_bytes)
+        self._set("kernel", shared_shadow_bytes=self.placement.shared_shadow_bytes)
         self.sms["number"], self.sms["next_time"], self.sms["blocks"] = np.arange(count), NEVER, block_addresses[:, 0]
-        self.unwritten_reads = state.Fault.table(count, slots)
+        self.unwritten_reads = state.Fault.table(count, resident)
         self.blocks["sm"], self.blocks["warps"] = sm_addresses[:, None], warp_addresses[:, :: shape.warps]
         self.blocks["shared"] = self._pieces(self.blocks.shape, self.shared_bytes, zeroed=True)
-        self.blocks["history"] = self._pieces(self.blocks.shape, self.placement.shared_history_bytes)
+        self.blocks["shadow"] = self._pieces(self.blocks.shape, self.placement.shared_shadow_bytes)
         self.blocks["unwritten_read"] = self._addresses(self.unwritten_reads)
-        warps["block"], warps["slot"] = np.repeat(block_addresses, shape.warps, axis=1), np.arange(warps.shape[1])
+        warps["block"], warps["index"] = np.repeat(block_addresses, shape.warps, axis=1), np.arange(warps.shape[1])
         warps["registers"] = self._pieces(warps.shape, program.register_count * REGISTER_BYTES)
-        warps["scoreboard"] = self._pieces(warps.shape, program.register_count * state.PENDING.itemsize)
-        warps["stack"] = self._pieces(warps.shape, stack_size * state.PATH.itemsize)
-        warps["parked"] = self._pieces(warps.shape, WARP_SIZE * state.PATH.itemsize)
+        warps["scoreboard"] = self._pieces(warps.shape, program.register_count * state.SCOREBOARD.itemsize)
+        warps["stack"] = self._pieces(warps.shape, stack_size * state.STACK_ENTRY.itemsize)
+        warps["parked"] = self._pieces(warps.shape, WARP_SIZE * state.STACK_ENTRY.itemsize)
         warps["local"] = self._pieces(warps.shape, 2 * WARP_SIZE * local_bytes)
         warps["synced"] = self._pieces(warps.shape, REGISTER_BYTES) if Op.SYNC_WARP in self.code["op"] else 0
-        self._seat(warps, warp_addresses)
-        self._build_caches(slots)
+        self._assign_slots(warps, warp_addresses)
+        self._build_caches(resident)
 
-    def _seat(self, warps: np.ndarray, warp_addresses: np.ndarray) -> None:
-        """Deal an SM's warp slots round its schedulers, and those of each scheduler into fetch groups."""
-        device, (count, slots) = self.job.device, warps.shape
-        per_sm = min(int(device.schedulers), slots)
-        per_scheduler = -(-slots // per_sm)
-        schedulers, seats = state.Scheduler.table(count, per_sm), state.Seat.table(count, per_sm, per_scheduler)
-        seat_addresses, (place, which) = self._addresses(seats), np.divmod(np.arange(slots), per_sm)
+    def _assign_slots(self, warps: np.ndarray, warp_addresses: np.ndarray) -> None:
+        """Deal an SM's warp resident round its schedulers, and those of each scheduler into fetch groups."""
+        device, (count, resident) = self.job.device, warps.shape
+        per_sm = min(int(device.schedulers), resident)
+        per_scheduler = -(-resident // per_sm)
+        schedulers, slots = state.Scheduler.table(count, per_sm), state.WarpSlot.table(count, per_sm, per_scheduler)
+        slot_addresses, (place, which) = self._addresses(slots), np.divmod(np.arange(resident), per_sm)
         groups = -(-per_scheduler // int(device.fetch_group))
-        seats["ready"] = NEVER
-        seats["warp"][:, which, place] = warp_addresses
+        slots["ready"] = NEVER
+        slots["warp"][:, which, place] = warp_addresses
         # The prefetch-aware scheduler parts neighbouring warps, so that one can fetch for the other.
         is_parted = self.job.options.scheduler == "prefetch-aware"
-        seats["group"][:, which, place] = np.arange(slots) % groups if is_parted else place // int(device.fetch_group)
-        warps["seat"] = seat_addresses[:, which, place]
-        schedulers["seats"], schedulers["seat_count"], schedulers["group_count"] = (
-            seat_addresses[..., 0],
-            per_scheduler,
-            groups,
+        slots["group"][:, which, place] = (
+            np.arange(resident) % groups if is_parted else place // int(device.fetch_group)
         )
+        warps["slot"] = slot_addresses[:, which, place]
+        schedulers["slots"] = slot_addresses[..., 0]
+        schedulers["slot_count"], schedulers["group_count"] = per_scheduler, groups
         schedulers["units"] = self._pieces(schedulers.shape, 8 * state.UNIT_COUNT, zeroed=True)
         schedulers["next_time"] = NEVER
         self.sms["schedulers"] = self._addresses(schedulers)[:, 0]
         self._set(scheduler_count=per_sm)
 
-    def _build_caches(self, slots: int) -> None:
+    def _build_caches(self, resident: int) -> None:
         device, entry = self.job.device, state.LINE.itemsize
-        l1_bytes = device.l1_bytes - device.l1_gives_shared * slots * self.shared_bytes
+        l1_bytes = device.l1_bytes - device.l1_gives_shared * resident * self.shared_bytes
         l1_sets = max(int(l1_bytes // (LINE_BYTES * device.l1_ways)), 1)
         instruction_sets = max(
             int(device.instruction_bytes // (device.instruction_line_bytes * device.instruction_ways)), 1
@@ -234,20 +213,14 @@ class Run:
         self.sms["instruction_cache"] = self._pieces(
             self.sms.shape, instruction_sets * int(device.instruction_ways) * entry, zeroed=True
         )
-        self._set(
-            l1_sets=l1_sets,
-            instruction_sets=instruction_sets,
-            l2=state.Line.table(l2_sets * int(device.l2_ways)),
-            l2_sets=l2_sets,
-            slices=np.zeros(int(device.slices)),
-            dram=np.zeros(1),
-        )
+        self._set("caches", l1_sets=l1_sets, instruction_sets=instruction_sets, l2_sets=l2_sets, dram=np.zeros(1))
+        self._set("caches", l2=state.Line.table(l2_sets * int(device.l2_ways)), slices=np.zeros(int(device.slices)))
 
     def _open_windows(self) -> None:
-        table = state.Window.table(len(self.windows))
+        table = state.TraceWindow.table(len(self.windows))
         for row, (warp, window) in zip(table, self.windows.items(), strict=True):
             window.row = row
             row["warp"], row["first"], row["count"] = warp, window.first, len(window.steps)
             for name in ("steps", "stacks", "values", "offsets"):
                 row[name] = address_of(getattr(window, name))
-        self._set(windows=table, window_count=len(table))
+        self._set("log", windows=table, window_count=len(table))

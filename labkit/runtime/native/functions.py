@@ -14,8 +14,7 @@ from llvmlite import ir as llvm
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from labkit.runtime.devices import Device
-from labkit.runtime.native.structs import Address, Struct, dtype_of
+from labkit.runtime.native.structs import Address, dtype_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,9 +25,7 @@ _TYPES |= {np.float32: types.float32, np.uint16: types.uint16}
 
 
 def _numba_type(hint: Any) -> Any:
-    if issubclass(hint, Device):
-        return numba.from_dtype(dtype_of(hint))
-    return numba.from_dtype(hint.dtype) if issubclass(hint, Struct) else _TYPES[hint]
+    return _TYPES.get(hint) or numba.from_dtype(dtype_of(hint))
 
 
 def untyped(function: Callable[..., Any], *, inline: bool) -> Any:

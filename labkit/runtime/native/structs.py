@@ -29,7 +29,7 @@ class Struct:
         hints = get_type_hints(cls, include_extras=True)
         del hints["dtype"]
         widths = {int: np.int64, float: np.float64, bool: np.bool_, Int32: np.int32}
-        cls.dtype = np.dtype([(name, widths[hint]) for name, hint in hints.items()], align=True)
+        cls.dtype = np.dtype([(name, widths.get(hint) or dtype_of(hint)) for name, hint in hints.items()], align=True)
 
     @classmethod
     def table(cls, *shape: int) -> np.ndarray:
@@ -41,6 +41,8 @@ def address_of(array: np.ndarray) -> Address:
     return int(array.ctypes.data)
 
 
-def dtype_of(table: type[Device]) -> np.dtype:
-    """A device table as a record of doubles."""
+def dtype_of(table: type[Device | Struct]) -> np.dtype:
+    """The record of a struct, or of a device table, whose fields are all doubles."""
+    if issubclass(table, Struct):
+        return table.dtype
     return np.dtype([(row.name, np.float64) for row in dataclasses.fields(table) if row.metadata], align=True)

@@ -46,9 +46,7 @@ def post_dominators(function: ir.Function) -> dict[ir.Block, ir.Block | None]:
     return found
 
 
-def predicated_blocks(
-    function: ir.Function, meeting: dict[ir.Block, ir.Block | None], pricing: Pricing
-) -> set[ir.Block]:
+def predicated_blocks(function: ir.Function, joins: dict[ir.Block, ir.Block | None], pricing: Pricing) -> set[ir.Block]:
     """The blocks whose branch or jump takes no time, because the hardware would run a short ``if`` under predicates."""
     place = {block: index for index, block in enumerate(function.blocks)}
     before = flow.predecessors(function)
@@ -61,7 +59,7 @@ def predicated_blocks(
         if all(each.operation == "mov" for each in side.instructions)
     }
     for block in function.blocks:
-        join = meeting[block]
+        join = joins[block]
         if not isinstance(block.terminator, ir.Branch):
             continue
         region: list[ir.Block] = [block]

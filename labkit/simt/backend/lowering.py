@@ -20,7 +20,7 @@ LARGEST_MULTIPLIED_POWER = 16
 
 
 @dataclass(frozen=True)
-class Window:
+class Descriptor:
     """Where an array's elements are."""
 
     address: Any
@@ -32,7 +32,7 @@ class Window:
         return (self.address, self.size, *self.shape, *self.strides)
 
     @classmethod
-    def of(cls, parts: Sequence[Any]) -> Window:
+    def of(cls, parts: Sequence[Any]) -> Descriptor:
         ndim = len(parts) // 2 - 1
         return cls(parts[0], parts[1], tuple(parts[2 : 2 + ndim]), tuple(parts[2 + ndim :]))
 
@@ -69,10 +69,10 @@ class _Lowering:
             if not isinstance(kind := register.type, Array):
                 self.parameters[name] = register
                 continue
-            window = Window.of([self.uniform(part) for part in part_names(name, kind.ndim)])
+            array = Descriptor.of([self.uniform(part) for part in part_names(name, kind.ndim)])
             if is_contiguous and kind.ndim:
-                window = replace(window, strides=(*window.strides[:-1], whole(kind.element.size)))
-            self.values[register], self.origins[register] = window, frozenset([len(self.buffers)])
+                array = replace(array, strides=(*array.strides[:-1], whole(kind.element.size)))
+            self.values[register], self.origins[register] = array, frozenset([len(self.buffers)])
             self.buffers.append(Declaration(name, "global", kind.element, None))
             source.variables[register] = (name,)
 
@@ -83,7 +83,8 @@ class _Lowering:
         for block in source.blocks:
             for each in block.parameters:
                 if isinstance(each.type, Array):
-                    self.values[each] = Window.of([code.register(Scalar.INT64) for _ in range(2 + 2 * each.type.ndim)])
+                    parts = [code.register(Scalar.INT64) for _ in range(2 + 2 * each.type.ndim)]
+                    self.values[each] = Descriptor.of(parts)
             block.parameters = list(self.flattened(block.parameters))
         for block in source.blocks:
             self._lower_block(block)
@@ -143,11 +144,11 @@ class _Lowering:
         if not isinstance(operand, ir.Unset):
             return self.values.get(operand, operand) if isinstance(operand, ir.Register) else operand
         kind = operand.type
-        return Window.of([whole(0)] * (2 + 2 * kind.ndim)) if isinstance(kind, Array) else ir.Constant(kind, 0)
+        return Descriptor.of([whole(0)] * (2 + 2 * kind.ndim)) if isinstance(kind, Array) else ir.Constant(kind, 0)
 
     def flattened(self, operands: Sequence[Any]) -> Iterator[Any]:
         for value in map(self.value, operands):
-            yield from value.parts() if isinstance(value, Window) else (value,)
+            yield from value.parts() if isinstance(value, Descriptor) else (value,)
 
     def compute(self, operation: str, *operands: Any, kind: Any = Scalar.INT64, detail: object = None) -> Any:
         if operation in code.COMPARISONS and detail is None:
@@ -204,46 +205,46 @@ class _Lowering:
         chosen = items[0]
         for number, item in enumerate(items[1:], 1):
             matches = self.compute("eq", position, whole(number))
-            if isinstance(item, Window):
+            if isinstance(item, Descriptor):
                 pairs = zip(item.parts(), chosen.parts(), strict=True)
-                chosen = Window.of([self.compute("select", matches, *pair) for pair in pairs])
+                chosen = Descriptor.of([self.compute("select", matches, *pair) for pair in pairs])
             else:
                 chosen = self.compute("select", matches, item, chosen, kind=instruction.result.type)
         return chosen
 
-    def _buffer(self, instruction: Any) -> Window:
+    def _buffer(self, instruction: Any) -> Descriptor:
         declaration, (number,) = instruction.detail, self.origins[instruction.result]
         address, itemsize = whole(code.buffer_address(number)), declaration.element.size
         if (shape := declaration.shape) is None:
             length = self.compute("shr", self.uniform(DYNAMIC_BYTES, Scalar.INT32), whole(itemsize.bit_length() - 1))
-            return Window(address, length, (length,), (whole(itemsize),))
+            return Descriptor(address, length, (length,), (whole(itemsize),))
         strides = tuple(whole(itemsize * math.prod(shape[axis + 1 :])) for axis in range(len(shape)))
-        return Window(address, whole(math.prod(shape)), tuple(map(whole, shape)), strides)
+        return Descriptor(address, whole(math.prod(shape)), tuple(map(whole, shape)), strides)
 
-    def _null(self, instruction: Any) -> Window:
-        return Window(whole(0), whole(0), (whole(0),), (whole(instruction.result.type.element.size),))
+    def _null(self, instruction: Any) -> Descriptor:
+        return Descriptor(whole(0), whole(0), (whole(0),), (whole(instruction.result.type.element.size),))
 
-    def _address(self, instruction: Any, array: Window) -> Any:
+    def _address(self, instruction: Any, array: Descriptor) -> Any:
         return array.address
 
-    def _dimension(self, instruction: Any, array: Window) -> Any:
+    def _dimension(self, instruction: Any, array: Descriptor) -> Any:
         return array.shape[instruction.detail]
 
-    def _stride(self, instruction: Any, array: Window) -> Any:
+    def _stride(self, instruction: Any, array: Descriptor) -> Any:
         return array.strides[instruction.detail]
 
-    def _size(self, instruction: Any, array: Window) -> Any:
+    def _size(self, instruction: Any, array: Descriptor) -> Any:
         return array.size
 
-    def _offset(self, instruction: Any, array: Window, count: Any) -> Window:
+    def _offset(self, instruction: Any, array: Descriptor, count: Any) -> Descriptor:
         length = self.compute("sub", array.size, count)
-        return Window(self.compute("mad", count, array.strides[0], array.address), length, (length,), array.strides)
+        return Descriptor(self.compute("mad", count, array.strides[0], array.address), length, (length,), array.strides)
 
-    def _view(self, instruction: Any, array: Window) -> Window:
+    def _view(self, instruction: Any, array: Descriptor) -> Descriptor:
         itemsize = instruction.result.type.element.size
         nbytes = self.compute("mul", array.size, array.strides[0])
         length = self.compute("shr", nbytes, whole(itemsize.bit_length() - 1))
-        return Window(array.address, length, (length,), (whole(itemsize),))
+        return Descriptor(array.address, length, (length,), (whole(itemsize),))
 
     def _position(self, index: Any, length: Any, bound: Bound) -> Any:
         self.perform("check", [index, length], bound)
@@ -256,7 +257,7 @@ class _Lowering:
         buffer = self.wholes.get(array) if array.type.ndim == 1 else None
         return Bound(name, axis if array.type.ndim > 1 else None, index.type is not Scalar.UINT64, buffer)
 
-    def _access(self, operation: str, instruction: Any, array: Window, rest: Sequence[Any]) -> Any:
+    def _access(self, operation: str, instruction: Any, array: Descriptor, rest: Sequence[Any]) -> Any:
         address, ndim = array.address, len(array.shape)
         for axis, index in enumerate(rest[:ndim]):
             if not instruction.detail.pointer:
@@ -268,16 +269,16 @@ class _Lowering:
         memory = Memory(instruction.operands[0].type.element, buffers, space, instruction.detail.atomic)
         return self.perform(operation, [address, whole(0), *rest[ndim:]], memory, instruction)
 
-    def _load(self, instruction: Any, array: Window, *rest: Any) -> Any:
+    def _load(self, instruction: Any, array: Descriptor, *rest: Any) -> Any:
         return self._access("ld", instruction, array, rest)
 
-    def _store(self, instruction: Any, array: Window, *rest: Any) -> Any:
+    def _store(self, instruction: Any, array: Descriptor, *rest: Any) -> Any:
         return self._access("st", instruction, array, rest)
 
-    def _atomic(self, instruction: Any, array: Window, *rest: Any) -> Any:
+    def _atomic(self, instruction: Any, array: Descriptor, *rest: Any) -> Any:
         return self._access("atom", instruction, array, rest)
 
-    def _subarray(self, instruction: Any, array: Window, *rest: Any) -> Window:
+    def _subarray(self, instruction: Any, array: Descriptor, *rest: Any) -> Descriptor:
         address, given, shape, strides = array.address, iter(rest), [], []
         for axis, cut in enumerate(instruction.detail):
             if cut.is_slice:
@@ -292,7 +293,7 @@ class _Lowering:
         size: Any = whole(1)
         for length in shape:
             size = self.compute("mul", size, length)
-        return Window(address, size, tuple(shape), (*strides, *array.strides[len(instruction.detail) :]))
+        return Descriptor(address, size, tuple(shape), (*strides, *array.strides[len(instruction.detail) :]))
 
     def _slice(self, cut: Cut, given: Iterator[Any], length: Any) -> tuple[Any, Any, Any]:
         """The first index, the count and the step, as Python works them out."""

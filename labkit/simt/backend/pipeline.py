@@ -25,7 +25,7 @@ class MachineCode:
     buffers: list[Declaration]
     pricing: costs.Pricing
     allocation: registers.Allocation
-    meeting: dict[ir.Block, ir.Block | None]
+    post_dominators: dict[ir.Block, ir.Block | None]
     predicated: set[ir.Block]
 
 
@@ -49,9 +49,9 @@ def generate(source: ir.Function, contiguous: Sequence[bool], *, optimise: bool)
     allocation = registers.allocate(function, pricing)
     registers.insert_moves(function, pricing, allocation.slots)
     layout.bypass_empty_blocks(function)
-    meeting = layout.post_dominators(function)
-    predicated = layout.predicated_blocks(function, meeting, pricing) if optimise else set()
-    return MachineCode(function, list(source.parameters), buffers, pricing, allocation, meeting, predicated)
+    post_dominators = layout.post_dominators(function)
+    predicated = layout.predicated_blocks(function, post_dominators, pricing) if optimise else set()
+    return MachineCode(function, list(source.parameters), buffers, pricing, allocation, post_dominators, predicated)
 
 
 def _optimise(function: ir.Function, buffers: list[Declaration]) -> None:

@@ -4,7 +4,7 @@
     dispatcher    deals blocks to SMs, and advances all SMs through time together
     issue         an SM's warp schedulers and scoreboard
     execute       one instruction of one warp
-    lanes         arithmetic on 32 lanes
+    alu, lanes    arithmetic on one lane, and on 32
     divergence    the stack of masks
     collectives   barriers, shuffles and votes
     memory        loads, stores and atomics

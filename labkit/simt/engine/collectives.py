@@ -12,12 +12,11 @@ from labkit.simt.engine.lanes import fill, register, where_true
 from labkit.simt.engine.state import (
     ALL_LANES,
     BLOCK,
-    DEVICE,
     FAULT,
     INSTRUCTION,
     NOWHERE,
-    PENDING,
     REGISTER_BYTES,
+    SCOREBOARD,
     SM,
     WARP,
     Block,
@@ -27,7 +26,7 @@ from labkit.simt.engine.state import (
     Op,
     Problem,
     Stall,
-    Tally,
+    Stats,
     Warp,
 )
 from labkit.simt.engine.stopping import fail, has_failed
@@ -63,20 +62,20 @@ def arrive(machine: Machine, warp: Warp, instruction: Instruction) -> None:
 def release(machine: Machine, block: Block, now: float) -> None:
     """Let every warp at the barrier pass it."""
     report_unwritten_read(machine, block)
-    instruction, votes = record(INSTRUCTION, machine.code, block.barrier_pc), block.votes
-    if instruction.routine != Mode.COUNT:
-        votes = int(votes == block.arrived_threads if instruction.routine == Mode.AND else votes > 0)
-    device = record(DEVICE, machine.device, 0)
+    instruction, votes = record(INSTRUCTION, machine.kernel.code, block.barrier_pc), block.votes
+    if instruction.mode != Mode.COUNT:
+        votes = int(votes == block.arrived_threads if instruction.mode == Mode.AND else votes > 0)
+    device = machine.device
     passing = now + device.barrier_latency + block.arrived_warps * device.barrier_warp_cycles
-    for index in range(machine.warps_per_block):
+    for index in range(machine.grid.warps_per_block):
         warp = record(WARP, block.warps, index)
         if warp.is_at_barrier:
-            if instruction.routine != Mode.PLAIN:
+            if instruction.mode != Mode.PLAIN:
                 fill(warp.registers + instruction.result, warp.mask, votes)
             warp.pc += 1
             divergence.hold(warp, passing, Stall.BARRIER)
-    block.stamp += 1
-    block.barrier_stamp, block.barrier_pc = block.stamp, NOWHERE
+    block.epoch += 1
+    block.barrier_epoch, block.barrier_pc = block.epoch, NOWHERE
     block.arrived_warps = block.arrived_threads = block.votes = 0
 
 
@@ -97,15 +96,15 @@ def end_lanes(machine: Machine, warp: Warp, instruction: Instruction) -> None:
 @native
 def fence(machine: Machine, warp: Warp) -> None:
     block = record(BLOCK, warp.block, 0)
-    block.stamp += 1
-    pointer(np.int64, machine.fences)[block.number] = block.stamp
+    block.epoch += 1
+    pointer(np.int64, machine.kernel.fences)[block.number] = block.epoch
 
 
 @native
 def note_syncwarp(warp: Warp, lanes: int) -> None:
     block = record(BLOCK, warp.block, 0)
-    block.stamp += 1
-    fill(warp.synced, lanes, block.stamp)
+    block.epoch += 1
+    fill(warp.synced, lanes, block.epoch)
 
 
 @inlined
@@ -127,7 +126,7 @@ def _verdict(mode: int, voters: int, ayes: int) -> int:
 
 
 @native
-def exchange(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally, now: float) -> None:
+def exchange(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, now: float) -> None:
     """A syncwarp, a shuffle or a vote. Each lane's a is the mask of the lanes that must take part."""
     masks, wanted = pointer(np.int64, register(machine, warp, instruction.a)), 0
     for lane in range(WARP_SIZE):
@@ -141,24 +140,23 @@ def exchange(machine: Machine, warp: Warp, instruction: Instruction, tally: Tall
     if instruction.op == Op.SYNC_WARP:
         note_syncwarp(warp, warp.mask)
         return
-    copy_bytes(machine.offsets, register(machine, warp, instruction.b), REGISTER_BYTES)
-    values, ayes = pointer(np.int64, machine.offsets), where_true(machine.offsets)
-    given, results = (
-        pointer(np.int64, register(machine, warp, instruction.c)),
-        pointer(np.int64, warp.registers + instruction.result),
-    )
+    copy_bytes(machine.access.offsets, register(machine, warp, instruction.b), REGISTER_BYTES)
+    values, ayes = pointer(np.int64, machine.access.offsets), where_true(machine.access.offsets)
+    given = pointer(np.int64, register(machine, warp, instruction.c))
+    results = pointer(np.int64, warp.registers + instruction.result)
     for lane in range(WARP_SIZE):
         if warp.mask >> lane & 1:
             present = masks[lane] & warp.mask
             if instruction.op == Op.VOTE:
-                results[lane] = _verdict(instruction.routine, present, ayes & present)
+                results[lane] = _verdict(instruction.mode, present, ayes & present)
             else:
-                source = _source_lane(instruction.routine, lane, given[lane])
+                source = _source_lane(instruction.mode, lane, given[lane])
                 results[lane] = values[source] if present >> source & 1 else 0
-                tally.doubts += 1 - (present >> source & 1)
+                stats.warnings += 1 - (present >> source & 1)
     if instruction.op == Op.SHUFFLE:
-        sm, pending = record(SM, record(BLOCK, warp.block, 0).sm, 0), record(PENDING, warp.scoreboard, instruction.sets)
+        sm = record(SM, record(BLOCK, warp.block, 0).sm, 0)
+        pending = record(SCOREBOARD, warp.scoreboard, instruction.sets)
         sm.memory_free = max(sm.memory_free, now) + instruction.busy_cycles
-        tally.shared_cycles += instruction.busy_cycles
-        pending.time = max(pending.time, sm.memory_free + record(DEVICE, machine.device, 0).shared_latency)
+        stats.shared_cycles += instruction.busy_cycles
+        pending.time = max(pending.time, sm.memory_free + machine.device.shared_latency)
         pending.stall = Stall.SHARED_MEMORY

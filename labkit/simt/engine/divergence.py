@@ -11,16 +11,15 @@ from __future__ import annotations
 
 from labkit.runtime.native.functions import inlined, native, record
 from labkit.simt.engine.state import (
-    DEVICE,
     INSTRUCTION,
     NOWHERE,
-    PATH,
+    STACK_ENTRY,
     Instruction,
     Machine,
     Op,
     Problem,
     Stall,
-    Tally,
+    Stats,
     Warp,
 )
 from labkit.simt.engine.stopping import fail
@@ -33,28 +32,28 @@ def hold(warp: Warp, until: float, stall: int) -> None:
 
 
 @inlined
-def _push(warp: Warp, mask: int, pc: int, meeting: int, delay: float) -> None:
-    path = record(PATH, warp.stack, warp.depth)
-    path.mask, path.pc, path.meeting, path.delay = mask, pc, meeting, delay
+def _push(warp: Warp, mask: int, pc: int, reconvergence: int, delay: float) -> None:
+    path = record(STACK_ENTRY, warp.stack, warp.depth)
+    path.mask, path.pc, path.reconvergence, path.delay = mask, pc, reconvergence, delay
     warp.depth += 1
 
 
 @native
-def branch(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally, taken: int) -> None:
+def branch(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, taken: int) -> None:
     if taken == 0 or taken == warp.mask:
         warp.pc = instruction.target if taken else instruction.other
         return
-    if warp.depth + 2 > machine.stack_size:
+    if warp.depth + 2 > machine.kernel.stack_size:
         fail(machine, warp, Problem.STACK, warp.mask, 0, 0)
         return
-    tally.divergent_branches += 1
+    stats.divergent_branches += 1
     warp.splits += 1
-    delay = 0.0 if instruction.is_predicated else record(DEVICE, machine.device, 0).divergence_latency
-    if machine.reconverges and instruction.meeting != NOWHERE and instruction.meeting != warp.meeting:
-        _push(warp, warp.mask, instruction.meeting, warp.meeting, delay)
-        warp.meeting = instruction.meeting
-    if instruction.other != warp.meeting:
-        _push(warp, warp.mask & ~taken, instruction.other, warp.meeting, delay)
+    delay = 0.0 if instruction.is_predicated else machine.device.divergence_latency
+    if machine.reconverges and instruction.reconvergence != NOWHERE and instruction.reconvergence != warp.reconvergence:
+        _push(warp, warp.mask, instruction.reconvergence, warp.reconvergence, delay)
+        warp.reconvergence = instruction.reconvergence
+    if instruction.other != warp.reconvergence:
+        _push(warp, warp.mask & ~taken, instruction.other, warp.reconvergence, delay)
     warp.mask, warp.pc = taken, instruction.target
 
 
@@ -62,7 +61,7 @@ def branch(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally,
 def remove(warp: Warp) -> None:
     """Take the running lanes off the whole stack."""
     for level in range(warp.depth):
-        record(PATH, warp.stack, level).mask &= ~warp.mask
+        record(STACK_ENTRY, warp.stack, level).mask &= ~warp.mask
     warp.mask = 0
 
 
@@ -70,10 +69,10 @@ def remove(warp: Warp) -> None:
 def gather(warp: Warp, wanted: int) -> bool:
     """Take in the lanes parked at this instruction. If some of ``wanted`` are still to come, park and say no."""
     for index in range(warp.parked_count):
-        group = record(PATH, warp.parked, index)
+        group = record(STACK_ENTRY, warp.parked, index)
         if group.pc == warp.pc:
             for level in range(warp.depth):
-                path = record(PATH, warp.stack, level)
+                path = record(STACK_ENTRY, warp.stack, level)
                 path.mask |= group.mask if path.mask & warp.mask else 0
             warp.mask |= group.mask
             wanted |= group.wanted
@@ -81,7 +80,7 @@ def gather(warp: Warp, wanted: int) -> bool:
             break
     if not wanted & warp.live & ~warp.mask:
         return True
-    group = record(PATH, warp.parked, warp.parked_count)
+    group = record(STACK_ENTRY, warp.parked, warp.parked_count)
     group.mask, group.pc, group.wanted = warp.mask, warp.pc, wanted
     warp.parked_count += 1
     remove(warp)
@@ -91,7 +90,7 @@ def gather(warp: Warp, wanted: int) -> bool:
 @inlined
 def _unpark(warp: Warp, index: int) -> None:
     warp.parked_count -= 1
-    group, last = record(PATH, warp.parked, index), record(PATH, warp.parked, warp.parked_count)
+    group, last = record(STACK_ENTRY, warp.parked, index), record(STACK_ENTRY, warp.parked, warp.parked_count)
     group.mask, group.pc, group.wanted = last.mask, last.pc, last.wanted
 
 
@@ -100,11 +99,11 @@ def _resume_parked(machine: Machine, warp: Warp) -> None:
     """With the stack empty, lanes can go on only if those that they wait for have ended, or are at a syncwarp too."""
     at_syncwarp = 0
     for index in range(warp.parked_count):
-        group = record(PATH, warp.parked, index)
-        if record(INSTRUCTION, machine.code, group.pc).op == Op.SYNC_WARP:
+        group = record(STACK_ENTRY, warp.parked, index)
+        if record(INSTRUCTION, machine.kernel.code, group.pc).op == Op.SYNC_WARP:
             at_syncwarp |= group.mask
     for index in range(warp.parked_count):
-        group = record(PATH, warp.parked, index)
+        group = record(STACK_ENTRY, warp.parked, index)
         if group.mask & at_syncwarp and not group.wanted & warp.live & ~at_syncwarp:
             _push(warp, group.mask, group.pc + 1, NOWHERE, 0.0)
             warp.released |= group.mask
@@ -112,11 +111,11 @@ def _resume_parked(machine: Machine, warp: Warp) -> None:
             _push(warp, group.mask, group.pc, NOWHERE, 0.0)
     for level in range(warp.depth):
         for index in range(warp.parked_count):
-            if record(PATH, warp.parked, index).mask == record(PATH, warp.stack, level).mask:
+            if record(STACK_ENTRY, warp.parked, index).mask == record(STACK_ENTRY, warp.stack, level).mask:
                 _unpark(warp, index)
                 break
     if not warp.depth:
-        first, second = record(PATH, warp.parked, 0), record(PATH, warp.parked, 1)
+        first, second = record(STACK_ENTRY, warp.parked, 0), record(STACK_ENTRY, warp.parked, 1)
         warp.pc = first.pc
         fail(machine, warp, Problem.LANES_MISSING, first.mask, second.pc, second.mask)
 
@@ -124,14 +123,14 @@ def _resume_parked(machine: Machine, warp: Warp) -> None:
 @native
 def pop(machine: Machine, warp: Warp, now: float) -> None:
     """Take up the next path that has lanes and work. The mask is left at 0 if there is none."""
-    while warp.mask == 0 or warp.pc == warp.meeting:
+    while warp.mask == 0 or warp.pc == warp.reconvergence:
         if not warp.depth and warp.parked_count:
             _resume_parked(machine, warp)
         if not warp.depth:
             warp.mask = 0
             return
         warp.depth -= 1
-        path = record(PATH, warp.stack, warp.depth)
-        warp.mask, warp.pc, warp.meeting = path.mask, path.pc, path.meeting
+        path = record(STACK_ENTRY, warp.stack, warp.depth)
+        warp.mask, warp.pc, warp.reconvergence = path.mask, path.pc, path.reconvergence
         if path.mask and path.delay:
             hold(warp, max(warp.not_before, now) + path.delay, Stall.BRANCH)

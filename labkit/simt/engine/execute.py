@@ -9,7 +9,7 @@ from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import collectives, divergence, lanes, memory
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.lanes import register
-from labkit.simt.engine.state import BLOCK, SPECIALS, Instruction, Machine, Op, Problem, Tally, Warp
+from labkit.simt.engine.state import BLOCK, SPECIALS, Instruction, Machine, Op, Problem, Stats, Warp
 from labkit.simt.engine.stopping import fail
 
 _BLOCK_X, _LANE = SPECIALS.index("blockIdx.x"), SPECIALS.index("laneid")
@@ -26,22 +26,22 @@ def _coordinate(number: int, axis: int, width: int, height: int) -> int:
 @native
 def _read_special(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     block, results = record(BLOCK, warp.block, 0), pointer(np.int64, warp.registers + instruction.result)
-    which, first = instruction.routine, warp.number * WARP_SIZE - block.first_thread
+    which, first = instruction.mode, warp.number * WARP_SIZE - block.first_thread
     if _BLOCK_X <= which < _LANE:
-        value = _coordinate(block.number, which - _BLOCK_X, machine.grid_x, machine.grid_y)
+        value = _coordinate(block.number, which - _BLOCK_X, machine.grid.x, machine.grid.y)
         lanes.fill(warp.registers + instruction.result, warp.mask, value)
         return
     for lane in range(WARP_SIZE):
         if warp.mask >> lane & 1:
             results[lane] = (
-                lane if which == _LANE else _coordinate(first + lane, which, machine.block_x, machine.block_y)
+                lane if which == _LANE else _coordinate(first + lane, which, machine.grid.block_x, machine.grid.block_y)
             )
 
 
 @native
 def _check_index(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     indices = pointer(np.int64, register(machine, warp, instruction.a))
-    lengths, wraps, wrong = pointer(np.int64, register(machine, warp, instruction.b)), -instruction.routine, 0
+    lengths, wraps, wrong = pointer(np.int64, register(machine, warp, instruction.b)), -instruction.mode, 0
     for lane in range(WARP_SIZE):
         wrong |= int((indices[lane] >= lengths[lane]) | (indices[lane] < (-lengths[lane] & wraps))) << lane
     wrong &= warp.mask
@@ -64,15 +64,16 @@ def _operands_are_valid(machine: Machine, warp: Warp, instruction: Instruction) 
 @native
 def _print(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     """For each lane, the instruction's number and then its operands."""
-    printed, listed, left = pointer(np.int64, machine.printed), pointer(np.int64, machine.listed_operands), warp.mask
-    while left and machine.printed_count + 1 + instruction.other <= machine.printed_room:
-        printed[machine.printed_count] = warp.pc
+    printed, left = pointer(np.int64, machine.log.printed), warp.mask
+    listed = pointer(np.int64, machine.kernel.listed_operands)
+    while left and machine.log.printed_count + 1 + instruction.other <= machine.log.printed_room:
+        printed[machine.log.printed_count] = warp.pc
         for index in range(instruction.other):
             values = pointer(np.int64, register(machine, warp, listed[instruction.target + index]))
-            printed[machine.printed_count + 1 + index] = values[lowest(left)]
-        machine.printed_count += 1 + instruction.other
+            printed[machine.log.printed_count + 1 + index] = values[lowest(left)]
+        machine.log.printed_count += 1 + instruction.other
         left &= left - 1
-    machine.prints_dropped += count_ones(left)
+    machine.log.prints_dropped += count_ones(left)
 
 
 @native
@@ -95,24 +96,24 @@ def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
 
 
 @native
-def run(machine: Machine, warp: Warp, instruction: Instruction, tally: Tally, now: float) -> None:
+def run(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, now: float) -> None:
     """Also moves the warp on to its next instruction, unless it has to wait for other threads."""
     op = instruction.op
     if op == Op.COMPUTE:
         lanes.compute(machine, warp, instruction)
     elif op == Op.LOAD or op == Op.STORE or op == Op.ATOMIC:
-        memory.access(machine, warp, instruction, tally, now)
+        memory.access(machine, warp, instruction, stats, now)
     elif op == Op.CHECK:
         _check_index(machine, warp, instruction)
     elif op == Op.BRANCH or op == Op.JUMP:
         taken = lanes.where_true(register(machine, warp, instruction.a)) if op == Op.BRANCH else warp.mask
-        return divergence.branch(machine, warp, instruction, tally, taken & warp.mask)
+        return divergence.branch(machine, warp, instruction, stats, taken & warp.mask)
     elif op == Op.EXIT or op == Op.LEAVE:
         return collectives.end_lanes(machine, warp, instruction)
     elif op == Op.BARRIER:
         return collectives.arrive(machine, warp, instruction)
     elif op == Op.SYNC_WARP or op == Op.SHUFFLE or op == Op.VOTE:
-        return collectives.exchange(machine, warp, instruction, tally, now)
+        return collectives.exchange(machine, warp, instruction, stats, now)
     else:
         _run_rare(machine, warp, instruction)
     warp.pc += 1

@@ -12,7 +12,6 @@ from labkit.runtime.native.structs import Address
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.state import (
-    DEVICE,
     LINE,
     PATTERN,
     PATTERN_HEAD,
@@ -25,7 +24,7 @@ from labkit.simt.engine.state import (
     Policy,
     Request,
     Sm,
-    Tally,
+    Stats,
 )
 
 _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
@@ -34,9 +33,10 @@ _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 @native
 def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: bool) -> int:
     """The most different words that the lanes want from any one bank. An 8-byte element takes two banks."""
-    offsets, firsts = pointer(np.int64, machine.offsets), pointer(np.int64, machine.offsets + REGISTER_BYTES)
-    counts = pointer(np.int64, machine.offsets + 2 * REGISTER_BYTES)
-    others = pointer(np.int64, machine.offsets + 3 * REGISTER_BYTES)
+    offsets = pointer(np.int64, machine.access.offsets)
+    firsts = pointer(np.int64, machine.access.offsets + REGISTER_BYTES)
+    counts = pointer(np.int64, machine.access.offsets + 2 * REGISTER_BYTES)
+    others = pointer(np.int64, machine.access.offsets + 3 * REGISTER_BYTES)
     shift = lowest(max(size, BANK_BYTES))
     last_bank = (BANKS * BANK_BYTES >> shift) - 1
     used, other_count, most, highest, distinct = 0, 0, 1, -1, 0
@@ -56,7 +56,7 @@ def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: 
                 other_count, distinct = other_count + 1, distinct | lane_bit
                 counts[bank] += 1
                 most = max(most, counts[bank])
-    machine.distinct = distinct
+    machine.access.distinct = distinct
     return most
 
 
@@ -66,8 +66,9 @@ def use_banks(machine: Machine, instruction: Instruction, lanes: int, place: int
 
     Moving every lane by the same number of words changes neither, and that is how most instructions repeat.
     """
-    pattern, offsets = record(PATTERN, machine.patterns + instruction.pattern, 0), pointer(np.int64, machine.offsets)
-    distances = pointer(np.int64, machine.patterns + instruction.pattern + PATTERN_HEAD)
+    pattern = record(PATTERN, machine.access.patterns + instruction.pattern, 0)
+    offsets = pointer(np.int64, machine.access.offsets)
+    distances = pointer(np.int64, machine.access.patterns + instruction.pattern + PATTERN_HEAD)
     first = offsets[lowest(lanes)]
     key, change = lanes | ((place + first) & (BANK_BYTES - 1)) << WARP_SIZE, 0
     for lane in range(WARP_SIZE):
@@ -75,15 +76,15 @@ def use_banks(machine: Machine, instruction: Instruction, lanes: int, place: int
     if change or key != pattern.key:
         broadcasts = instruction.op != Op.ATOMIC or instruction.is_increment
         pattern.wavefronts = wavefronts(machine, lanes, place, instruction.size, broadcasts)
-        pattern.key, pattern.distinct = key, machine.distinct
+        pattern.key, pattern.distinct = key, machine.access.distinct
         for lane in range(WARP_SIZE):
             distances[lane] = offsets[lane] - first
-    machine.transactions, machine.distinct = pattern.wavefronts, pattern.distinct
+    machine.access.transactions, machine.access.distinct = pattern.wavefronts, pattern.distinct
 
 
 @native
 def different_offsets(machine: Machine, lanes: int) -> int:
-    offsets, count = pointer(np.int64, machine.offsets), 0
+    offsets, count = pointer(np.int64, machine.access.offsets), 0
     while lanes:
         count += 1
         first = offsets[lowest(lanes)]
@@ -95,16 +96,16 @@ def different_offsets(machine: Machine, lanes: int) -> int:
 @native
 def coalesce(machine: Machine, lanes: int, place: int, size: int) -> int:
     """Sort the lanes into one request for each line, and give the number of those."""
-    offsets = pointer(np.int64, machine.offsets)
+    offsets = pointer(np.int64, machine.access.offsets)
     count, highest = 0, -1
     while lanes:
         address = place + offsets[lowest(lanes)]
         lanes &= lanes - 1
         line = address >> lowest(LINE_BYTES)
         at = count - 1 if line <= highest else -1
-        while at >= 0 and record(REQUEST, machine.requests, at).line != line:
+        while at >= 0 and record(REQUEST, machine.access.requests, at).line != line:
             at -= 1
-        request = record(REQUEST, machine.requests, count if at < 0 else at)
+        request = record(REQUEST, machine.access.requests, count if at < 0 else at)
         if at < 0:
             request.line, request.sectors, request.nbytes = line, 0, 0
             count, highest = count + 1, max(highest, line)
@@ -131,8 +132,8 @@ def look_up(machine: Machine, cache: Address, sets: int, ways: int, line: int) -
             break
         if entry.used < chosen.used:
             chosen = entry
-    machine.cache_clock += 1
-    chosen.used = machine.cache_clock
+    machine.caches.lookups += 1
+    chosen.used = machine.caches.lookups
     return chosen
 
 
@@ -144,24 +145,24 @@ def claim(entry: Line, line: int) -> None:
 
 @inlined
 def _serve(machine: Machine, queue: Address, now: float, cycles: float) -> float:
-    """When a resource that all SMs share has done this work. Within a window, their order does not count."""
+    """When a resource that all SMs share has done this work. Within a quantum, their order does not count."""
     busy_until = pointer(np.float64, queue)
-    busy_until[0] = max(busy_until[0], machine.now) + cycles
+    busy_until[0] = max(busy_until[0], machine.clock.now) + cycles
     return max(now, busy_until[0])
 
 
 @inlined
 def _at_slice(machine: Machine, device: GpuDevice, line: int, now: float, cycles: float) -> float:
     number = _spread(int(line * LINE_BYTES / device.slice_bytes), int(device.slices))
-    return _serve(machine, machine.slices + 8 * number, now, cycles)
+    return _serve(machine, machine.caches.slices + 8 * number, now, cycles)
 
 
 @native
-def _at_dram(machine: Machine, device: GpuDevice, tally: Tally, nbytes: int, now: float, writes: bool) -> float:
-    tally.dram_write_bytes += nbytes if writes else 0
-    tally.dram_read_bytes += 0 if writes else nbytes
-    tally.global_cycles += nbytes / device.dram_rate * device.sms
-    return _serve(machine, machine.dram, now, nbytes / device.dram_rate)
+def _at_dram(machine: Machine, device: GpuDevice, stats: Stats, nbytes: int, now: float, writes: bool) -> float:
+    stats.dram_write_bytes += nbytes if writes else 0
+    stats.dram_read_bytes += 0 if writes else nbytes
+    stats.global_cycles += nbytes / device.dram_rate * device.sms
+    return _serve(machine, machine.caches.dram, now, nbytes / device.dram_rate)
 
 
 @inlined
@@ -170,28 +171,28 @@ def _bytes(sectors: int) -> int:
 
 
 @native
-def _in_l2(machine: Machine, device: GpuDevice, tally: Tally, line: int, now: float) -> Line:
-    entry = look_up(machine, machine.l2, machine.l2_sets, int(device.l2_ways), line)
+def _in_l2(machine: Machine, device: GpuDevice, stats: Stats, line: int, now: float) -> Line:
+    entry = look_up(machine, machine.caches.l2, machine.caches.l2_sets, int(device.l2_ways), line)
     if entry.tag != line + 1 and entry.dirty:
-        _at_dram(machine, device, tally, int(_bytes(entry.dirty) * (1 - min(device.early_write_share, 1.0))), now, True)
+        _at_dram(machine, device, stats, int(_bytes(entry.dirty) * (1 - min(device.early_write_share, 1.0))), now, True)
     claim(entry, line)
     return entry
 
 
 @native
-def _from_below(machine: Machine, device: GpuDevice, tally: Tally, line: int, sectors: int, now: float) -> float:
+def _from_below(machine: Machine, device: GpuDevice, stats: Stats, line: int, sectors: int, now: float) -> float:
     """When these sectors reach an SM, from L2 or from DRAM."""
     fetched = sectors
     if device.dram_fetch_bytes > SECTOR_BYTES:
         fetched |= (sectors & 0b0101) << 1 | (sectors & 0b1010) >> 1
     if device.dram_fetch_bytes > 2 * SECTOR_BYTES:
         fetched = _WHOLE_LINE
-    if not machine.l2_sets:
-        return _at_dram(machine, device, tally, _bytes(fetched), now, False) + device.dram_latency
-    entry = _in_l2(machine, device, tally, line, now)
-    tally.l2_hit_sectors += count_ones(sectors & entry.valid)
+    if not machine.caches.l2_sets:
+        return _at_dram(machine, device, stats, _bytes(fetched), now, False) + device.dram_latency
+    entry = _in_l2(machine, device, stats, line, now)
+    stats.l2_hit_sectors += count_ones(sectors & entry.valid)
     if sectors & ~entry.valid:
-        arrival = _at_dram(machine, device, tally, _bytes(fetched & ~entry.valid), now, False) + device.dram_latency
+        arrival = _at_dram(machine, device, stats, _bytes(fetched & ~entry.valid), now, False) + device.dram_latency
         entry.valid, entry.ready = entry.valid | fetched, max(entry.ready, arrival)
     return max(now + device.l2_latency, entry.ready)
 
@@ -202,73 +203,74 @@ def _port_cycles(device: GpuDevice, sectors: int) -> float:
 
 
 @native
-def _read_line(machine: Machine, sm: Sm, tally: Tally, line: int, sectors: int, now: float) -> float:
-    device = record(DEVICE, machine.device, 0)
-    entry = look_up(machine, sm.l1, machine.l1_sets, int(device.l1_ways), line)
+def _read_line(machine: Machine, sm: Sm, stats: Stats, line: int, sectors: int, now: float) -> float:
+    device = machine.device
+    entry = look_up(machine, sm.l1, machine.caches.l1_sets, int(device.l1_ways), line)
     claim(entry, line)
     missing = sectors & ~entry.valid
     if missing:
-        tally.l1_read_bytes += _bytes(missing)
+        stats.l1_read_bytes += _bytes(missing)
         start = max(sm.port_in, now)
         sm.port_in = start + _port_cycles(device, missing)
         start = _at_slice(machine, device, line, start, count_ones(missing) * device.slice_sector_cycles)
-        entry.ready = max(entry.ready, _from_below(machine, device, tally, line, missing, start))
+        entry.ready = max(entry.ready, _from_below(machine, device, stats, line, missing, start))
         entry.valid |= missing
     return entry.ready
 
 
 @native
-def read(machine: Machine, sm: Sm, tally: Tally, count: int, now: float) -> float:
+def read(machine: Machine, sm: Sm, stats: Stats, count: int, now: float) -> float:
     """When the last of the coalesced requests has its data."""
-    done, before = now, tally.l1_read_bytes
+    done, before = now, stats.l1_read_bytes
     for index in range(count):
-        request = record(REQUEST, machine.requests, index)
-        done = max(done, _read_line(machine, sm, tally, request.line, request.sectors, now))
-    missed = (tally.l1_read_bytes - before) // SECTOR_BYTES
-    tally.l1_hit_sectors += machine.transactions - missed
+        request = record(REQUEST, machine.access.requests, index)
+        done = max(done, _read_line(machine, sm, stats, request.line, request.sectors, now))
+    missed = (stats.l1_read_bytes - before) // SECTOR_BYTES
+    stats.l1_hit_sectors += machine.access.transactions - missed
     if missed and count == 1 and machine.policy == Policy.PREFETCH_AWARE:
         # The next warp's line. That warp is in another fetch group, so it will not ask for a while.
-        _read_line(machine, sm, tally, record(REQUEST, machine.requests, 0).line + 1, _WHOLE_LINE, now)
+        _read_line(machine, sm, stats, record(REQUEST, machine.access.requests, 0).line + 1, _WHOLE_LINE, now)
     return done
 
 
 @native
-def _send(machine: Machine, sm: Sm, tally: Tally, request: Request, slice_cycles: float, now: float) -> float:
+def _send(machine: Machine, sm: Sm, stats: Stats, request: Request, slice_cycles: float, now: float) -> float:
     """When a write or an atomic has been taken in. If that is far off, the load/store unit has to wait."""
-    device = record(DEVICE, machine.device, 0)
-    tally.l1_write_bytes += _bytes(request.sectors)
+    device = machine.device
+    stats.l1_write_bytes += _bytes(request.sectors)
     sm.port_out = max(sm.port_out, now) + _port_cycles(device, request.sectors)
-    tally.global_cycles += slice_cycles / device.slices * device.sms
+    stats.global_cycles += slice_cycles / device.slices * device.sms
     done = _at_slice(machine, device, request.line, sm.port_out, slice_cycles)
-    if machine.l2_sets:
-        entry = _in_l2(machine, device, tally, request.line, done)
+    if machine.caches.l2_sets:
+        entry = _in_l2(machine, device, stats, request.line, done)
         _at_dram(
-            machine, device, tally, int(_bytes(request.sectors & ~entry.dirty) * device.early_write_share), done, True
+            machine, device, stats, int(_bytes(request.sectors & ~entry.dirty) * device.early_write_share), done, True
         )
         entry.dirty |= request.sectors
         entry.valid |= request.sectors
     else:
-        done = _at_dram(machine, device, tally, _bytes(request.sectors), done, True)
+        done = _at_dram(machine, device, stats, _bytes(request.sectors), done, True)
     sm.memory_free = max(sm.memory_free, done - device.write_queue_cycles)
-    machine.finish_time = max(machine.finish_time, done)
+    machine.clock.finish_time = max(machine.clock.finish_time, done)
     return done
 
 
 @native
-def write(machine: Machine, sm: Sm, tally: Tally, count: int, now: float) -> None:
-    device = record(DEVICE, machine.device, 0)
+def write(machine: Machine, sm: Sm, stats: Stats, count: int, now: float) -> None:
+    device = machine.device
     for index in range(count):
-        request = record(REQUEST, machine.requests, index)
+        request = record(REQUEST, machine.access.requests, index)
         sectors, each = count_ones(request.sectors), device.slice_sector_cycles
         if request.nbytes < sectors * SECTOR_BYTES:
             each += device.partial_write_cycles
-        _send(machine, sm, tally, request, device.slice_write_cycles + sectors * each, now)
+        _send(machine, sm, stats, request, device.slice_write_cycles + sectors * each, now)
 
 
 @inlined
 def _passes(machine: Machine, lanes: int, place: int, line: int) -> int:
     """A pass updates each word of one sector at most once, so lanes at the same word take turns."""
-    offsets, turns = pointer(np.int64, machine.offsets), pointer(np.int64, machine.offsets + REGISTER_BYTES)
+    offsets = pointer(np.int64, machine.access.offsets)
+    turns = pointer(np.int64, machine.access.offsets + REGISTER_BYTES)
     words, per_sector = LINE_BYTES // BANK_BYTES, SECTOR_BYTES // BANK_BYTES
     for word in range(words):
         turns[word] = 0
@@ -288,14 +290,14 @@ def _passes(machine: Machine, lanes: int, place: int, line: int) -> int:
 
 @native
 def update(
-    machine: Machine, sm: Sm, tally: Tally, count: int, lanes: int, place: int, factor: float, now: float
+    machine: Machine, sm: Sm, stats: Stats, count: int, lanes: int, place: int, factor: float, now: float
 ) -> float:
     """When an atomic's old values are back. It is carried out at the slices."""
-    device = record(DEVICE, machine.device, 0)
+    device = machine.device
     done = now
     for index in range(count):
-        request = record(REQUEST, machine.requests, index)
-        arrival = _from_below(machine, device, tally, request.line, request.sectors, now)
+        request = record(REQUEST, machine.access.requests, index)
+        arrival = _from_below(machine, device, stats, request.line, request.sectors, now)
         cycles = _passes(machine, lanes, place, request.line) * device.atomic_cycles * factor
-        done = max(done, arrival, _send(machine, sm, tally, request, cycles, now) + device.l2_latency)
+        done = max(done, arrival, _send(machine, sm, stats, request, cycles, now) + device.l2_latency)
     return done

@@ -9,18 +9,17 @@ from labkit.simt.engine import collectives, divergence, execute, hierarchy, trac
 from labkit.simt.engine.bits import count_ones
 from labkit.simt.engine.state import (
     BLOCK,
-    DEVICE,
+    BLOCK_SPAN,
     INSTRUCTION,
     NEVER,
     NOWHERE,
-    PENDING,
-    PLACEMENT,
     SCHEDULER,
-    SEAT,
+    SCOREBOARD,
     SM,
     STALL_COUNT,
-    TALLY,
+    STATS,
     WARP,
+    WARP_SLOT,
     Block,
     Instruction,
     Machine,
@@ -37,15 +36,15 @@ from labkit.simt.engine.stopping import has_failed
 
 @inlined
 def _await(warp: Warp, entry: int) -> None:
-    pending = record(PENDING, warp.scoreboard, entry)
+    pending = record(SCOREBOARD, warp.scoreboard, entry)
     divergence.hold(warp, pending.time, pending.stall)
 
 
 @native
 def _fetch(machine: Machine, warp: Warp, line: int) -> None:
-    device, sm = record(DEVICE, machine.device, 0), record(SM, record(BLOCK, warp.block, 0).sm, 0)
+    device, sm = machine.device, record(SM, record(BLOCK, warp.block, 0).sm, 0)
     entry = hierarchy.look_up(
-        machine, sm.instruction_cache, machine.instruction_sets, int(device.instruction_ways), line
+        machine, sm.instruction_cache, machine.caches.instruction_sets, int(device.instruction_ways), line
     )
     if entry.tag != line + 1:
         hierarchy.claim(entry, line)
@@ -57,17 +56,17 @@ def _fetch(machine: Machine, warp: Warp, line: int) -> None:
 @native
 def prepare(machine: Machine, warp: Warp, now: float) -> None:
     """Bring a warp to its next real instruction, running the checks on the way, and say when that can issue."""
-    seat = record(SEAT, warp.seat, 0)
-    seat.ready = NEVER
+    slot = record(WARP_SLOT, warp.slot, 0)
+    slot.ready = NEVER
     while not has_failed(machine):
-        if warp.mask == 0 or warp.pc == warp.meeting:
+        if warp.mask == 0 or warp.pc == warp.reconvergence:
             divergence.pop(machine, warp, now)
             if warp.released:
                 collectives.note_syncwarp(warp, warp.released)
                 warp.released = 0
             if warp.mask == 0:
                 return
-        instruction = record(INSTRUCTION, machine.code, warp.pc)
+        instruction = record(INSTRUCTION, machine.kernel.code, warp.pc)
         if not instruction.is_check:
             if instruction.fetch_line != warp.fetch_line:
                 _fetch(machine, warp, instruction.fetch_line)
@@ -75,38 +74,38 @@ def prepare(machine: Machine, warp: Warp, now: float) -> None:
             _await(warp, instruction.awaits_b)
             _await(warp, instruction.awaits_c)
             _await(warp, instruction.awaits_d)
-            seat.ready, seat.unit = warp.not_before, instruction.unit
+            slot.ready, slot.unit = warp.not_before, instruction.unit
             return
-        machine.checks += 1
-        execute.run(machine, warp, instruction, record(TALLY, machine.tallies, warp.pc), now)
+        machine.clock.checks += 1
+        execute.run(machine, warp, instruction, record(STATS, machine.kernel.stats, warp.pc), now)
 
 
 @inlined
 def _rank(machine: Machine, scheduler: Scheduler, index: int) -> int:
     """Of the warps that are ready together, the lowest rank issues."""
-    seat = record(SEAT, scheduler.seats, index)
+    slot = record(WARP_SLOT, scheduler.slots, index)
     if machine.policy == Policy.GREEDY_THEN_OLDEST:
-        return -1 if index == scheduler.last else seat.age
-    turn = index - scheduler.last - 1 + (scheduler.seat_count if index <= scheduler.last else 0)
+        return -1 if index == scheduler.last else slot.age
+    turn = index - scheduler.last - 1 + (scheduler.slot_count if index <= scheduler.last else 0)
     if machine.policy == Policy.ROUND_ROBIN:
         return turn
-    groups_on = seat.group - record(SEAT, scheduler.seats, scheduler.last).group
-    return (groups_on + (scheduler.group_count if groups_on < 0 else 0)) * scheduler.seat_count + turn
+    groups_on = slot.group - record(WARP_SLOT, scheduler.slots, scheduler.last).group
+    return (groups_on + (scheduler.group_count if groups_on < 0 else 0)) * scheduler.slot_count + turn
 
 
 @native
 def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
     """Find the warp that this scheduler will issue next, and when."""
     units = pointer(np.float64, scheduler.units)
-    units[Unit.MEMORY.value] = sm.memory_free - record(DEVICE, machine.device, 0).memory_queue_cycles
-    seats, clock, greedy = scheduler.seats, scheduler.clock, record(SEAT, scheduler.seats, scheduler.last)
+    units[Unit.MEMORY.value] = sm.memory_free - machine.device.memory_queue_cycles
+    slots, clock, greedy = scheduler.slots, scheduler.clock, record(WARP_SLOT, scheduler.slots, scheduler.last)
     if machine.policy == Policy.GREEDY_THEN_OLDEST and max(greedy.ready, units[greedy.unit]) <= clock:
         scheduler.next_time, scheduler.choice = clock, scheduler.last
         return
     soonest, best, choice = NEVER, 1 << 62, 0
-    for index in range(scheduler.seat_count):
-        seat = record(SEAT, seats, index)
-        time, rank = max(seat.ready, units[seat.unit], clock), _rank(machine, scheduler, index)
+    for index in range(scheduler.slot_count):
+        slot = record(WARP_SLOT, slots, index)
+        time, rank = max(slot.ready, units[slot.unit], clock), _rank(machine, scheduler, index)
         # With no short circuit, the host need not guess at a branch that it cannot predict.
         wins = (time < soonest) | ((time == soonest) & (rank < best))
         soonest, best, choice = min(time, soonest), rank if wins else best, index if wins else choice
@@ -125,7 +124,7 @@ def choose_all(machine: Machine, sm: Sm) -> None:
 @inlined
 def _count_stalls(machine: Machine, scheduler: Scheduler, warp: Warp, instruction: Instruction, now: float) -> int:
     """Share the wait for this instruction among its reasons, and give the main one."""
-    stalls = pointer(np.float64, machine.stalls + 8 * STALL_COUNT * warp.pc)
+    stalls = pointer(np.float64, machine.kernel.stalls + 8 * STALL_COUNT * warp.pc)
     held = warp.not_before - warp.since
     blocked = max(pointer(np.float64, scheduler.units)[instruction.unit] - warp.not_before, 0.0)
     passed_over = now - warp.not_before - blocked
@@ -149,7 +148,7 @@ def _occupy(scheduler: Scheduler, warp: Warp, instruction: Instruction, now: flo
         start = max(units[Unit.SPECIAL.value], now)
         units[Unit.SPECIAL.value], done = start + instruction.special_cycles, done + start - now
     warp.not_before = scheduler.clock
-    pending = record(PENDING, warp.scoreboard, instruction.sets)
+    pending = record(SCOREBOARD, warp.scoreboard, instruction.sets)
     if instruction.op == Op.BRANCH or instruction.op == Op.JUMP:
         divergence.hold(warp, done, Stall.BRANCH)
     elif instruction.sets and done > pending.time:
@@ -159,8 +158,8 @@ def _occupy(scheduler: Scheduler, warp: Warp, instruction: Instruction, now: flo
 @native
 def _retire_warp(machine: Machine, sm: Sm, block: Block, warp: Warp, now: float) -> None:
     sm.warp_cycles += now - block.started
-    if warp.splits > machine.most_splits:
-        machine.most_splits, machine.most_split_warp = warp.splits, warp.number
+    if warp.splits > machine.log.most_splits:
+        machine.log.most_splits, machine.log.most_split_warp = warp.splits, warp.number
     block.live_warps -= 1
     if block.live_warps:
         return
@@ -168,38 +167,38 @@ def _retire_warp(machine: Machine, sm: Sm, block: Block, warp: Warp, now: float)
     sm.resident -= 1
     sm.occupied_until = now
     block.free_at = now
-    machine.finish_time = max(machine.finish_time, now)
-    if block.number < machine.placement_room:
-        record(PLACEMENT, machine.placements, block.number).end = now
+    machine.clock.finish_time = max(machine.clock.finish_time, now)
+    if block.number < machine.log.placement_room:
+        record(BLOCK_SPAN, machine.log.placements, block.number).end = now
 
 
 @native
 def _issue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
-    now, seat = scheduler.next_time, record(SEAT, scheduler.seats, scheduler.choice)
-    warp = record(WARP, seat.warp, 0)
+    now, slot = scheduler.next_time, record(WARP_SLOT, scheduler.slots, scheduler.choice)
+    warp = record(WARP, slot.warp, 0)
     pc, mask = warp.pc, warp.mask
-    instruction, tally = record(INSTRUCTION, machine.code, pc), record(TALLY, machine.tallies, pc)
+    instruction, stats = record(INSTRUCTION, machine.kernel.code, pc), record(STATS, machine.kernel.stats, pc)
     stall = _count_stalls(machine, scheduler, warp, instruction, now)
-    tally.warp_instructions += 1
-    tally.thread_instructions += count_ones(mask)
-    machine.instructions += 1
+    stats.warp_instructions += 1
+    stats.thread_instructions += count_ones(mask)
+    machine.clock.instructions += 1
     scheduler.last = scheduler.choice
     _occupy(scheduler, warp, instruction, now)
     if warp.window:
-        machine.last_buffer = NOWHERE
+        machine.access.buffer = NOWHERE
         tracing.before(warp, now, stall)
-    execute.run(machine, warp, instruction, tally, now)
+    execute.run(machine, warp, instruction, stats, now)
     if warp.window:
         tracing.after(machine, warp, instruction)
     if sm.number == 0:
         tracing.add_event(machine, warp, instruction, pc, mask, now, stall)
     warp.steps += 1
     warp.since = scheduler.clock
-    machine.last_warp = seat.warp
-    seat.ready = NEVER
+    machine.last_warp = slot.warp
+    slot.ready = NEVER
     if not warp.is_at_barrier:
         prepare(machine, warp, now)
-    if seat.ready == NEVER and not has_failed(machine):
+    if slot.ready == NEVER and not has_failed(machine):
         _settle_block(machine, sm, warp, scheduler.clock)
     choose(machine, sm, scheduler)
 
@@ -212,7 +211,7 @@ def _settle_block(machine: Machine, sm: Sm, warp: Warp, now: float) -> None:
         _retire_warp(machine, sm, block, warp, now)
     if block.live_warps and block.arrived_warps == block.live_warps:
         collectives.release(machine, block, now)
-        for index in range(machine.warps_per_block):
+        for index in range(machine.grid.warps_per_block):
             waiting = record(WARP, block.warps, index)
             if waiting.is_at_barrier:
                 waiting.is_at_barrier = False
@@ -222,7 +221,7 @@ def _settle_block(machine: Machine, sm: Sm, warp: Warp, now: float) -> None:
 
 @native
 def run_until(machine: Machine, sm: Sm, end: float) -> None:
-    queue_cycles = record(DEVICE, machine.device, 0).memory_queue_cycles
+    queue_cycles = machine.device.memory_queue_cycles
     while not has_failed(machine):
         scheduler = record(SCHEDULER, sm.schedulers, 0)
         for index in range(1, machine.scheduler_count):
@@ -232,7 +231,7 @@ def run_until(machine: Machine, sm: Sm, end: float) -> None:
         sm.next_time = scheduler.next_time
         if scheduler.next_time >= end:
             return
-        wants_memory = record(SEAT, scheduler.seats, scheduler.choice).unit == Unit.MEMORY
+        wants_memory = record(WARP_SLOT, scheduler.slots, scheduler.choice).unit == Unit.MEMORY
         if wants_memory and sm.memory_free - queue_cycles > scheduler.next_time:
             scheduler.clock = scheduler.next_time  # Another scheduler has filled the queue since this one chose.
             choose(machine, sm, scheduler)

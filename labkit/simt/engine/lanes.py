@@ -1,4 +1,4 @@
-"""Running a row of `routines` on the active lanes of a warp.
+"""Running a row of `alu` on the active lanes of a warp.
 
 The table becomes one switch in LLVM. A full warp takes a loop that the host's vector unit can run; any other mask
 visits its lanes one by one, since what the idle lanes hold may be slow to compute with, or may trap.
@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from labkit.runtime.native.functions import inlined, native, pointer, untyped
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine.routines import FINISHES, ROUTINES
+from labkit.simt.engine.alu import NARROWINGS, OPERATIONS
 from labkit.simt.engine.state import ALL_LANES, Instruction, Machine, Warp
 
 _WORD = llvm.IntType(64)
@@ -55,9 +55,9 @@ def _switch(builder: Any, number: Any, calls: list[Callable[..., Any]], emit: Ca
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> None:
-    routine, finish, mask, *addresses = arguments
+    operation, narrowing, mask, *addresses = arguments
     target, *sources = (builder.inttoptr(address, _WORD.as_pointer()) for address in addresses)
-    routines, finishes = _compiled(context, builder, ROUTINES), _compiled(context, builder, FINISHES)
+    operations, narrowings = _compiled(context, builder, OPERATIONS), _compiled(context, builder, NARROWINGS)
     results = cgutils.alloca_once(builder, _WORD, size=WARP_SIZE)
 
     def on_lane(call: Callable[..., Any], inputs: Sequence[Any], lane: Any) -> None:
@@ -69,8 +69,8 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Sequence[An
 
     with builder.if_else(builder.icmp_signed("==", mask, _WORD(ALL_LANES))) as (full, partial):
         with full:
-            _switch(builder, routine, routines, lambda call: on_all(call, sources))
-            _switch(builder, finish, finishes, lambda call: on_all(call, [results] * 3))
+            _switch(builder, operation, operations, lambda call: on_all(call, sources))
+            _switch(builder, narrowing, narrowings, lambda call: on_all(call, [results] * 3))
             cgutils.raw_memcpy(builder, target, results, _WORD(WARP_SIZE), 8, align=8)
         with partial:
             left = cgutils.alloca_once(builder, _WORD)
@@ -79,32 +79,32 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Sequence[An
                 bits = builder.load(left)
                 lane = builder.cttz(bits, llvm.IntType(1)(1))
                 builder.store(builder.and_(bits, builder.sub(bits, _WORD(1))), left)
-                _switch(builder, routine, routines, lambda call: on_lane(call, sources, lane))
-                _switch(builder, finish, finishes, lambda call: on_lane(call, [results] * 3, lane))
+                _switch(builder, operation, operations, lambda call: on_lane(call, sources, lane))
+                _switch(builder, narrowing, narrowings, lambda call: on_lane(call, [results] * 3, lane))
                 builder.store(builder.load(builder.gep(results, [lane])), builder.gep(target, [lane]))
 
 
 if TYPE_CHECKING:
 
-    def _run(routine: int, finish: int, mask: int, target: Address, a: Address, b: Address, c: Address) -> None: ...
+    def _run(operation: int, narrowing: int, mask: int, target: Address, *operands: Address) -> None: ...
 
 else:
 
     @intrinsic
-    def _run(context, routine, finish, mask, target, a, b, c):
+    def _run(context, operation, narrowing, mask, target, a, b, c):
         return types.void(*[types.int64] * 7), _generate
 
 
 @inlined
 def register(machine: Machine, warp: Warp, operand: int) -> Address:
-    return (warp.registers if operand >= 0 else machine.constants_end) + operand
+    return (warp.registers if operand >= 0 else machine.kernel.constants_end) + operand
 
 
 @native
 def compute(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     a, b = register(machine, warp, instruction.a), register(machine, warp, instruction.b)
     c, target = register(machine, warp, instruction.c), warp.registers + instruction.result
-    _run(instruction.routine, instruction.finish, warp.mask, target, a, b, c)
+    _run(instruction.operation, instruction.narrowing, warp.mask, target, a, b, c)
 
 
 @inlined

@@ -28,8 +28,7 @@ Mode = _enum("Mode", ("plain", "count", "and", "or", "index", "up", "down", "xor
 """Of a barrier, a shuffle or a vote."""
 
 STALL_COUNT, UNIT_COUNT = len(STALLS), len(Unit)
-DEVICE = dtype_of(GpuDevice)
-BORROWED = [DEVICE, list(STALLS), SCHEDULERS, ATOMICS, SPECIALS, list(Unit), BUFFER_SHIFT]
+BORROWED = [dtype_of(GpuDevice), list(STALLS), SCHEDULERS, ATOMICS, SPECIALS, list(Unit), BUFFER_SHIFT]
 BORROWED += [BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES]
 """What the native code is built from besides this package, so that its cache can follow."""
 
@@ -42,12 +41,12 @@ STEPS_PER_INSTRUCTION = 8
 """What a warp instruction counts for against the step limit, as it takes that much longer than a scalar step."""
 TRACED_DEPTH = 48
 
-# An access as the race detector remembers it: the thread, a stamp, whether it was atomic, and the source line.
-SITE_BITS, STAMP_BITS = 11, 20
+# An access as the race detector remembers it: the thread, a epoch, whether it was atomic, and the source line.
+SITE_BITS, EPOCH_BITS = 11, 20
 ATOMIC_FLAG = 1 << SITE_BITS
-STAMP_SHIFT = SITE_BITS + 1
-THREAD_SHIFT = STAMP_SHIFT + STAMP_BITS
-LAST_STAMP = (1 << STAMP_BITS) - 1
+EPOCH_SHIFT = SITE_BITS + 1
+THREAD_SHIFT = EPOCH_SHIFT + EPOCH_BITS
+LAST_EPOCH = (1 << EPOCH_BITS) - 1
 
 
 class Op(IntEnum):
@@ -77,7 +76,7 @@ class Op(IntEnum):
     PRINT = auto()
 
 
-class Outcome(IntEnum):
+class Status(IntEnum):
     FINISHED = 0
     PAUSED = auto()
     """So that Python can notice Ctrl-C."""
@@ -107,10 +106,11 @@ class Problem(IntEnum):
 
 class Instruction(Struct):
     op: Int32
-    routine: Int32
-    """A row of `lanes.ROUTINES`; or a `Mode`, an `Atomic` or one of `SPECIALS`; for CHECK, whether an index wraps."""
-    finish: Int32
-    """The routine that rounds or wraps the result."""
+    operation: Int32
+    narrowing: Int32
+    """These two are rows of the tables in `alu`."""
+    mode: Int32
+    """A `Mode`, an `Atomic` or one of `SPECIALS`; for CHECK, whether an index wraps."""
     kind: Int32
     size: Int32
     # Bytes into the warp's registers or, if negative, back from the end of the constants.
@@ -129,7 +129,7 @@ class Instruction(Struct):
     """Where lanes go if a is true; for PRINT, where its operands are listed."""
     other: Int32
     """Where the other lanes go; for PRINT, the number of operands."""
-    meeting: Int32
+    reconvergence: Int32
     unit: Int32
     site: Int32
     pattern: Int32
@@ -148,7 +148,7 @@ class Instruction(Struct):
     latency: float
 
 
-class Tally(Struct):
+class Stats(Struct):
     """What one instruction did, over the whole launch."""
 
     warp_instructions: int
@@ -167,9 +167,9 @@ class Tally(Struct):
     l2_hit_sectors: int
     dram_read_bytes: int
     dram_write_bytes: int
-    doubts: int
+    warnings: int
     """Stores of a value that another thread stored too, or shuffles from a lane that took no part."""
-    doubted_site: int
+    warning_site: int
     shared_cycles: float
     global_cycles: float
 
@@ -183,35 +183,35 @@ class Buffer(Struct):
     """Global memory's poison, or 0."""
     place: int
     """Its address as the caches and banks see it."""
-    history: Address
+    shadow: Address
     """For shared memory, an offset. Each granule has a write and, if anything reads the buffer, two reads."""
-    history_words: int
+    shadow_words: int
     """For each granule: 3, 1, or 0 if nothing writes the buffer."""
     granule_shift: int
     read_only: bool
     changed: bool
 
 
-class Path(Struct):
+class StackEntry(Struct):
     """Lanes that wait: on the divergence stack, or parked at a barrier or a warp-wide instruction."""
 
     mask: int
     pc: Int32
-    meeting: Int32
+    reconvergence: Int32
     wanted: int
     """The lanes that a parked group waits for."""
     delay: float
     """What it costs to take this path up."""
 
 
-class Pending(Struct):
+class ScoreboardEntry(Struct):
     """An entry of the scoreboard."""
 
     time: float
     stall: int
 
 
-class Seat(Struct):
+class WarpSlot(Struct):
     """A warp as its scheduler sees it."""
 
     ready: float
@@ -222,8 +222,8 @@ class Seat(Struct):
 
 
 class Scheduler(Struct):
-    seats: Address
-    seat_count: int
+    slots: Address
+    slot_count: int
     group_count: int
     units: Address
     """When each unit is free."""
@@ -236,13 +236,13 @@ class Scheduler(Struct):
 class Warp(Struct):
     pc: int
     mask: int
-    meeting: int
+    reconvergence: int
     """These three are the top of the divergence stack, whose other entries are at `stack`."""
     live: int
     registers: Address
     scoreboard: Address
     block: Address
-    seat: Address
+    slot: Address
     since: float
     """When it could have issued again, had nothing held it up."""
     not_before: float
@@ -261,9 +261,9 @@ class Warp(Struct):
     """Lanes that have just met at different syncwarps."""
     splits: int
     synced: Address
-    """For each lane, the block's stamp after its last syncwarp."""
+    """For each lane, the block's epoch after its last syncwarp."""
     local: Address
-    slot: int
+    index: int
 
 
 class Fault(Struct):
@@ -282,12 +282,12 @@ class Block(Struct):
     number: int
     first_thread: int
     end_thread: int
-    stamp: int
+    epoch: int
     """Counts the block's barriers, syncwarps and fences, from 1."""
-    barrier_stamp: int
+    barrier_epoch: int
     has_used_atomics: bool
     shared: Address
-    history: Address
+    shadow: Address
     warps: Address
     sm: Address
     live_warps: int
@@ -351,7 +351,7 @@ class Pattern(Struct):
     distinct: int
 
 
-class Window(Struct):
+class TraceWindow(Struct):
     """The steps of one warp that are to be traced."""
 
     warp: int
@@ -387,75 +387,76 @@ class Event(Struct):
     stall: Int32
 
 
-class Placement(Struct):
+class BlockSpan(Struct):
     sm: int
     start: float
     end: float
 
 
-class Machine(Struct):
-    device: Address
+class Kernel(Struct):
     code: Address
-    tallies: Address
+    stats: Address
     stalls: Address
     constants_end: Address
     listed_operands: Address
     buffers: Address
     buffer_count: int
-    fault: Address
+    scoreboard_size: int
+    stack_size: int
+    shared_shadow_bytes: int
+    local_bytes: int
+    fences: Address
+    """For each block, its epoch after its last fence; 0 if the kernel has none."""
 
-    grid_x: int
-    grid_y: int
+
+class Grid(Struct):
+    x: int
+    y: int
     block_x: int
     block_y: int
     block_count: int
     threads_per_block: int
     warps_per_block: int
-    scoreboard_size: int
-    stack_size: int
-    shared_history_bytes: int
-    local_bytes: int
-    policy: int
-    reconverges: bool
-
-    sms: Address
-    sm_count: int
-    scheduler_count: int
     blocks_per_sm: int
     next_block: int
     next_sm: int
     dispatch_time: float
-    window: float
-    """Each SM runs this many cycles before the next has its turn."""
+
+
+class Clock(Struct):
+    quantum: float
+    """Each SM runs this many cycles, from `now`, before the next has its turn."""
     now: float
-    """The start of the present window."""
     turn: int
     finish_time: float
+    instructions: int
+    checks: int
+    instruction_limit: int
+    pause_at: int
 
+
+class Caches(Struct):
     l1_sets: int
     instruction_sets: int
     l2: Address
     l2_sets: int
     slices: Address
     dram: Address
-    cache_clock: int
-    fences: Address
-    """For each block, its stamp after its last fence; 0 if the kernel has none."""
+    lookups: int
 
+
+class Access(Struct):
+    buffer: int
     offsets: Address
-    """Room for one access: each lane's offset, then three times as much for counting."""
+    """Each lane's offset, then three times as much room for counting."""
     requests: Address
     transactions: int
     distinct: int
     """The first of the lanes at each word of shared memory."""
-    last_buffer: int
     patterns: Address
 
-    instructions: int
-    checks: int
-    last_warp: Address
-    instruction_limit: int
-    pause_at: int
+
+class Log(Struct):
     windows: Address
     window_count: int
     events: Address
@@ -471,9 +472,28 @@ class Machine(Struct):
     most_split_warp: int
 
 
-INSTRUCTION, TALLY, BUFFER, PATH, PENDING = (each.dtype for each in (Instruction, Tally, Buffer, Path, Pending))
-SEAT, SCHEDULER, WARP, FAULT, BLOCK, SM = (each.dtype for each in (Seat, Scheduler, Warp, Fault, Block, Sm))
-LINE, REQUEST, TRACE_WINDOW, STEP, EVENT = (each.dtype for each in (Line, Request, Window, Step, Event))
-PATTERN, PLACEMENT, MACHINE = Pattern.dtype, Placement.dtype, Machine.dtype
+class Machine(Struct):
+    device: GpuDevice
+    kernel: Kernel
+    grid: Grid
+    clock: Clock
+    caches: Caches
+    access: Access
+    """The memory instruction that is being carried out."""
+    log: Log
+    fault: Address
+    sms: Address
+    sm_count: int
+    scheduler_count: int
+    policy: int
+    reconverges: bool
+    last_warp: Address
+
+
+INSTRUCTION, STATS, BUFFER, FAULT = Instruction.dtype, Stats.dtype, Buffer.dtype, Fault.dtype
+STACK_ENTRY, SCOREBOARD, WARP_SLOT = StackEntry.dtype, ScoreboardEntry.dtype, WarpSlot.dtype
+SCHEDULER, WARP, BLOCK, SM, MACHINE = Scheduler.dtype, Warp.dtype, Block.dtype, Sm.dtype, Machine.dtype
+LINE, REQUEST, TRACE_WINDOW, STEP, EVENT = (each.dtype for each in (Line, Request, TraceWindow, Step, Event))
+PATTERN, BLOCK_SPAN = Pattern.dtype, BlockSpan.dtype
 PATTERN_HEAD = PATTERN.itemsize
 PATTERN_BYTES = PATTERN_HEAD + REGISTER_BYTES

@@ -147,7 +147,7 @@ TO_FLOATS: Table = {
     "single from uint64": lambda a, b, c: float(np.float32(np.uint64(a))),
 }
 
-ROUTINES: list[tuple[str, type, type, Callable[..., Any]]] = [
+OPERATIONS: list[tuple[str, type, type, Callable[..., Any]]] = [
     (name, takes, gives, function)
     for takes, gives, table in (
         (int, int, INTEGERS),
@@ -159,7 +159,7 @@ ROUTINES: list[tuple[str, type, type, Callable[..., Any]]] = [
 ]
 """Each with its name and the types of its operands and result."""
 
-FINISHES: list[tuple[str, type, type, Callable[..., Any]]] = [
+NARROWINGS: list[tuple[str, type, type, Callable[..., Any]]] = [
     ("float32", float, float, lambda a, b, c: float(np.float32(a))),
     ("float16", float, float, lambda a, b, c: rounded(a, Kind.FLOAT16)),
     *((name, int, int, _of_one(getattr(np, name))) for name in ("int8", "uint8", "int16", "uint16", "int32", "uint32")),
