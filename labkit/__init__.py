@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module, metadata
 from typing import Any
 
-from labkit import aliases, bang, cuda
+from labkit import aliases, bang, cuda, display
 from labkit.compiler.punctuation import watch_notebook
 from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError
 from labkit.loading import load
@@ -28,22 +28,33 @@ __all__ = [
     "load",
 ]
 
-_ON_FIRST_USE = {"check": "labkit.marking", "profile": "labkit.views"}
-"""Names whose modules are slow to import, and which a kernel launch does not need."""
-
 aliases.install()
 watch_notebook()
 
 
+@display.view.register(object)
+def _first_view(thing: object) -> Any:
+    from labkit import views  # noqa: F401 (it registers its pictures; a kernel launch does not need it)
+
+    return display.view(thing)
+
+
 def __getattr__(name: str) -> Any:
+    """Names whose modules are slow to import, and which a kernel launch does not need."""
+    if name == "check":
+        from labkit.marking import check
+
+        return check
+    if name == "profile":
+        from labkit.views import profile
+
+        return profile
     if name == "__version__":
         return metadata.version(__name__)
     if f"{__name__}.{name}" in aliases.MOVED:
         return import_module(f"{__name__}.{name}")
-    if name not in _ON_FIRST_USE:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_ON_FIRST_USE[name]), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_ON_FIRST_USE]
+    return [*__all__, "check", "profile"]

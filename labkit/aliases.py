@@ -12,11 +12,19 @@ from typing import Any
 MOVED = {
     # The toolkit
     "labkit.bangc": "labkit.languages.bang_c",
+    "labkit.bangc.notebooks": "labkit.compiler.c.notebooks",
     "labkit.devices": "labkit.runtime.devices",
     "labkit.hosting": "labkit.runtime",
     "labkit.launch": "labkit.runtime.launch",
+    "labkit.mlu.dialect": "labkit.languages.bang",
+    "labkit.mlu.record": "labkit.mlu.recording",
     "labkit.native": "labkit.runtime.native",
     "labkit.opencl.compiler": "labkit.languages.opencl_c",
+    "labkit.simt.intrinsics": "labkit.languages.numba_cuda.intrinsics",
+    "labkit.simt.language": "labkit.languages.numba_cuda.dialect",
+    "labkit.simt.maths": "labkit.languages.numba_cuda.maths",
+    "labkit.simt.promotion": "labkit.languages.numba_cuda.promotion",
+    "labkit.simt.signatures": "labkit.languages.numba_cuda.signatures",
     # The views
     "labkit.views.frame.film": "labkit.views.frame.embed",
     "labkit.views.gpu.beats": "labkit.views.gpu.spans",

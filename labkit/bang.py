@@ -10,47 +10,29 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from labkit.compiler import live, values
-from labkit.compiler.module import Decorator
-from labkit.mlu.dialect import NAMES
+from labkit.languages.bang import NAMES, WORDING, BangKernel
 from labkit.mlu.kernel import DeviceFunction, Kernel
 from labkit.mlu.runtime import DeviceArray, malloc, to_device
 from labkit.plugins.yolov3 import yolov3_detection_output
-from labkit.runtime import language
-from labkit.runtime.function import DECORATOR, host
+from labkit.runtime.function import host
 from labkit.runtime.operator import Operator
 from labkit.runtime.queues import Notifier, Queue
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
     """Make a function a kernel, to be launched as ``function[task type, number of tasks](arguments)``."""
-    return Kernel(live.define(function))
+    return BangKernel(live.define(function, WORDING))
 
 
 def func(function: Callable[..., Any]) -> DeviceFunction:
     """Make a function a helper that kernels can call."""
-    return DeviceFunction(live.define(function))
+    return DeviceFunction(live.define(function, WORDING))
 
-
-workspace = values.Builtin(
-    "bang.workspace",
-    lambda builder, size, dtype: language.allocate("bang.workspace", builder, size, dtype),
-    "bang.workspace(size, dtype): spare GDRAM, for a launcher's kernels.",
-)
 
 globals().update(NAMES)
-values.namespace(
-    __name__,
-    {
-        **{name: live.lift(member) for name, member in NAMES.items()},
-        "workspace": workspace,
-        "yolov3_detection_output": yolov3_detection_output,
-        "kernel": Decorator(Kernel),
-        "func": Decorator(DeviceFunction),
-        "host": DECORATOR,
-    },
-)
+values.NAMESPACES[__name__].members["yolov3_detection_output"] = yolov3_detection_output
 
-__all__ = ["DeviceArray", "Notifier", "Operator", "Queue", "func", "host", "kernel", "malloc", "to_device", "workspace"]
+__all__ = ["DeviceArray", "Notifier", "Operator", "Queue", "func", "host", "kernel", "malloc", "to_device"]
 __all__ += ["yolov3_detection_output", *NAMES]
 
 if TYPE_CHECKING:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from importlib import import_module
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
+
+from labkit import display
 
 if TYPE_CHECKING:
     from labkit.runtime.launch import Launch
@@ -37,6 +38,8 @@ class Location:
     """The line as written."""
     function: str = ""
     """The function that holds the line, or "" at top level."""
+    wording: Any = field(default=None, compare=False, repr=False)
+    """The `Wording` of that function's language."""
 
     def __str__(self) -> str:
         if self.function:
@@ -122,20 +125,30 @@ class KernelError(SourceError):
         """The core or thread at fault, in words."""
         self.other = other
         """The second line of a race or of a barrier that cannot complete."""
+        self.check = ""
+        """The engine's check that failed, such as "index" or "race_copy"; "" if the kernel had not started to run."""
+        self.buffer: str | None = None
+        """The name of the memory involved."""
         self.moment: Moment | None = None
         """Set by the engine when the kernel had started to run. It is not pickled."""
         self._pictured = False
 
     def _render_traceback_(self) -> list[str]:
         """In a notebook, the picture of the fault comes before its message. IPython asks twice, for its history."""
-        if self.moment and not self._pictured and hasattr(import_module("IPython").get_ipython(), "kernel"):
+        if self.moment and not self._pictured:
             self._pictured = True
-            # Views sit above this module, and only a notebook needs them, so they are looked up by name.
-            import_module("IPython.display").display(import_module("labkit.views").fault(self, message=False))
+            display.show(self)
         return super()._render_traceback_()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.kind, self.detail, self.location, self.actor, self.other)
+        fields = {"check": self.check, "buffer": self.buffer}
+        return type(self), (self.kind, self.detail, self.location, self.actor, self.other), fields
+
+    def during(self, check: str, moment: Moment) -> KernelError:
+        """The same error, with what the engine knows of a fault in a running kernel."""
+        self.check, self.moment = check, moment
+        self.buffer = None if moment.buffer is None else moment.launch.buffers[moment.buffer].name
+        return self
 
 
 class KernelWarning(UserWarning):

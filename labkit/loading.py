@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from labkit import bang, cuda  # noqa: F401 (they register the names that an answer can import)
-from labkit.compiler.c import sources
-from labkit.compiler.cells import Cell, read_cells, running_shell
-from labkit.compiler.module import Module, OtherCode
+from labkit import languages  # noqa: F401 (it fills the table)
+from labkit.compiler import language
+from labkit.compiler.c import functions, notebooks, sources
+from labkit.compiler.cells import Cell, read_cells
+from labkit.compiler.module import Module
 from labkit.compiler.values import Namespace
-from labkit.languages.bang_c import functions, notebooks
+from labkit.display import running_shell
 
-OtherCode.reader = notebooks.AnswerC
 if (_shell := running_shell()) is not None:
     notebooks.register(_shell)
 
@@ -20,12 +20,8 @@ if (_shell := running_shell()) is not None:
 def load(path: str | Path) -> Module:
     """What a ``.py``, ``.ipynb``, ``.mlu`` or ``.cl`` file defines, by name: ``load("gemm.mlu").gemm16Kernel``."""
     path = Path(path)
-    if path.suffix.lower() in (".mlu", ".h"):
-        return Module.of(Namespace(path.name, functions.members(sources.from_file(path))))
-    if path.suffix.lower() == ".cl":
-        from labkit.languages.opencl_c import kernels  # Few programs need it.
-
-        return Module.of(Namespace(path.name, kernels.members(sources.from_file(path))))
+    if written_in := language.of_file(path.name):
+        return Module.of(Namespace(path.name, functions.members(written_in, sources.from_file(path))))
     cells = read_cells(path)
     module = Module(cells)
     if path.suffix.lower() == ".py" and module.problems:

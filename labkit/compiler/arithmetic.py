@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.compiler.ir import Number
+from labkit.compiler.ir import Constant, Number
 from labkit.compiler.types import Scalar
 
 
@@ -99,6 +99,15 @@ def exact(name: str, operand_type: Scalar, operands: Sequence[Number]) -> Number
     assert operation.on_floats
     with np.errstate(all="ignore"):
         return float(operation.on_floats(*operands))
+
+
+def fold(name: str, kind: Scalar, operands: Sequence[object]) -> Number | None:
+    """The exact result if the operands are constants. None too if it is a fault, which counts only if the line runs."""
+    constants = [each.value for each in operands if isinstance(each, Constant)]
+    try:
+        return exact(name, kind, constants) if len(constants) == len(operands) else None
+    except ArithmeticFault:
+        return None
 
 
 def convert(value: Number, target: Scalar) -> Number:

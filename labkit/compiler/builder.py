@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from labkit.compiler import ir, limits, values
 from labkit.compiler.dialect import Dialect
 from labkit.compiler.types import Scalar, Type
 from labkit.compiler.values import Value
+from labkit.compiler.wording import PYTHON
 from labkit.errors import CompileError, Location
 
 SomeValue = TypeVar("SomeValue")
@@ -38,6 +39,11 @@ class Builder:
         self._budget = budget
         self._count = 0
         self.start(self.new_block("entry"))
+
+    @property
+    def wording(self) -> Any:
+        """That of the line being compiled."""
+        return self.location.wording or PYTHON
 
     def error(self, detail: str) -> CompileError:
         return CompileError(detail, self.location)
@@ -113,13 +119,13 @@ class Builder:
     def need_scalar(self, value: Value, what: str) -> ir.Operand:
         if not values.is_scalar(value):
             hint = " To read one element, write p[i]." if values.is_array(value) else ""
-            raise self.error(f"{what} must be a number, but it is {values.describe(value)}.{hint}")
+            raise self.error(f"{what} must be a number, but it is {values.describe(value, self.wording)}.{hint}")
         return value
 
     def need_integer(self, value: Value, what: str) -> ir.Operand:
         if not values.is_integer(value):
-            hint = " Divide with // rather than /, or convert with int()." if values.is_scalar(value) else ""
-            raise self.error(f"{what} must be an integer, but it is {values.describe(value)}.{hint}")
+            hint = f" {self.wording.to_integer}" if values.is_scalar(value) else ""
+            raise self.error(f"{what} must be an integer, but it is {values.describe(value, self.wording)}.{hint}")
         return value
 
     def need_constant(self, value: Value, what: str) -> int:
@@ -134,5 +140,7 @@ class Builder:
     def need_dtype(self, value: Value) -> Scalar:
         dtype = Scalar.named(value) if isinstance(value, str) else value
         if not isinstance(dtype, Scalar):
-            raise self.error(f"A type such as np.float16 is needed here, but this is {values.describe(value)}.")
+            raise self.error(
+                f"A type such as np.float16 is needed here, but this is {values.describe(value, self.wording)}."
+            )
         return dtype

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from labkit.compiler import limits
+from labkit.compiler import language, limits
+from labkit.compiler.wording import Wording
+from labkit.display import running_shell
 from labkit.errors import Location
 from labkit.text import FileError, read_text, unix_line_ends
 
@@ -25,11 +26,11 @@ class Cell:
     def lines(self) -> list[str]:
         return unix_line_ends(self.text).split("\n")
 
-    def locate(self, line: int, function: str = "") -> Location:
+    def locate(self, line: int, function: str = "", wording: Wording | None = None) -> Location:
         line = max(1, min(line, len(self.lines)))
         # A lone surrogate, which JSON allows, could not be printed.
         text = self.lines[line - 1][:1000].encode(errors="replace").decode()
-        return Location(self.name, line, text, function)
+        return Location(self.name, line, text, function, wording)
 
 
 def read_cells(path: str | Path) -> list[Cell]:
@@ -48,7 +49,7 @@ def files_beside(path: str | Path, cells: Sequence[Cell]) -> list[Cell]:
 def _own_cells(path: Path) -> list[Cell]:
     if path.suffix.lower() == ".py":
         return [Cell(read_text(path, 4 * limits.CELL_CHARACTERS), path.name)]
-    if path.suffix.lower() == ".mlu":
+    if language.of_file(path.name):
         raise FileError(
             f'An answer is a .py file or a notebook. Load {path.name} there, with labkit.load("{path.name}").'
         )
@@ -78,12 +79,6 @@ def notebook_cells(notebook: Any, name: str = "The file") -> list[Cell]:
                 raise FileError(f"{name} is damaged: the source of cell {number} is not text.")
             found.append(Cell("".join(parts), f"cell {number}"))
     return found
-
-
-def running_shell() -> Any:
-    """The IPython shell of this process, or None."""
-    ipython = sys.modules.get("IPython")
-    return ipython.get_ipython() if ipython else None
 
 
 def session_cells() -> list[Cell]:

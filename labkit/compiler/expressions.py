@@ -280,10 +280,10 @@ class Expressions:
                 builder.start(decided)
                 done.arrive({_RESULT: value})
             if not carry_on:
-                return done.meet()[_RESULT]
+                return done.merge()[_RESULT]
             builder.start(carry_on)
         done.arrive({_RESULT: steps[-1]()})
-        return done.meet()[_RESULT]
+        return done.merge()[_RESULT]
 
     def _ifexp(self, node: ast.IfExp) -> Value:
         done = Join(self.builder)
@@ -291,7 +291,7 @@ class Expressions:
             if block:
                 self.builder.start(block)
                 done.arrive({_RESULT: self.evaluate(side)})
-        return done.meet()[_RESULT]
+        return done.merge()[_RESULT]
 
     def _call(self, node: ast.Call) -> Value:
         builder, callee = self.builder, self.evaluate(node.func)

@@ -30,11 +30,6 @@ EXPRESSION_RESULT = "the result"
 RANGE_COUNTER = "the counter of loop"
 """Starts the name of the hidden variable that a ``for`` steps."""
 
-ENDLESS_LOOP = (
-    "This loop can never end: nothing in it changes its condition, and it has no break or return.\n"
-    "Update the variable that the condition tests, or use for with range."
-)
-
 
 @dataclass(frozen=True, eq=False)
 class Register:

@@ -7,9 +7,10 @@ tuple, and the value itself (in a `Fixed`) for anything that exists only at comp
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
-from labkit.compiler import ir, operators, values
+from labkit.compiler import ir, operators, ssa, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Unusable, Value
@@ -95,46 +96,19 @@ def _send(builder: Builder, name: str, shape: Shape, value: Value) -> list[ir.Op
     return [operators.cast(builder, value, shape) if isinstance(shape, Scalar) else value]
 
 
-class Join:
-    """Paths that are waiting to meet."""
-
-    def __init__(self, builder: Builder) -> None:
-        self._builder = builder
-        self._paths: list[tuple[ir.Block, Variables]] = []
-
-    def __len__(self) -> int:
-        return len(self._paths)
+class Join(ssa.Join):
+    cost = 1 / 8
 
     def arrive(self, variables: Variables) -> None:
-        """Bring the path being built here, unless it has already ended."""
-        builder = self._builder
-        if builder.block:
-            builder.spend(len(variables) / 8)
-            self._paths.append((builder.block, dict(variables)))
-            builder.block = None
+        self.add(self.builder.block, variables)
 
-    def meet(self) -> Variables:
-        """Carry on after all the paths. If there are none, the builder is left with no block."""
-        builder = self._builder
-        if len(self._paths) <= 1:
-            builder.block, variables = self._paths[0] if self._paths else (None, {})
-            return variables
-        target = builder.new_block("join")
-        merged: Variables = {}
-        shapes: dict[str, Shape] = {}
-        for name in dict.fromkeys(name for _, variables in self._paths for name in variables):
-            builder.spend(len(self._paths) / 8)
-            candidates = [variables[name] for _, variables in self._paths if name in variables]
-            first = candidates[0]
-            if len(candidates) == len(self._paths) and all(values.same(first, each) for each in candidates):
-                merged[name] = first
-                continue
-            shapes[name] = shape_of(first)
-            for candidate in candidates[1:]:
-                shapes[name] = widen(builder, shapes[name], shape_of(candidate))
-            merged[name] = receive(builder, target, shapes[name])
-            builder.name(merged[name], name)
-        for builder.block, variables in self._paths:
-            jump(builder, target, shapes, variables)
-        builder.start(target)
-        return merged
+    def receive(self, target: ir.Block, key: str, states: list[Variables]) -> Value:
+        candidates = [variables[key] for variables in states if key in variables]
+        if len(candidates) == len(states) and all(values.same(candidates[0], each) for each in candidates):
+            return candidates[0]
+        value = receive(self.builder, target, reduce(partial(widen, self.builder), map(shape_of, candidates)))
+        self.builder.name(value, key)
+        return value
+
+    def send(self, key: str, state: Variables, received: Value) -> list[ir.Operand]:
+        return _send(self.builder, key, shape_of(received), state.get(key, _ABSENT))

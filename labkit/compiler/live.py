@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 
 from labkit.compiler import ir, limits, syntax, values
-from labkit.compiler.cells import Cell, running_shell, session_cells
+from labkit.compiler.cells import Cell, session_cells
 from labkit.compiler.module import Module
 from labkit.compiler.types import Scalar
-from labkit.compiler.values import NAMESPACES, Builtin, Compiled, Definition, Special, Unusable, Value
+from labkit.compiler.values import NAMESPACES, Builtin, Compiled, PythonDefinition, Special, Unusable, Value
+from labkit.compiler.wording import PYTHON, Wording
+from labkit.display import running_shell
 from labkit.errors import CompileError, KernelWarning
 
 
@@ -92,7 +94,7 @@ class LiveScope:
         """The text that a grader would read in place of running this program."""
         return session_cells() if _in_session(self._globals) else [self._cell]
 
-    def warn_if_unfoldable(self, definition: Definition) -> None:
+    def warn_if_unfoldable(self, definition: PythonDefinition) -> None:
         """Warn of each global of the function that a grader, who only reads the text, would see differently."""
         if not self._top_level or self._globals.get("__name__") != "__main__":
             return
@@ -100,7 +102,7 @@ class LiveScope:
             module = _read(tuple(self.cells))
         except CompileError:
             return
-        own = {*syntax.assigned_names(definition.node), *(each.arg for each in definition.node.args.args)}
+        own = {*syntax.assigned_names(definition.node), *definition.parameters}
         for node in (each for statement in definition.node.body for each in ast.walk(statement)):
             if not isinstance(node, ast.Name) or node.id in own or node.id not in self._globals:
                 continue
@@ -112,9 +114,9 @@ class LiveScope:
                 warnings.warn_explicit(message, KernelWarning, location.source, location.line)
 
 
-def warn_if_unfoldable(definitions: Iterable[Definition]) -> None:
+def warn_if_unfoldable(definitions: Iterable[values.Definition]) -> None:
     for definition in definitions:
-        if isinstance(definition.scope, LiveScope):
+        if isinstance(definition, PythonDefinition) and isinstance(definition.scope, LiveScope):
             definition.scope.warn_if_unfoldable(definition)
 
 
@@ -147,13 +149,13 @@ def _in_session(namespace: dict[str, Any]) -> bool:
     return shell is not None and namespace is shell.user_global_ns
 
 
-def define(function: Callable[..., Any]) -> Definition:
+def define(function: Callable[..., Any], wording: Wording = PYTHON) -> PythonDefinition:
     """The text of a function that is being decorated, checked as far as it can be without argument types."""
     if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
         raise CompileError("This decorator goes directly above a function written with def, and takes no arguments.")
     cell, node = _find(function)
     scope = LiveScope(function, cell)
-    definition = Definition(node, cell, scope)
+    definition = PythonDefinition(node, cell, scope, wording)
     syntax.check(definition)
     scope.warn_if_unfoldable(definition)
     return definition

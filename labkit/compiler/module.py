@@ -6,15 +6,18 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import Any
 
 from labkit.compiler import ir, limits, syntax, values
 from labkit.compiler.builder import Budget, Builder
+from labkit.compiler.c.notebooks import CCode, names_in
 from labkit.compiler.cells import Cell
 from labkit.compiler.dialect import ConstantsDialect
 from labkit.compiler.expressions import Expressions, suggestion
+from labkit.compiler.language import c_languages
 from labkit.compiler.statements import Caller, Lowering
-from labkit.compiler.values import NAMESPACES, Compiled, Definition, Namespace, Unusable, Value
+from labkit.compiler.values import NAMESPACES, Compiled, Namespace, PythonDefinition, Unusable, Value
+from labkit.compiler.wording import PYTHON, Wording
 from labkit.errors import CompileError, Location
 
 _USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang", "cuda": "labkit.cuda"}
@@ -29,46 +32,24 @@ class Decorator:
 
     make: Callable[..., Compiled]
     """Takes the definition."""
+    wording: Wording = PYTHON
     takes_options: bool = False
     """Whether it may be called. ``make`` then also gets the text of each argument, and the value of each keyword."""
 
 
-class OtherCode:
-    """The part of an answer that is not Python. `labkit.loading` puts a subclass that reads C in its place."""
-
-    reader: ClassVar[type[OtherCode]]
-
-    def __init__(self, cells: Sequence[Cell]) -> None:
-        pass
-
-    def read(self, cell: Cell) -> dict[str, Value] | None:
-        """What the cell defines, or None if it is Python."""
-        return None
-
-    def names_in(self, cell: Cell) -> list[str]:
-        """What a cell that does not compile seems to define."""
-        return []
-
-    def load(self, path: str) -> Namespace | None:
-        """What one of the answer's own files defines, or None if it has no such file."""
-        return None
-
-
-OtherCode.reader = OtherCode
-
-
 class _AnswerDialect(ConstantsDialect):
-    def __init__(self, other_code: OtherCode) -> None:
-        self.other_code = other_code
+    def __init__(self, c_code: CCode) -> None:
+        self.c_code = c_code
 
 
 def _load(builder: Builder, path: Value) -> Value:
-    is_possible = isinstance(builder.dialect, _AnswerDialect) and isinstance(path, str)
-    loaded = cast("_AnswerDialect", builder.dialect).other_code.load(path) if is_possible else None
+    dialect = builder.dialect
+    loaded = dialect.c_code.load(path) if isinstance(dialect, _AnswerDialect) and isinstance(path, str) else None
     if loaded is None:
+        suffixes = " or ".join(each.suffixes[0] for each in c_languages())
         raise builder.error(
-            "At the top level of an answer, labkit.load takes the name of a .mlu file that is in the answer's own "
-            "folder, or that a %%writefile cell writes. There is no such file here."
+            f"At the top level of an answer, labkit.load takes the name of a {suffixes} file that is in the answer's "
+            "own folder, or that a %%writefile cell writes. There is no such file here."
         )
     return loaded
 
@@ -81,7 +62,7 @@ class Globals:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self.cells = tuple(cells)
-        self.other_code = OtherCode.reader(cells)
+        self.c_code = CCode(cells)
         self.values: dict[str, Value] = {}
         self.locations: dict[str, Location] = {}
         self.hidden: dict[str, CompileError] = {}
@@ -113,14 +94,14 @@ class Module:
         work_left: float = limits.WORK
         for cell in cells:
             try:
-                if (defined := self._globals.other_code.read(cell)) is not None:
+                if (defined := self._globals.c_code.read(cell)) is not None:
                     self._define(defined)
                     continue
                 tree = syntax.parse(cell)
             except CompileError as error:
                 self.problems.append(error)
                 self._globals.hidden |= {function or name: error for function, name in _DEFINITION.findall(cell.text)}
-                self._globals.hidden |= dict.fromkeys(self._globals.other_code.names_in(cell), error)
+                self._globals.hidden |= dict.fromkeys(names_in(cell), error)
                 continue
             for statement in tree.body:
                 budget = Budget(max(min(work_left, limits.CONSTANT_WORK), 0))
@@ -200,7 +181,7 @@ class _TopLevel:
         self._scope.locations.update(dict.fromkeys(bound, self._location))
 
     def _expressions(self) -> Expressions:
-        builder = Builder(_AnswerDialect(self._scope.other_code), self._location, self._budget)
+        builder = Builder(_AnswerDialect(self._scope.c_code), self._location, self._budget)
         return Expressions(builder, self._scope, self._cell.locate, Caller(builder, Lowering()).inline)
 
     def _function(self, node: ast.FunctionDef) -> Value:
@@ -209,7 +190,7 @@ class _TopLevel:
         decorator = written and self._expressions().evaluate(call.func if call else written)
         if not isinstance(decorator, Decorator) or (call and not decorator.takes_options):
             return Unusable(values.UNDECORATED)
-        definition = Definition(node, self._cell, self._scope)
+        definition = PythonDefinition(node, self._cell, self._scope, decorator.wording)
         if not call:
             return decorator.make(definition)
         options = {each.arg or "": values.plain(self._expressions().evaluate(each.value)) for each in call.keywords}

@@ -67,19 +67,20 @@ def apply(builder: Builder, name: str, *operands: Any) -> ir.Operand:
     if name == "pow" and not kind.is_float and isinstance(operands[1], ir.Constant) and operands[1].value < 0:
         kind = Scalar.FLOAT64
     typed = [cast(builder, operand, kind) for operand in operands]
+    exact, result = arithmetic.fold(name, kind, typed), emit(builder, name, kind, typed)
+    has_wrapped = isinstance(result, ir.Constant) and not kind.is_float and result.value != exact
+    if has_wrapped and (name == "pow" or not builder.dialect.integers_wrap):
+        raise builder.error(TOO_LARGE)
+    return result
+
+
+def emit(builder: Builder, name: str, kind: Scalar, operands: Sequence[ir.Operand]) -> ir.Operand:
+    """The same in any language, once the operands have the type ``kind``."""
+    operation = OPERATIONS[name]
     result_type = Scalar.BOOL if operation.compares else kind
-    constants = [operand.value for operand in typed if isinstance(operand, ir.Constant)]
-    if len(constants) == len(typed):
-        try:
-            exact = arithmetic.exact(name, kind, constants)
-        except ArithmeticFault:
-            pass  # It is a fault only if this line runs.
-        else:
-            result = arithmetic.convert(exact, result_type)
-            if not kind.is_float and result != exact and (name == "pow" or not builder.dialect.integers_wrap):
-                raise builder.error(TOO_LARGE)
-            return ir.Constant(result_type, result)
-    return builder.compute(name, result_type, typed, pure=kind.is_float or not operation.integers_may_fault)
+    if (exact := arithmetic.fold(name, kind, operands)) is not None:
+        return ir.Constant(result_type, arithmetic.convert(exact, result_type))
+    return builder.compute(name, result_type, operands, pure=kind.is_float or not operation.integers_may_fault)
 
 
 def binary(builder: Builder, name: str, left: Value, right: Value) -> Value:

@@ -86,8 +86,7 @@ def _lower(
     if _holds_dict(result) or not all(map(values.is_scalar, leaves)):
         raise builder.error("Only numbers and tuples of numbers can be returned from here.")
     if builder.block:
-        last_line = function.definition.locate(function.definition.node.end_lineno or 0)
-        builder.finish(ir.Return(tuple(leaves), last_line))
+        builder.finish(ir.Return(tuple(leaves), function.definition.exit))
     return ir.Function(
         name=function.__name__,
         parameters=dict(zip(function.parameters, registers, strict=False)),

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import Any
 
-from labkit.compiler.cells import running_shell
+from labkit.display import running_shell
 
 _LOOK_ALIKES = {"\u3002": ".", "\u3001": ",", "\u3010": "[", "\u3011": "]", "\u300a": "<", "\u300b": ">", "\u2014": "-"}
 _LOOK_ALIKES |= {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u2212": "-", "\u00d7": "*"}

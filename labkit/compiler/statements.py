@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from labkit.compiler import ir, joins, library, operators, syntax, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.expressions import Expressions
 from labkit.compiler.joins import Join, Shape
 from labkit.compiler.types import Scalar
-from labkit.compiler.values import Compiled, Definition, Range, Value, describe
+from labkit.compiler.values import Compiled, Definition, ForeignDefinition, PythonDefinition, Range, Value, describe
 
 _RESULT = ir.EXPRESSION_RESULT
 
@@ -75,45 +76,51 @@ class Caller:
 
     def run(self, function: Compiled, arguments: list[Value], keywords: dict[str, Value], path: CallPath) -> Value:
         """Lower a function's body here, and give what it returns."""
-        definition = function.definition
-        if definition not in self.lowering.definitions:
+        definition, builder = function.definition, self.builder
+        if definition not in self.lowering.definitions and isinstance(definition, PythonDefinition):
             syntax.check(definition)
-            self.lowering.definitions[definition] = None
-        inner = Caller(self.builder, self.lowering, path, (*self.active, definition))
-        body = _Body(inner, definition)
-        body.variables = _bind_arguments(body, function, arguments, keywords)
+        self.lowering.definitions[definition] = None
+        if isinstance(definition, ForeignDefinition):
+            bound = _bind_arguments(builder, function, arguments, keywords, lambda constant: constant)
+            return definition.lower(builder, [bound[name] for name in function.parameters])
+        assert isinstance(definition, PythonDefinition)
+        body = _Body(Caller(builder, self.lowering, path, (*self.active, definition)), definition)
+        body.variables = _bind_arguments(builder, function, arguments, keywords, body.evaluate)
         for name, declared in zip(function.parameters, function.declared_types[1:], strict=False):
             if declared:
-                body.variables[name] = library.convert(self.builder, declared, body.variables[name])
+                body.variables[name] = library.convert(builder, declared, body.variables[name])
         body.local_names = frozenset(syntax.assigned_names(definition.node))
-        self.builder.spend(len(body.local_names) / 8)
+        builder.spend(len(body.local_names) / 8)
         body.statements(definition.node.body)
         body.returns.arrive({_RESULT: None})
-        result = body.returns.meet().get(_RESULT)
-        if function.declared_types[:1] and (declared := function.declared_types[0]) and self.builder.block:
-            return library.convert(self.builder, declared, result)
+        result = body.returns.merge().get(_RESULT)
+        if function.declared_types[:1] and (declared := function.declared_types[0]) and builder.block:
+            return library.convert(builder, declared, result)
         return result
 
 
 def _bind_arguments(
-    body: Expressions, function: Compiled, arguments: list[Value], keywords: dict[str, Value]
+    builder: Builder,
+    function: Compiled,
+    arguments: list[Value],
+    keywords: dict[str, Value],
+    evaluate: Callable[[Any], Value],
 ) -> dict[str, Value]:
-    names = function.parameters
-    body.builder.spend(len(names))
+    names, defaults = function.parameters, function.definition.defaults
+    builder.spend(len(names))
     usage = f"{function.__name__}({', '.join(names)})"
     if len(arguments) > len(names):
-        raise body.builder.error(f"{usage} takes {len(names)} arguments, but got {len(arguments)}.")
+        raise builder.error(f"{usage} takes {len(names)} arguments, but got {len(arguments)}.")
     bound = dict(zip(names, arguments, strict=False))
     for name, value in keywords.items():
         if name in bound or name not in names:
-            raise body.builder.error(f"{usage} got {'two values for' if name in bound else 'the unknown'} {name}.")
+            raise builder.error(f"{usage} got {'two values for' if name in bound else 'the unknown'} {name}.")
         bound[name] = value
-    defaults = dict(zip(reversed(names), reversed(function.definition.node.args.defaults), strict=False))
     for name in names:
         if name not in bound:
             if name not in defaults:
-                raise body.builder.error(f"{usage} got no value for {name}.")
-            bound[name] = body.evaluate(defaults[name])
+                raise builder.error(f"{usage} got no value for {name}.")
+            bound[name] = evaluate(defaults[name])
     return bound
 
 
@@ -126,7 +133,7 @@ def _ignores_the_loop(header: ir.Block, condition: ir.Operand) -> bool:
 class _Body(Expressions):
     """One inlined copy of a function. A method ``_if`` handles ``ast.If``."""
 
-    def __init__(self, caller: Caller, definition: Definition) -> None:
+    def __init__(self, caller: Caller, definition: PythonDefinition) -> None:
         scope = _RecordingScope(definition.scope, caller.lowering)
         super().__init__(caller.builder, scope, definition.locate, caller.inline)
         self.returns = Join(caller.builder)
@@ -207,7 +214,7 @@ class _Body(Expressions):
                 self.builder.start(other)
         self.statements(branches)
         done.arrive(self.variables)
-        self.variables = done.meet()
+        self.variables = done.merge()
 
     def _break(self, node: ast.Break) -> None:
         self._innermost_loop("break")[0].arrive(self.variables)
@@ -289,7 +296,7 @@ class _Body(Expressions):
             self.statements(node.body)
             self._loops.pop()
             continues.arrive(self.variables)
-            self.variables = continues.meet()
+            self.variables = continues.merge()
             if never_changes and not breaks and len(self.returns) == returns_before:
                 inside.instructions.insert(0, ir.Instruction("endless", None, (), builder.location))
         if builder.block:
@@ -306,7 +313,7 @@ class _Body(Expressions):
             self.variables = at_header | {name: joins.receive(builder, outside, shape) for name, shape in late.items()}
             self.statements(node.orelse)
             breaks.arrive(self.variables)
-        self.variables = breaks.meet()
+        self.variables = breaks.merge()
 
     def _learn_shapes(self, known: dict[str, Shape], carried: tuple[str, ...]) -> None:
         self.builder.spend(len(self.variables) / 8 + len(carried))

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from labkit.compiler import limits, punctuation
 from labkit.compiler.cells import Cell
-from labkit.compiler.values import Definition
+from labkit.compiler.values import PythonDefinition
 from labkit.errors import CompileError
 
 _CELL_MAGIC = re.compile(r"\s*%%(\w*)")
@@ -102,14 +102,13 @@ def _without_line_magic(line: str) -> str:
     return magic[1] + "pass" if magic else line
 
 
-def check(definition: Definition) -> None:
+def check(definition: PythonDefinition) -> None:
     """Refuse what could never compile, even in a branch that is never taken."""
     node = definition.node
     if node.args.vararg or node.args.kwarg or node.args.kwonlyargs:
         detail = "A compiled function takes a fixed list of plain parameters, with no * or **."
         raise CompileError(detail, definition.location)
-    names = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)]
-    if len(set(names)) < len(names):
+    if len(set(definition.parameters)) < len(definition.parameters):
         raise CompileError("Two parameters have the same name.", definition.location)
     refused = [each for statement in node.body for each in ast.walk(statement) if type(each) in _REFUSED]
     if refused:

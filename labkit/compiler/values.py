@@ -8,14 +8,19 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from labkit.compiler import ir, limits
 from labkit.compiler.cells import Cell
 from labkit.compiler.types import Array, Scalar
+from labkit.compiler.wording import PYTHON, Wording
 from labkit.errors import CompileError, LabkitError, Location
+
+if TYPE_CHECKING:
+    from labkit.compiler.builder import Builder
 
 Value = Any
 
@@ -113,27 +118,53 @@ class Scope(Protocol):
     def names(self) -> list[str]: ...
 
 
-@dataclass(frozen=True, eq=False)
-class Definition:
-    """A decorated function, as text."""
+class Definition(ABC):
+    """A function in any of the languages: its signature and its lines."""
 
-    node: ast.FunctionDef = field(repr=False)
-    cell: Cell = field(repr=False)
-    scope: Scope = field(repr=False)
+    location: Location
+    exit: Location
+    """The line that its final return counts for."""
+    parameters: Sequence[str]
+    defaults: Mapping[str, Any]
+    is_empty: bool
+    """Whether its body does nothing, as in a stub."""
+    doc: str | None = None
 
     @property
     def name(self) -> str:
-        return self.node.name
+        return self.location.function
 
-    @property
-    def location(self) -> Location:
-        return self.locate(self.node.lineno)
+    @abstractmethod
+    def lines(self) -> Iterator[Location]: ...
+
+
+class PythonDefinition(Definition):
+    """A decorated function, as text. Its defaults are syntax trees."""
+
+    def __init__(self, node: ast.FunctionDef, cell: Cell, scope: Scope, wording: Wording = PYTHON) -> None:
+        self.node, self.cell, self.scope, self._wording = node, cell, scope, wording
+        self.location, self.exit = self.locate(node.lineno), self.locate(node.end_lineno or node.lineno)
+        self.doc = ast.get_docstring(node)
+        self.parameters = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)]
+        self.defaults = dict(zip(reversed(self.parameters), reversed(node.args.defaults), strict=False))
+        self.is_empty = all(
+            isinstance(line, ast.Pass) or (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))
+            for line in node.body
+        )
 
     def locate(self, line: int) -> Location:
-        return self.cell.locate(line, self.name)
+        return self.cell.locate(line, self.node.name, self._wording)
 
     def lines(self) -> Iterator[Location]:
-        return map(self.locate, range(self.node.lineno, (self.node.end_lineno or self.node.lineno) + 1))
+        return map(self.locate, range(self.location.line, self.exit.line + 1))
+
+
+class ForeignDefinition(Definition):
+    """A function that another front end lowers. Its defaults are constants."""
+
+    @abstractmethod
+    def lower(self, builder: Builder, arguments: Sequence[Value]) -> Value:
+        """Build its body where the builder stands, and give what it returns."""
 
 
 class Compiled:
@@ -148,12 +179,8 @@ class Compiled:
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.__name__ = definition.name
-        self.__doc__ = ast.get_docstring(definition.node)
-
-    @property
-    def parameters(self) -> list[str]:
-        arguments = self.definition.node.args
-        return [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+        self.__doc__ = definition.doc
+        self.parameters = list(definition.parameters)
 
     def __repr__(self) -> str:
         return f"<@{self.decorator} {self.__name__}({', '.join(self.parameters)})>"
@@ -230,12 +257,12 @@ def plain(value: Value) -> Any:
     return value
 
 
-def describe(value: Value) -> str:
+def describe(value: Value, wording: Wording = PYTHON) -> str:
     """A few words for a value, to follow "it is"."""
     if is_array(value):
-        return f"{getattr(value.type, 'words', 'a pointer to')} {value.type.element}"
+        return f"{getattr(value.type, 'words', 'a pointer to')} {wording.type(value.type.element)}"
     if is_operand(value):
-        sized = f"{'an' if str(value.type).startswith('i') else 'a'} {value.type} number"
+        sized = f"{'an' if str(value.type).startswith('i') else 'a'} {wording.type(value.type)} number"
         return {Scalar.INT64: "an integer", Scalar.FLOAT64: "a float"}.get(value.type, sized)
     if isinstance(value, Compiled):
         return f"the @{value.decorator} function {value.__name__}"

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from labkit.compiler import syntax
-from labkit.compiler.cells import Cell, read_cells, running_shell, session_cells
+from labkit.compiler.cells import Cell, read_cells, session_cells
+from labkit.display import running_shell
 from labkit.errors import LabkitError
 from labkit.marking.reading import ANSWER_NAMES
 

@@ -128,7 +128,8 @@ def check(
 
     With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
     """
-    from labkit.compiler.cells import running_shell, session_cells
+    from labkit.compiler.cells import session_cells
+    from labkit.display import running_shell
 
     task = tasks.find(assignment)
     if step is not None and step not in task.steps:

@@ -13,10 +13,10 @@ from labkit.compiler.arithmetic import MATHS_FUNCTIONS, OPERATIONS
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import KernelError, Location
 from labkit.mlu.device import MEMORY_CORE, MluDevice
-from labkit.mlu.dialect import ANY_INDEX, Call, Declaration
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import POINTER_SLOTS, Op
 from labkit.mlu.intrinsics import DIRECTIONS, ELEMENT_FUNCTIONS, SPECIALS, Space
+from labkit.mlu.operations import ANY_INDEX, Call, Declaration
 from labkit.runtime.arguments import register_bits
 from labkit.runtime.native.structs import Kind
 

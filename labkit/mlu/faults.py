@@ -10,13 +10,14 @@ import numpy as np
 from labkit.compiler import arithmetic, ir
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import FaultKind, KernelError, Location, Moment
-from labkit.mlu import record, wording
+from labkit.mlu import recording
 from labkit.mlu.device import CORES_PER_CLUSTER, VECTOR_BYTES
-from labkit.mlu.dialect import ANY_INDEX, Call
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Problem, Status
 from labkit.mlu.intrinsics import DIRECTIONS, Family, Space, TaskType
+from labkit.mlu.operations import ANY_INDEX, Call
 from labkit.mlu.run import Run
+from labkit.mlu.wording import MluWording
 from labkit.runtime.launch import Buffer
 
 _COPIES = (Family.COPY, Family.COPY_ASYNC)
@@ -45,14 +46,11 @@ def explain(run: Run) -> KernelError:
     fault = _Fault(run)
     problem = Problem(run.machine["problem"])
     kind, detail = fault.null_pointer() or getattr(fault, problem.name.lower())()
-    location = fault.site.location
-    error = KernelError(
-        kind, wording.for_line(detail, location), location, fault.name_actor(fault.core["actor"]), fault.other
-    )
+    error = KernelError(kind, detail, fault.site.location, fault.name_actor(fault.core["actor"]), fault.other)
     buffer, extent = fault.memory
-    launch = record.launch_record(run, faulted=True)
-    error.moment = Moment(launch, float(fault.core["time"]), int(fault.core["number"]), buffer=buffer, extent=extent)
-    return error
+    launch = recording.launch_record(run, faulted=True)
+    moment = Moment(launch, float(fault.core["time"]), int(fault.core["number"]), buffer=buffer, extent=extent)
+    return error.during(problem.name.lower(), moment)
 
 
 class _Fault:
@@ -64,6 +62,8 @@ class _Fault:
         self.core, self.registers = run.cores[index], run.registers[index]
         self.site = run.program.sites[self.core["site"]]
         self.step: Any = self.site.step
+        self.words: MluWording = self.site.location.wording
+        self.spelt = self.words.name
         self.position, self.value, self.detail = (
             int(self.machine[f"problem_{name}"]) for name in ("operand", "value", "detail")
         )
@@ -106,7 +106,7 @@ class _Fault:
 
     def _bytes_rule(self, position: int) -> str:
         element = self.step.operands[position].type.element
-        return f"A copy counts bytes, not elements: {element.size} for each {element}."
+        return f"A copy counts bytes, not elements: {element.size} for each {self.words.type(element)}."
 
     def _blame(self, pointer: _Pointer, start: int, nbytes: int) -> None:
         self.memory = pointer.number, (start, start + nbytes)
@@ -141,8 +141,8 @@ class _Fault:
 
     def pick(self) -> tuple[FaultKind, str]:
         return "out-of-bounds", (
-            f"The index is {self.value:,}, but the tuple has {self.detail} items.\n"
-            f"To go round and round it, use the index % {self.detail}."
+            f"The index is {self.value:,}, but {self.words.sequence} has {self.detail} items.\n"
+            f"{self.words.go_round} % {self.detail}."
         )
 
     def extent(self) -> tuple[FaultKind, str]:
@@ -150,7 +150,7 @@ class _Fault:
         self._blame(pointer, pointer.offset, self.value)
         start, room = pointer.offset - pointer.low, pointer.high - pointer.low
         if start < 0:
-            fix = "The pointer is before the start. A slice cannot count from the end, as it does in NumPy."
+            fix = self.words.before_the_start
         elif self._is_copy() and len(self.step.operands) > 4:
             fix = "A strided copy moves segnum + 1 pieces, and its size and strides are in bytes."
         elif self._is_copy() and start >= room:
@@ -176,13 +176,17 @@ class _Fault:
     def shape(self) -> tuple[FaultKind, str]:
         return "out-of-bounds", (
             f"{self._label(self.position)} is {self.value:,}, but it must be at least {self.detail:,}.\n"
-            f"Check the order of the arguments: {self.step.detail.intrinsic.usage()}."
+            f"Check the order of the arguments: {self.words.usage(self.step.detail.intrinsic)}."
         )
 
     def length(self) -> tuple[FaultKind, str]:
         name, up = self.step.detail.parameters[self.position], -(-self.value // self.detail) * self.detail
         element = self.step.operands[1 if isinstance(self.step.operands[1].type, Array) else 0].type.element
-        why = f" ({VECTOR_BYTES} bytes of {element})" if self.detail * element.size == VECTOR_BYTES else ""
+        why = (
+            f" ({VECTOR_BYTES} bytes of {self.words.type(element)})"
+            if self.detail * element.size == VECTOR_BYTES
+            else ""
+        )
         if name == "n_seg":
             fix = "Repeat the pattern until its length is a common multiple of its own period and that."
         elif name in ("n", "n_src") and self.step.detail.intrinsic.family not in (Family.MAXIMUM, Family.MINIMUM):
@@ -212,38 +216,38 @@ class _Fault:
             f"{pointer.label} starts at element {self.value / pointer.size:,.10g} of {pointer.buffer.name}, but a "
             f"vector operand must start at a multiple of {self.detail // pointer.size} elements "
             f"({self.detail} bytes).\n"
-            "Round the offset, or copy the data to the start of another buffer: bang.memcpy takes any address."
+            "Round the offset, or copy the data to the start of another buffer: "
+            f"{self.spelt('memcpy')} takes any address."
         )
 
     def misaligned_scalar(self) -> tuple[FaultKind, str]:
         return "alignment", (
             f"This element starts at byte {self.value:,} of {self._pointer(0).buffer.name}, but it must start at a "
-            f"multiple of its own {self.detail} bytes.\nTake the view first, and then slice it."
+            f"multiple of its own {self.detail} bytes.\n{self.words.view_first}"
         )
 
     def space(self) -> tuple[FaultKind, str]:
         pointer, wanted = self._pointer(self.position), Space(self.value).name
         actual = pointer.buffer.space
-        fix = (
-            f"Declare a buffer with bang.{wanted.lower()}, and move the data with bang.memcpy "
-            f"(bang.{f'{actual}2{wanted}' if self.position else f'{wanted}2{actual}'})."
-        )
+        direction = self.spelt(f"{actual}2{wanted}" if self.position else f"{wanted}2{actual}")
+        copy = f"move the data with {self.spelt('memcpy')} ({direction})"
+        fix = f"Declare a buffer with {self.spelt(wanted.lower())}, and {copy}."
         return (
             "address-space",
-            f"{pointer.label} is in {actual}, but bang.{self.site.name} needs it in {wanted}.\n{fix}",
+            f"{pointer.label} is in {actual}, but {self.spelt(self.site.name)} needs it in {wanted}.\n{fix}",
         )
 
     def direction(self) -> tuple[FaultKind, str]:
-        given = {code: f"bang.{name}" for name, code in DIRECTIONS.items()}.get(self._number(3), str(self._number(3)))
+        given = {code: self.spelt(name) for name, code in DIRECTIONS.items()}.get(self._number(3), str(self._number(3)))
         target, source = self._pointer(0).buffer, self._pointer(1).buffer
         if source.space == target.space == "WRAM":
             return "address-space", "There is no copy from WRAM to WRAM.\nGo through NRAM, or load the data again."
-        swapped = given == f"bang.{target.space}2{source.space}"
+        swapped = given == self.spelt(f"{target.space}2{source.space}")
         return "address-space", (
             f"The direction is {given}, but the copy is from {source.name} in {source.space} "
             f"to {target.name} in {target.space}.\n"
             + ("The destination comes first: swap the pointers, or use " if swapped else "Use ")
-            + f"bang.{source.space}2{target.space}."
+            + f"{self.spelt(f'{source.space}2{target.space}')}."
         )
 
     def no_sram(self) -> tuple[FaultKind, str]:
@@ -252,7 +256,7 @@ class _Fault:
     def wram_scalar(self) -> tuple[FaultKind, str]:
         return "address-space", (
             f"{self._pointer(0).buffer.name} is in WRAM, whose elements cannot be read or written one at a time.\n"
-            "Prepare the data in NRAM, and copy it with bang.NRAM2WRAM."
+            f"Prepare the data in NRAM, and copy it with {self.spelt('NRAM2WRAM')}."
         )
 
     def wram_strided(self) -> tuple[FaultKind, str]:
@@ -269,7 +273,7 @@ class _Fault:
         if self.value == state.NO_NRAM:
             origin, fix = (
                 "NRAM, which the memory core does not have",
-                "Guard this with if bang.coreId != bang.MEMORY_CORE.",
+                f"Guard this with {self.words.not_on_the_memory_core}.",
             )
         elif self.value == state.WIDE_INDEX:
             origin, fix = (
@@ -283,7 +287,8 @@ class _Fault:
             origin = f"a part of {buffer.name} ({buffer.space}) that was never written"
             fix = f"Memory does not start as zeros: fill {buffer.name} first{fix}."
             if buffer.space == "SRAM":
-                fix += " If another core is meant to write it first, put bang.sync_cluster() between the two."
+                fix += " If another core is meant to write it first, "
+                fix += f"put {self.spelt('sync_cluster')}() between the two."
                 if self.run.cores["is_memory_core"].any():
                     fix += " Only the memory core carries out GDRAM2SRAM, so it must reach that copy."
         return "uninitialised", f"{what} comes from {origin}.\n{fix}"
@@ -310,7 +315,7 @@ class _Fault:
     def poison_reduction(self) -> tuple[FaultKind, str]:
         pointer = self._pointer(self.position)
         self._blame(pointer, pointer.offset + self.detail, pointer.size)
-        what = f"bang.{self.site.name} depends on every element, and element {self.detail // pointer.size:,}"
+        what = f"{self.spelt(self.site.name)} depends on every element, and element {self.detail // pointer.size:,}"
         return self._poison(
             f"{what} of {pointer.label}", ", padding included, with a value that cannot change the result"
         )
@@ -322,11 +327,12 @@ class _Fault:
         if other // ACTORS_PER_JOB != self.core["actor"] // ACTORS_PER_JOB:
             fix = "These tasks are not sure to run together, so no barrier can order them."
         elif other // ACTORS_PER_CLUSTER == self.core["actor"] // ACTORS_PER_CLUSTER:
-            fix = "If one must follow the other, put bang.sync_cluster() between them."
+            fix = f"If one must follow the other, put {self.spelt('sync_cluster')}() between them."
         else:
-            fix = "If one must follow the other, put bang.sync_all() between them: they are in different clusters."
+            fix = f"If one must follow the other, put {self.spelt('sync_all')}() between them"
+            fix += ": they are in different clusters."
         if pointer.buffer.space != "SRAM" or mine == theirs:  # SRAM is there for one core to read what another wrote.
-            fix = f"Give each task its own part of the data, using bang.taskId. {fix}"
+            fix = f"Give each task its own part of the data, using {self.spelt('taskId')}. {fix}"
         return "race", (
             f"This {mine} element {self.value // pointer.size:,} of {pointer.buffer.name}, and nothing says whether "
             f"that is before or after {self.name_actor(other)} {theirs} it at {self._other_line()}\n{fix}"
@@ -338,20 +344,22 @@ class _Fault:
         return "race", (
             f"This {mine} {self.run.buffers[self.value].name} while a copy may still be {theirs} it. "
             f"The copy was started at {self._other_line()}\n"
-            "bang.memcpy_async does not wait. Call bang.sync() first, or work on a different buffer meanwhile."
+            f"{self.spelt('memcpy_async')} does not wait. "
+            f"Call {self.spelt('sync')}() first, or work on a different buffer meanwhile."
         )
 
     def in_place(self) -> tuple[FaultKind, str]:
         self.other = self.site.location
         return "race", (
-            f"bang.{self.site.name} cannot work in place: it would overwrite parts of {self._pointer(1).buffer.name} "
-            "before reading them.\nGive it a separate destination."
+            f"{self.spelt(self.site.name)} cannot work in place: "
+            f"it would overwrite parts of {self._pointer(1).buffer.name} before reading them.\n"
+            "Give it a separate destination."
         )
 
     def barrier_in_block(self) -> tuple[FaultKind, str]:
         return "barrier", (
             "A BLOCK task runs alone, so there are no other cores to wait for.\n"
-            "Launch with bang.UNION1 or wider, or use bang.sync() to wait for this core's own copies."
+            f"Launch with bang.UNION1 or wider, or use {self.spelt('sync')}() to wait for this core's own copies."
         )
 
     def deadlock(self) -> tuple[FaultKind, str]:
@@ -385,7 +393,7 @@ class _Fault:
 
     def assertion(self) -> tuple[FaultKind, str]:
         if self.site.name == "endless":
-            return "step-limit", ir.ENDLESS_LOOP
+            return "step-limit", self.words.endless_loop
         return "launch", f"The kernel's own assertion failed. {self.step.detail}".strip()
 
     def step_limit(self) -> tuple[FaultKind, str]:

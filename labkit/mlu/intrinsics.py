@@ -103,10 +103,6 @@ class Intrinsic:
     optional: tuple[str, ...] = ()
     """Parameters that are all given or all left out."""
 
-    def usage(self, *, short: bool = False) -> str:
-        names = [name for name in map(name_of, self.parameters) if not (short and name in self.optional)]
-        return f"bang.{self.name}({', '.join(names)})"
-
 
 def narrowed(value: float, half: bool) -> float:
     """An intermediate result, rounded as the data's type would hold it. The engine has a native version."""

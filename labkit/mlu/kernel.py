@@ -13,11 +13,11 @@ from labkit.compiler.builder import Builder
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Definition, Value
 from labkit.errors import KernelError, Location
-from labkit.mlu import faults, record, runtime
+from labkit.mlu import faults, recording, runtime
 from labkit.mlu.device import current
-from labkit.mlu.dialect import KernelDialect
 from labkit.mlu.encoding import Program, encode
 from labkit.mlu.intrinsics import TaskType
+from labkit.mlu.operations import MluDialect
 from labkit.mlu.run import TRACE_EVENTS, Run
 from labkit.runtime import devices, queues
 from labkit.runtime.arguments import Argument, HostArguments
@@ -36,7 +36,7 @@ class DeviceFunction(Helper):
 class Kernel(Launchable):
     """A function that runs on the card. Launch it with ``kernel[task type, number of tasks](arguments)``."""
 
-    decorator, dialect = "bang.kernel", KernelDialect
+    decorator, dialect = "bang.kernel", MluDialect
     brackets_hold, example_brackets = "a task type and a number of tasks", "bang.UNION4, 16"
     results_go = "through a pointer"
 
@@ -95,9 +95,9 @@ class Kernel(Launchable):
         program = self.program([type_of(argument) for argument in arguments])
         run = Run(program, current(), task_type, task_count, arguments, step_limit, trace_events)
         if not run.finish():
-            show(record.printed(run))
+            show(recording.printed(run))
             raise faults.explain(run)
-        launch = record.launch_record(run)
+        launch = recording.launch_record(run)
         show(launch.printed)
         return launch
 

@@ -11,7 +11,7 @@ from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
 from labkit.mlu import costs
 from labkit.mlu.device import current
-from labkit.mlu.dialect import ELEMENT_TYPES
+from labkit.mlu.operations import ELEMENT_TYPES
 from labkit.runtime import queues
 from labkit.runtime.memory import Tensor
 from labkit.runtime.queues import Queue

@@ -1,41 +1,28 @@
-"""Messages are written in the words of the Python language. This puts one about a line of BANG C into C's."""
+"""The terms that a language gives for the MLU's messages."""
 
 from __future__ import annotations
 
-import re
+from abc import ABC, abstractmethod
 
-from labkit.compiler.c.tree import CLine
-from labkit.errors import Location
-from labkit.mlu.intrinsics import INTRINSICS, TaskType
-
-_WITHOUT_BANG = ("memcpy", "memcpy_async", "nramset", "svmax_relu", "svmin_relu", "sync", "sync_all", "sync_cluster")
-_NAMES = {"nram": "__nram__", "wram": "__wram__", "sram": "__mlu_shared__", "MEMORY_CORE": "0x80"}
-_NAMES |= {each.name: f"bang.{each.name}" for each in TaskType}  # Launches are made from Python.
-_PHRASES = {
-    " A slice cannot count from the end, as it does in NumPy.": "",
-    "Take the view first, and then slice it.": "Cast the pointer first, and then add to it.",
-    "p[i] is one element; the pointer to it is p[i:].": "p[i] is one element; the pointer to it is p + i.",
-    " Divide with // rather than /, or convert with int().": " Cast it with (int).",
-    "Guard this with if bang.coreId != bang.MEMORY_CORE.": "Guard this with if (coreId != 0x80).",
-    "use for with range": "add a break",
-    "To go round and round it, use the index": "Check the loop's end. To go round and round, use the index",
-    "the tuple": "the array",
-    "float16": "half",
-    "float32": "float",
-}
+from labkit.compiler.wording import Wording
+from labkit.mlu.intrinsics import Intrinsic, name_of
 
 
-def c_name(intrinsic: str) -> str:
-    return f"__{intrinsic}" if intrinsic in _WITHOUT_BANG else f"__bang_{intrinsic.rstrip('_')}"
+class MluWording(Wording, ABC):
+    pointer_to_element: str
+    not_on_the_memory_core: str
+    """The head of an ``if`` that the memory core passes over."""
+    view_first: str
+    """How to keep a pointer aligned when its type is changed."""
+    before_the_start: str
+    """What to say of a pointer that lies before its buffer."""
+    go_round: str
+    """The start of the advice to wrap an index."""
 
+    @abstractmethod
+    def name(self, name: str) -> str:
+        """How the language spells an intrinsic, a built-in variable, a direction or a kind of buffer."""
 
-def for_line(detail: str, location: Location | None) -> str:
-    if not isinstance(location, CLine):
-        return detail
-    for python, c in _PHRASES.items():
-        detail = detail.replace(python, c)
-    return re.sub(
-        r"\bbang\.(\w+)",
-        lambda name: c_name(name[1]) if name[1] in INTRINSICS else _NAMES.get(name[1], name[1]),
-        detail,
-    )
+    def usage(self, row: Intrinsic, *, short: bool = False) -> str:
+        names = [name for name in map(name_of, row.parameters) if not (short and name in row.optional)]
+        return f"{self.name(row.name)}({', '.join(names)})"

@@ -1,6 +1,5 @@
 """OpenCL on the simulated GPU, in the shape of pyopencl: ``import labkit.opencl as cl``. See docs/opencl.md."""
 
-from labkit.languages.opencl_c.kernels import LocalMemory
 from labkit.opencl import array, cltypes
 from labkit.opencl.commands import (
     enqueue_barrier,
@@ -24,7 +23,7 @@ from labkit.opencl.constants import (
 )
 from labkit.opencl.dispatch import CommandQueue, Event, Packet, Signal, wait_for_events
 from labkit.opencl.errors import Error, LogicError, RuntimeError
-from labkit.opencl.memory import Buffer
+from labkit.opencl.memory import Buffer, LocalMemory
 from labkit.opencl.platforms import Context, Device, Platform, create_some_context, get_platforms
 from labkit.opencl.programs import Kernel, Program, enqueue_nd_range_kernel
 

@@ -32,6 +32,22 @@ def host_bytes(data: Any, *, writable: bool = False) -> np.ndarray:
     return array.reshape(-1, order="A").view(np.uint8)
 
 
+class LocalMemory(int):
+    """The argument for a ``__local`` pointer: how many bytes each work-group gets there."""
+
+    def __new__(cls, size: int) -> Self:
+        if not isinstance(size, Integral) or size < 1:
+            raise LogicError("INVALID_ARG_SIZE", f"Local memory takes a number of bytes, not {size!r}.")
+        return super().__new__(cls, size)
+
+    @property
+    def size(self) -> int:
+        return int(self)
+
+    def __repr__(self) -> str:
+        return f"LocalMemory({self.size})"
+
+
 class Buffer:
     size: int
     offset: int

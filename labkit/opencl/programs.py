@@ -13,17 +13,17 @@ from typing import Any, Self
 import numpy as np
 
 from labkit.compiler import ir
-from labkit.compiler.c import sources
+from labkit.compiler.c import functions, sources
 from labkit.compiler.c.tree import Node
 from labkit.compiler.cells import Cell
 from labkit.errors import CompileError
-from labkit.languages.opencl_c import kernels
-from labkit.languages.opencl_c.kernels import ClKernel, LocalMemory
+from labkit.languages.opencl_c import LANGUAGE, kernels
+from labkit.languages.opencl_c.kernels import ClKernel
 from labkit.languages.opencl_c.target import Range
 from labkit.opencl.constants import Queryable, kernel_work_group_info, program_build_info
 from labkit.opencl.dispatch import CommandQueue, Event, checked_events, checked_queue
 from labkit.opencl.errors import BuildError, LogicError
-from labkit.opencl.memory import Buffer, host_bytes
+from labkit.opencl.memory import Buffer, LocalMemory, host_bytes
 from labkit.opencl.platforms import Context, Device
 from labkit.runtime import devices
 from labkit.runtime.launchable import warn
@@ -53,7 +53,7 @@ class Program:
         main = Cell(self.source.lstrip("\ufeff"), "the program")
         try:
             gathered = sources.gather(main, "the program.cl", partial(_header, folders))
-            defined = kernels.members(gathered, for_clang)
+            defined = functions.members(LANGUAGE, gathered, for_clang)
             self._kernels = {name: each for name, each in defined.items() if isinstance(each, ClKernel)}
             for kernel in self._kernels.values():
                 kernel.check()

@@ -13,6 +13,7 @@ from labkit.compiler.module import Decorator
 from labkit.compiler.pipeline import compile_function
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Compiled, Unusable
+from labkit.compiler.wording import PYTHON
 from labkit.errors import KernelError, Location
 from labkit.runtime import devices, launchable, queues
 from labkit.runtime.arguments import Argument, HostArguments
@@ -154,7 +155,7 @@ class _Interpreter:
             raise KernelError("launch", f"An assertion failed. {instruction.detail}".strip(), instruction.location)
 
     def _endless(self, instruction: ir.Instruction) -> None:
-        raise KernelError("step-limit", ir.ENDLESS_LOOP, instruction.location)
+        raise KernelError("step-limit", PYTHON.endless_loop, instruction.location)
 
     def _print(self, instruction: Any, *numbers: ir.Number) -> None:
         self._steps += len(instruction.detail) // 10

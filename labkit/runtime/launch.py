@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 
 import numpy as np
 
+from labkit import display
 from labkit.errors import FaultKind, Location
 from labkit.runtime.devices import Device
 
@@ -139,8 +139,7 @@ class Launch:
         )
 
     def _repr_html_(self) -> str:
-        # Views sit above this module, and only a notebook needs them, so they are looked up by name.
-        return str(import_module("labkit.views").summary(self).html)
+        return str(display.view(self).html)
 
 
 def duration(seconds: float) -> str:

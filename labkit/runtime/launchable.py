@@ -72,7 +72,7 @@ class Launchable(Compiled, ABC):
 
     def check_count(self, count: int, location: Location | None = None) -> None:
         names = self.parameters
-        if not len(names) - len(self.definition.node.args.defaults) <= count <= len(names):
+        if not len(names) - len(self.definition.defaults) <= count <= len(names):
             detail = f"{self.__name__}({', '.join(names)}) takes {len(names)} arguments, but the launch passes {count}."
             raise KernelError("launch", detail, location or self.definition.location)
 

@@ -115,8 +115,8 @@ class Operator:
     @property
     def cells(self) -> list[Cell]:
         """The source text that defines the operator, for storing it."""
-        scope: Any = self.launch.definition.scope
-        return list(scope.cells)
+        definition: Any = self.launch.definition
+        return list(definition.scope.cells)
 
     @property
     def declared_as(self) -> str:

@@ -6,29 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from labkit.compiler import ir
 from labkit.errors import FaultKind, KernelError, Location, Moment
 from labkit.runtime.launch import Launch
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import state
 from labkit.simt.engine.state import Problem
 from labkit.simt.run import Run
-from labkit.simt.wording import for_line
+from labkit.simt.wording import GpuWording
 
-Wording = tuple[FaultKind, str]
+Explanation = tuple[FaultKind, str]
 
 _VERBS = {"ld": "reads", "st": "writes", "atom": "atomically updates"}
-_EVERY_THREAD = (
-    "Every thread of a block must reach the same cuda.syncthreads(), unless it has returned. "
-    "Move the barrier out of the if, or give each thread the same number of turns."
-)
 _CHECK_THE_INDEX = "Check how the index is worked out."
-_PAST_THE_END = {
-    "global": "A grid often has more threads than there are elements. Guard the access with an if, or check the index.",
-    "shared": "Each block has a shared array of its own, so index it from cuda.threadIdx, not from cuda.grid. "
-    "Check too that it has room for all that the block needs.",
-}
-"""By the array's space."""
 
 
 def cause_of(run: Run) -> Any:
@@ -45,12 +34,11 @@ def explain(run: Run, launch: Launch) -> KernelError:
     """``launch`` is the record up to the fault."""
     fault = cause_of(run)
     writer = _Writer(run, fault)
-    kind, detail = getattr(writer, Problem(fault["problem"]).name.lower())()
-    detail = for_line(detail, writer.step.location)
+    check = Problem(fault["problem"]).name.lower()
+    kind, detail = getattr(writer, check)()
     error = KernelError(kind, detail, writer.step.location, writer.describe(writer.thread), writer.other)
-    buffer, extent = writer.place()
-    error.moment = Moment(launch, float(fault["time"]), writer.thread // WARP_SIZE, writer.lanes, buffer, extent)
-    return error
+    moment = Moment(launch, float(fault["time"]), writer.thread // WARP_SIZE, writer.lanes, *writer.place())
+    return error.during(check, moment)
 
 
 class _Writer:
@@ -60,6 +48,7 @@ class _Writer:
         self.run, self.program = run, run.job.program
         _, pc, self.thread, self.lanes, self.number, self.first, self.second, _ = fault.tolist()
         self.step: Any = self.program.steps[min(pc, len(self.program.steps) - 1)]
+        self.words: GpuWording = self.step.location.wording
         self.describe = run.job.configuration.describe
         self.other: Location | None = None
         tensors = run.placement.tensors
@@ -89,7 +78,7 @@ class _Writer:
             return f"{self.buffer.name}[{', '.join(map(str, np.unravel_index(position, shape)))}]"
         return f"byte {self.first - self.start:,} of {self.buffer.name}"
 
-    def index(self) -> Wording:
+    def index(self) -> Explanation:
         bound, count = self.step.detail, self.lanes.bit_count()
         index = self.first if bound.wraps else self.first % 2**64
         extent = f"{bound.array} has" if bound.axis is None else f"axis {bound.axis} of {bound.array} has"
@@ -99,61 +88,71 @@ class _Writer:
         )
         spaces = {each.name: each.space for each in self.run.placement.buffers} | {"the tuple": "local"}
         space = spaces.get(bound.array.removeprefix("this part of "), "global")
-        advice = _PAST_THE_END.get(space, _CHECK_THE_INDEX) if index >= self.second > 0 else _CHECK_THE_INDEX
+        past_the_end = {
+            "global": "A grid often has more threads than there are elements. "
+            "Guard the access with an if, or check the index.",
+            "shared": f"Each block has a shared array of its own, so index it from {self.words.index_in_block}, "
+            f"not from {self.words.index_in_grid}. Check too that it has room for all that the block needs.",
+        }
+        advice = past_the_end.get(space, _CHECK_THE_INDEX) if index >= self.second > 0 else _CHECK_THE_INDEX
         return "out-of-bounds", f"The index is {index:,}, but {extent} {self.second:,} elements.{others}\n{advice}"
 
-    def extent(self) -> Wording:
+    def extent(self) -> Explanation:
         position, itemsize = self.first - self.start, self.step.detail.element.size
         return "out-of-bounds", (
             f"It {_VERBS[self.step.operation]} element {position // itemsize:,} of {self.buffer.name}, "
             f"which has {self.buffer.nbytes // itemsize:,}.\nGuard the access with an if, or check the offset."
         )
 
-    def wild(self) -> Wording:
+    def wild(self) -> Explanation:
         return "out-of-bounds", f"The address is far outside every array.\n{_CHECK_THE_INDEX}"
 
-    def misaligned(self) -> Wording:
+    def misaligned(self) -> Explanation:
         element = self.step.detail.element
         return "alignment", (
             f"Byte {self.first:,} of {self.buffer.name} is used as a {element}, "
             f"whose address must be a multiple of {element.size}."
         )
 
-    def read_only(self) -> Wording:
+    def read_only(self) -> Explanation:
         why = "constant memory" if self.buffer.space == "constant" else "a read-only array"
         return "address-space", f"{self.buffer.name} is {why}, so a kernel cannot write it.\nWrite to another array."
 
-    def unwritten(self) -> Wording:
+    def unwritten(self) -> Explanation:
         advice = {
             "shared": "Shared memory starts with garbage. Fill it, even in the threads that have no data, then call "
-            "cuda.syncthreads().",
+            f"{self.words.barrier}.",
             "local": "A local array starts with garbage. Set each element before it is read.",
-            "global": "cuda.device_array and an operator's output start with garbage. Store a first value, or "
-            "copy zeros with cuda.to_device.",
+            "global": f"{self.words.new_memory_starts} with garbage. Store a first value, or {self.words.copy_zeros}.",
         }
         return "uninitialised", f"It reads {self.element}, which nothing has written.\n{advice[self.buffer.space]}"
 
-    def race(self) -> Wording:
-        rival = self.second >> state.THREAD_SHIFT
+    def race(self) -> Explanation:
+        rival, words = self.second >> state.THREAD_SHIFT, self.words
         self.other, operation = self.program.sites[self.second & (state.ATOMIC_FLAG - 1)]
         warps = self.run.job.configuration.warps
         if rival // WARP_SIZE // warps != self.thread // WARP_SIZE // warps:
-            advice = "Blocks cannot wait for each other. Give each its own elements, use cuda.atomic, or launch twice."
+            advice = (
+                f"Blocks cannot wait for each other. Give each its own elements, use {words.atomic}, or launch twice."
+            )
         elif barrier := self._barrier_between(self.other):
             advice = (
                 f"The barrier at line {barrier.line} is not enough. "
-                "In a loop, end each turn with another cuda.syncthreads(). "
+                f"In a loop, end each turn with another {words.barrier}. "
                 "A barrier must also be outside any if on which threads disagree."
             )
         elif self.other != self.step.location:
-            advice = "Put cuda.syncthreads() between the two. In a loop, the next turn needs one as well."
-            advice += " Within one warp, cuda.syncwarp() is enough." * (rival // WARP_SIZE == self.thread // WARP_SIZE)
+            advice = f"Put {words.barrier} between the two. In a loop, the next turn needs one as well."
+            if words.warp_barrier and rival // WARP_SIZE == self.thread // WARP_SIZE:
+                advice += f" Within one warp, {words.warp_barrier} is enough."
         elif operation == self.step.operation:
-            advice = "Give each thread its own element, or use cuda.atomic. In a loop, end each turn with a barrier."
+            advice = (
+                f"Give each thread its own element, or use {words.atomic}. In a loop, end each turn with a barrier."
+            )
         else:
             advice = (
-                "To add into one element, use cuda.atomic. To update in place, read into a variable, call "
-                "cuda.syncthreads(), and then write; end each turn of a loop with a barrier too."
+                f"To add into one element, use {words.atomic}. To update in place, read into a variable, call "
+                f"{words.barrier}, and then write; end each turn of a loop with a barrier too."
             )
         return "race", (
             f"It {_VERBS[self.step.operation]} {self.element}, which {self.describe(rival)} {_VERBS[operation]} "
@@ -174,7 +173,7 @@ class _Writer:
                 return at
         return None
 
-    def operand(self) -> Wording:
+    def operand(self) -> Explanation:
         if self.step.operation == "range":
             return "arithmetic", "The step of this range is 0, so it would never end."
         if self.step.operation == "pow":
@@ -184,9 +183,9 @@ class _Writer:
             )
         return "arithmetic", f"{self.first} is divided by zero.\nTest the divisor first."
 
-    def assertion(self) -> Wording:
+    def assertion(self) -> Explanation:
         if self.step.operation == "endless":
-            return "step-limit", ir.ENDLESS_LOOP
+            return "step-limit", self.words.endless_loop
         if self.step.operation == "assert_set":
             return (
                 "uninitialised",
@@ -194,14 +193,21 @@ class _Writer:
             )
         return "launch", f"An assertion failed. {self.step.detail or ''}".strip()
 
-    def barrier_skipped(self) -> Wording:
-        skipping = self.describe(self.first)
-        return "barrier", f"It waits here, but {skipping} ran to the kernel's end without coming here.\n{_EVERY_THREAD}"
+    @property
+    def _rule(self) -> str:
+        return (
+            f"Every thread of a block must reach the same {self.words.barrier}, unless it has returned. "
+            "Move the barrier out of the if, or give each thread the same number of turns."
+        )
 
-    def barriers_differ(self) -> Wording:
+    def barrier_skipped(self) -> Explanation:
+        skipping = self.describe(self.first)
+        return "barrier", f"It waits here, but {skipping} ran to the kernel's end without coming here.\n{self._rule}"
+
+    def barriers_differ(self) -> Explanation:
         return (
             "barrier",
-            f"It waits here, but {self.describe(self.first)} {self._waits_at(self.second)}\n{_EVERY_THREAD}",
+            f"It waits here, but {self.describe(self.first)} {self._waits_at(self.second)}\n{self._rule}",
         )
 
     def _waits_at(self, pc: int) -> str:
@@ -210,24 +216,24 @@ class _Writer:
             return "waits at this line in another turn of the loop, or in another call."
         return f"waits at {self.other}:\n{self.other.quoted}"
 
-    def lanes_missing(self) -> Wording:
+    def lanes_missing(self) -> Explanation:
         other = self.thread // WARP_SIZE * WARP_SIZE + (self.second & -self.second).bit_length() - 1
         return "barrier", (
             f"It waits here for {self.describe(other)}, which {self._waits_at(self.first)}\n"
             "Every lane that the mask names must reach the same call. Move it out of the if, or narrow the mask."
         )
 
-    def lane_not_named(self) -> Wording:
+    def lane_not_named(self) -> Explanation:
         lane = self.thread % WARP_SIZE
         return "barrier", (
             f"The mask is {self.first:#010x}, which leaves out this thread's own lane, {lane}.\n"
             "Name every lane that makes the call: 0xFFFFFFFF for the whole warp."
         )
 
-    def stack(self) -> Wording:
+    def stack(self) -> Explanation:
         return "capacity", "The warp's divergence stack is full.\nNest fewer divergent branches."
 
-    def steps(self) -> Wording:
+    def steps(self) -> Explanation:
         count = self.run.job.step_limit // state.STEPS_PER_INSTRUCTION
         return "step-limit", (
             f"The launch was stopped here after {count:,} warp instructions.\n"

@@ -2,43 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from labkit.compiler import arithmetic, ir, values
+from labkit.compiler import ir, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.types import Array, Scalar, Type
-from labkit.compiler.values import Compiled, Definition, Value
-from labkit.errors import CompileError, KernelError, Location
+from labkit.compiler.types import Scalar, Type
+from labkit.compiler.values import Definition, Value
+from labkit.errors import KernelError, Location
 from labkit.runtime import devices, queues
 from labkit.runtime.arguments import Argument, HostArguments
 from labkit.runtime.launchable import Helper, Launchable, warn
 from labkit.runtime.memory import Tensor
-from labkit.simt import device, options, runtime, signatures
+from labkit.simt import device, options, runtime
 from labkit.simt.configuration import Configuration
-from labkit.simt.language import CudaDialect
-from labkit.simt.operations import MOST_DIMENSIONS, Strided
+from labkit.simt.operations import MOST_DIMENSIONS, GpuDialect, Strided
 from labkit.simt.record import GpuLaunch, Listing
 
 FORALL_THREADS = 256
-_IGNORED_OPTIONS = ("inline", "forceinline", "debug", "opt", "lineinfo", "cache", "fastmath", "max_registers", "lto")
-_IGNORED_OPTIONS += ("launch_bounds",)  # type: ignore[assignment]
-
-
-def decorate(definition: Definition, texts: Sequence[str] = (), given: Mapping[str, Any] | None = None) -> Compiled:
-    """What ``@cuda.jit`` makes, from the text of its signature and its keyword arguments."""
-    given = dict(given or {})
-    is_device = given.pop("device", False)
-    if unknown := [name for name in given if name not in _IGNORED_OPTIONS]:
-        raise CompileError(f"cuda.jit has no option {unknown[0]} here. Leave it out.", definition.location)
-    function = DeviceFunction(definition) if is_device else GpuKernel(definition)
-    declared = signatures.parse(texts[0], len(function.parameters), definition.location) if texts else []
-    if isinstance(function, GpuKernel):
-        function.signatures = declared
-    if len(declared) == 1:
-        function.declared_types = tuple(kind if isinstance(kind, Scalar) else None for kind in declared[0])
-    return function
 
 
 class DeviceFunction(Helper):
@@ -48,13 +30,12 @@ class DeviceFunction(Helper):
 class GpuKernel(Launchable):
     """A function that runs on the GPU. Launch it with ``kernel[grid, block](arguments)``."""
 
-    decorator, dialect = "cuda.jit", CudaDialect
+    decorator, dialect = "cuda.jit", GpuDialect
     brackets_hold, example_brackets = "a grid and a block", "blocks, 256"
     results_go = "into an array"
 
     def __init__(self, definition: Definition) -> None:
         super().__init__(definition)
-        self.signatures: list[signatures.Signature] = []
         self._programs: dict[Any, tuple[ir.Function, Any]] = {}
 
     def __getitem__(self, brackets: Any) -> Callable[..., GpuLaunch]:
@@ -142,28 +123,19 @@ class GpuKernel(Launchable):
         return launch
 
     def _typed(self, arguments: Sequence[Argument]) -> Sequence[Argument]:
-        """The arguments, with their numbers converted for the first signature that their arrays suit."""
+        """The arguments as the kernel takes them. A language with signatures converts the numbers here."""
         for name, argument in zip(self.parameters, arguments, strict=False):
             if isinstance(argument, Tensor) and argument.ndim > MOST_DIMENSIONS:
                 raise KernelError(
                     "launch", f"{name} has {argument.ndim} dimensions, but the most is {MOST_DIMENSIONS}."
                 )
-        if not self.signatures:
-            return arguments
-        types = list(map(_type_of, arguments))
-        for _, *declared in self.signatures:
-            pairs = list(zip(types, declared, strict=False))
-            if all(have == want or not (isinstance(have, Array) or isinstance(want, Array)) for have, want in pairs):
-                return [_converted(*pair) for pair in zip(arguments, declared, strict=False)]
-        wanted = " or ".join(f"({', '.join(map(str, signature[1:]))})" for signature in self.signatures)
-        detail = f"{self.__name__} is declared for {wanted}, but the launch passes ({', '.join(map(str, types))})."
-        raise KernelError("launch", detail, self.definition.location)
+        return arguments
 
     def _program(self, arguments: Sequence[Argument]) -> Any:
         from labkit.simt.backend.pipeline import generate
         from labkit.simt.encoding import encode
 
-        types, optimise = tuple(map(_type_of, arguments)), options.current().optimise
+        types, optimise = tuple(map(type_of, arguments)), options.current().optimise
         contiguous = tuple(
             isinstance(each, Tensor) and each.strides[-1:] == (each.dtype.itemsize,) for each in arguments
         )
@@ -173,14 +145,5 @@ class GpuKernel(Launchable):
         return self._programs[key][1]
 
 
-def _type_of(argument: Argument) -> Type:
+def type_of(argument: Argument) -> Type:
     return argument.type if isinstance(argument, ir.Constant) else Strided(Scalar(argument.dtype.name), argument.ndim)
-
-
-def _converted(argument: Argument, kind: Any) -> Argument:
-    if isinstance(argument, Tensor):
-        return argument
-    try:
-        return ir.Constant(kind, arithmetic.convert(argument.value, kind))
-    except arithmetic.ArithmeticFault as fault:
-        raise KernelError("launch", str(fault)) from None

@@ -33,6 +33,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from labkit.compiler.dialect import Dialect
 from labkit.compiler.types import Array, Scalar
 from labkit.errors import Location
 
@@ -85,3 +86,12 @@ class Cut:
     has_start: bool = False
     has_stop: bool = False
     has_step: bool = False
+
+
+class GpuDialect(Dialect):
+    """The base of a language whose kernels run on the GPU, where each number keeps its type."""
+
+    integers_wrap = True
+
+    def register_type(self, stored: Scalar) -> Scalar:
+        return stored

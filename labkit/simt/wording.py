@@ -1,24 +1,17 @@
-"""Messages are written in the words of `cuda`. This puts one about a line of OpenCL C into OpenCL's."""
+"""The terms that a language gives for the GPU's messages."""
 
 from __future__ import annotations
 
-from labkit.compiler.c.tree import CLine
-from labkit.errors import Location
-
-_PHRASES = {
-    " Within one warp, cuda.syncwarp() is enough.": "",
-    "cuda.syncthreads()": "barrier()",
-    "cuda.atomic": "an atomic_ function",
-    "cuda.threadIdx": "get_local_id",
-    "cuda.grid": "get_global_id",
-    "cuda.device_array and an operator's output start": "A new buffer starts",
-    "copy zeros with cuda.to_device": "copy zeros into it",
-    "use for with range": "add a break",
-}
+from labkit.compiler.wording import Wording
 
 
-def for_line(detail: str, location: Location | None) -> str:
-    if isinstance(location, CLine):
-        for python, c in _PHRASES.items():
-            detail = detail.replace(python, c)
-    return detail
+class GpuWording(Wording):
+    barrier: str
+    warp_barrier: str
+    """It is "" if the language has none."""
+    atomic: str
+    index_in_block: str
+    index_in_grid: str
+    new_memory_starts: str
+    """Goes before "with garbage"."""
+    copy_zeros: str

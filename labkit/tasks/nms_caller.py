@@ -161,11 +161,11 @@ def call(nms_detection, boxes: np.ndarray, scores: np.ndarray, mode: Mode) -> Op
 
 
 def _refuse_own_memory(kernel: Kernel, arguments) -> None:
-    ours, stack_bytes = kernel.definition, 0
+    ours, stack_bytes = kernel.definition.location, 0
     for buffer, location in kernel.program(list(map(type_of, arguments))).buffers:
         stack_bytes += buffer.nbytes * buffer.on_stack
         small_local = buffer.on_stack and stack_bytes <= MOST_STACK_BYTES
-        if not small_local and (location.source, location.function) != (ours.cell.name, ours.name):
+        if not small_local and (location.source, location.function) != (ours.source, ours.function):
             raise KernelError(
                 "capacity",
                 "nms_detection may declare no memory of its own: its caller needs the rest.\n"

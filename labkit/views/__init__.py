@@ -4,6 +4,11 @@ Each call gives a `View`. Left as a cell's last value it shows itself, with no k
 ``print(view)`` gives the same facts as text, and ``view.save(path)`` writes a page or a slide.
 """
 
+from functools import partial
+
+from labkit import display
+from labkit.errors import KernelError
+from labkit.runtime.launch import Launch
 from labkit.views.bars import compare, side_by_side
 from labkit.views.card import machine
 from labkit.views.dispatch import dispatches
@@ -75,3 +80,6 @@ __all__ = [
     "timeline",
     "traffic",
 ]
+
+display.view.register(Launch, summary)
+display.view.register(KernelError, partial(fault, message=False))

@@ -1,6 +1,5 @@
 """What PoCL cannot check: simulated time, packets, faults on C lines, and what a mistake in host code is told."""
 
-import ast
 import inspect
 
 import numpy as np
@@ -10,10 +9,10 @@ from numpy.testing import assert_array_equal
 import labkit
 import labkit.opencl as cl
 from labkit import CompileError, KernelError, views
-from labkit.compiler.c.tree import CLine
+from labkit.languages.opencl_c import LANGUAGE
 from labkit.simt import faults
 from labkit.simt.device import CASLAB
-from labkit.simt.wording import for_line
+from labkit.simt.wording import GpuWording
 
 SOURCE = """\
 __kernel void reverse(__global int *data, __local int *tile, int barriers) {
@@ -120,9 +119,8 @@ def test_a_fault_names_its_line_of_c(program, queue, options, kind, line):
 
 
 def test_no_advice_for_a_line_of_c_names_cuda():
-    texts = [node.value for node in ast.walk(ast.parse(inspect.getsource(faults))) if isinstance(node, ast.Constant)]
-    named = [text for text in texts if "cuda." in str(text)]
-    assert named and not [text for text in named if "cuda" in for_line(text, CLine("k.cl", 1))]
+    assert "cuda" not in inspect.getsource(faults)
+    assert not [term for term in GpuWording.__annotations__ if "cuda" in getattr(LANGUAGE.wording, term)]
 
 
 def test_stray_pointers_and_read_only_buffers_are_faults(program, queue):

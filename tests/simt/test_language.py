@@ -13,8 +13,8 @@ from numba.core.registry import cpu_target
 import labkit
 from labkit import CompileError, KernelError, cuda
 from labkit.compiler.types import Scalar
+from labkit.languages.numba_cuda.dialect import CudaDialect
 from labkit.simt import isa
-from labkit.simt.language import CudaDialect
 from labkit.simt.operations import Strided
 
 TYPES = [each for each in Scalar if each is not Scalar.FLOAT16]

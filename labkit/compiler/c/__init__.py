@@ -6,5 +6,6 @@ messages      clang's errors, as sentences that say what to do
 tree          C's types, and the few kinds of node that are left after clang
 operators, places, flow, expressions, statements
               tree -> IR, through a `Builder` and a machine's `Target`
-functions     a C function in the shape that the machines take a Python one
+functions     a C function as Python launches or calls it
+notebooks     cells of C, live and in an answer that is only read
 """

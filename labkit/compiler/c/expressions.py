@@ -10,7 +10,7 @@ from typing import Any
 from labkit.compiler.c import flow
 from labkit.compiler.c.flow import Join
 from labkit.compiler.c.operators import COMPARISONS, constant, promoted
-from labkit.compiler.c.places import Address, Lessons, Parts, Place, Slot, Storage, slots_of
+from labkit.compiler.c.places import Address, DataFlowFacts, Parts, Place, Slot, Storage, slots_of
 from labkit.compiler.c.tree import CType, Function, Node, Unit
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value, integer
@@ -60,7 +60,7 @@ class Expressions:
     def __init__(self, storage: Storage, unit: Unit) -> None:
         self.storage, self.unit = storage, unit
         self.builder, self.operators, self.target = storage.builder, storage.operators, storage.target
-        self.lessons: Lessons = storage.lessons
+        self.facts: DataFlowFacts = storage.facts
         self.globals: dict[int, Place | Buffered] = {}
         self._depth = 0
 

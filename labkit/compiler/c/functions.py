@@ -1,8 +1,7 @@
-"""A C function in the shape of a Python one, so that the machines launch and inline both in the same way."""
+"""C functions as Python launches or calls them."""
 
 from __future__ import annotations
 
-import ast
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,20 +10,19 @@ from typing import Any
 from labkit.compiler import ir, values
 from labkit.compiler import operators as python_operators
 from labkit.compiler.builder import Builder
-from labkit.compiler.c import parsing, tree
-from labkit.compiler.c.places import Lessons, Memory, Place, Storage
+from labkit.compiler.c import parsing
+from labkit.compiler.c.places import DataFlowFacts, Memory, Place, Storage
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.c.statements import Statements
 from labkit.compiler.c.target import Target
-from labkit.compiler.c.tree import CLine, CType, Function, Node, Offer, Unit
+from labkit.compiler.c.tree import CType, Function, Node, Prototype, Unit
+from labkit.compiler.language import CLanguage
 from labkit.compiler.types import Scalar
-from labkit.compiler.values import Builtin, Definition, Value, describe
+from labkit.compiler.values import ForeignDefinition, Value, describe
 from labkit.errors import CompileError, KernelError, LabkitError, Location
 
 MOST_INSTANCES = 32
 
-_BODY = "the C function"
-"""The one global name of a stand-in's body. No Python name can be spelt so."""
 _SPELLINGS = {
     Scalar.BOOL: "bool",
     Scalar.FLOAT16: "_Float16",
@@ -42,7 +40,7 @@ _SPELLINGS = {
 class Translation:
     """A parsed file, with what it takes to parse it again for a template's instance."""
 
-    target: type[Target]
+    language: CLanguage
     sources: Sources
     options: tuple[str, ...] = ()
     _instances: set[str] = field(default_factory=set)
@@ -52,32 +50,32 @@ class Translation:
             detail = f"Python can use {MOST_INSTANCES} instances of one file's templates."
             raise CompileError(detail, self.sources.main.locate(1))
         self._instances.add(instance)
-        return parsing.parse(self.target.language, self.sources, self.options, instance)
+        return parsing.parse(self.language, self.sources, self.options, instance)
 
 
 def lower(
     target: Target, unit: Unit, function: Function, bind: Callable[[Statements], Sequence[Value]]
-) -> tuple[Value, dict[int, Value], list[CLine]]:
+) -> tuple[Value, dict[int, Value], list[Location]]:
     """Lower a function into the target's builder, as often as it takes to settle where its variables live.
 
     ``bind`` makes the arguments. Gives the result, the last values of the arguments that are places, and the
     lines of the source that were used.
     """
-    builder, lessons = target.builder, Lessons()
+    builder, facts = target.builder, DataFlowFacts()
     start, location = builder.new_block("call"), builder.location
     builder.finish(ir.Jump(start, (), location))
     blocks_before = len(builder.blocks)
     while True:  # Every pass but the last learns something, and all spend from the builder's budget.
-        lessons.settled, start.instructions, builder.location = True, [], location
+        facts.settled, start.instructions, builder.location = True, [], location
         del builder.blocks[blocks_before:]
         builder.start(start)
-        storage = Storage(builder, target, lessons)
+        storage = Storage(builder, target, facts)
         body = Statements(storage, unit, function)
         arguments = bind(body)
         result = body.run(function, arguments)
         result = _for_python(storage, storage.load(result) if isinstance(result, Place) else result)
         finals = {at: storage.load(each) for at, each in enumerate(arguments) if isinstance(each, Place)}
-        if lessons.settled:
+        if facts.settled:
             return result, finals, body.lines()
 
 
@@ -87,71 +85,40 @@ def _for_python(storage: Storage, value: Value) -> Value:
     return storage.at_run_time(value)
 
 
-@dataclass(frozen=True, eq=False)
-class CDefinition(Definition):
-    """Its ``node`` is a stand-in: a function with the same parameters, whose body hands them to the C front end."""
+class CDefinition(ForeignDefinition):
+    """``instance`` gives a template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call."""
 
-    inlined: dict[Location, None] = field(default_factory=dict)
-    """The lines of the C functions that went into it."""
-
-    def locate(self, line: int) -> Location:
-        return tree.locate(self.cell, line, self.name)
+    def __init__(self, translation: Translation, prototype: Prototype, is_kernel: bool, instance: str = "") -> None:
+        self.translation, self.prototype, self.is_kernel, self.instance = translation, prototype, is_kernel, instance
+        self.location = self.exit = prototype.location
+        self.is_empty = prototype.is_empty
+        self._given = [position for position in range(len(prototype.parameters)) if not self.is_supplied(position)]
+        given = [prototype.parameters[position] for position in self._given]
+        self.parameters = [each.name or f"parameter {number}" for number, each in enumerate(given, start=1)]
+        named = zip(self.parameters, given, strict=True)
+        self.defaults = {name: _number(each.default) for name, each in named if each.default is not None}
+        self._inlined: dict[Location, None] = {}
 
     def lines(self) -> Iterator[Location]:
-        return iter(self.inlined or [self.location])
-
-
-@dataclass(frozen=True, eq=False)
-class _Scope:
-    body: Builtin
-
-    def lookup(self, name: str) -> Value:
-        return {_BODY: self.body}[name]
-
-    def names(self) -> list[str]:
-        return []
-
-
-@dataclass(frozen=True, eq=False)
-class Callee:
-    """A C function as Python calls or launches it."""
-
-    translation: Translation
-    offer: Offer
-    is_kernel: bool
-    instance: str = ""
-    """A template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call."""
-    _inlined: dict[Location, None] = field(default_factory=dict, init=False)
-
-    def definition(self) -> CDefinition:
-        offer, given = self.offer, [self.offer.parameters[position] for position in self._given()]
-        names = [each.name or f"parameter {number}" for number, each in enumerate(given, start=1)]
-        defaults = reversed(list(itertools.takewhile(lambda each: each.default is not None, reversed(given))))
-        call = ast.Call(ast.Name(_BODY, ast.Load()), [ast.Name(name, ast.Load()) for name in names], [])
-        node: Any = ast.parse("def stand_in(): pass").body[0]
-        node.name, node.args.args = offer.name, [ast.arg(name) for name in names]
-        node.args.defaults = [ast.Constant(each.default) for each in defaults]
-        node.body = node.body if offer.is_empty else [ast.Return(call)]
-        for each in ast.walk(node):
-            vars(each).update(lineno=offer.line, end_lineno=offer.line)
-        return CDefinition(node, offer.cell, _Scope(Builtin(offer.name, self._lower)), self._inlined)
+        """Its own, and those of the C functions that went into it."""
+        return iter(self._inlined or [self.location])
 
     def is_supplied(self, position: int) -> bool:
         """Whether the parameter gets its argument from `supply`, and not from Python."""
-        return self.offer.parameters[position].is_result and not self.is_kernel
+        return self.prototype.parameters[position].is_result and not self.is_kernel
 
     def supply(self, body: Statements, position: int, parameter: Node) -> Value:
         """A variable for a result that comes back through a reference."""
         return body.resolved(body.create(parameter, parameter.type.item))
 
     def target(self, builder: Builder) -> Target:
-        return self.translation.target(builder)
+        return self.translation.language.target(builder)
 
-    def _given(self) -> list[int]:
-        return [position for position in range(len(self.offer.parameters)) if not self.is_supplied(position)]
-
-    def _lower(self, builder: Builder, *arguments: Value) -> Value:
-        given = dict(zip(self._given(), arguments, strict=True))
+    def lower(self, builder: Builder, arguments: Sequence[Value]) -> Value:
+        if self.is_empty:
+            return None
+        caller, builder.location, builder.target_name = builder.location, self.location, ""
+        given = dict(zip(self._given, arguments, strict=True))
         unit, function = self._function(builder, given)
 
         def bind(body: Statements) -> list[Value]:
@@ -163,20 +130,23 @@ class Callee:
         result, finals, lines = lower(self.target(builder), unit, function, bind)
         self._inlined.update(dict.fromkeys(lines))
         results = [result] * (result is not None) + [value for at, value in finals.items() if at not in given]
-        return _held(builder, results[0] if len(results) == 1 else tuple(results) or None)
+        builder.location = self.location
+        returned = _held(builder, results[0] if len(results) == 1 else tuple(results) or None)
+        builder.location = caller
+        return returned
 
     def _function(self, builder: Builder, given: dict[int, Value]) -> tuple[Unit, Function]:
-        offer = self.offer
-        if offer.number is not None:
+        prototype = self.prototype
+        if prototype.number is not None:
             unit = self.translation.unit()
-            return unit, unit.functions[offer.number]
+            return unit, unit.functions[prototype.number]
         try:
-            unit = self.translation.unit(offer.path + (self.instance or self._deduced(given)))
+            unit = self.translation.unit(prototype.path + (self.instance or self._deduced(given)))
         except CompileError as error:
             if "__labkit_instance" not in error.detail and "overloaded function" not in error.detail:
                 raise
-            example = f'{offer.name}.instance("half, 4")'
-            detail = f"The template arguments of {offer.name} do not follow from the call. Give them: {example}."
+            example = f'{prototype.name}.instance("half, 4")'
+            detail = f"The template arguments of {prototype.name} do not follow from the call. Give them: {example}."
             raise builder.error(detail) from None
         assert unit.instance is not None
         return unit, unit.functions[unit.instance]
@@ -187,7 +157,7 @@ class Callee:
         for position, value in sorted(given.items(), key=lambda pair: not values.is_array(pair[1])):
             if values.is_operand(value):
                 kind = value.type.element if values.is_array(value) else value.type
-                found.setdefault(self.offer.parameters[position].settles, kind)
+                found.setdefault(self.prototype.parameters[position].settles, kind)
         count = next(number for number in itertools.count() if number not in found)
         return f"<{', '.join(_SPELLINGS[found[number]] for number in range(count))}>"
 
@@ -221,7 +191,7 @@ class Callee:
         elif isinstance(value, tuple) and kind.kind != "union" and len(value) == len(kind.members):
             return tuple(self._converted(body, name, *pair) for pair in zip(kind.members, value, strict=True))
         raise self._mismatch(
-            builder, f"{self.offer.name} declares {name} as {kind}, but it is given {describe(value)}."
+            builder, f"{self.prototype.name} declares {name} as {kind}, but it is given {describe(value)}."
         )
 
     def _mismatch(self, builder: Builder, detail: str) -> LabkitError:
@@ -243,17 +213,23 @@ def _held(builder: Builder, value: Value) -> Any:
     return python_operators.held(builder, value) if values.is_scalar(value) else value
 
 
-def members(unit: Unit, make: Callable[[Offer], Value], *, with_constants: bool = True) -> dict[str, Value]:
-    """A unit's functions and constants, by name."""
-    found: dict[str, Value] = {}
-    for name, number in unit.constants.items() if with_constants else ():
-        found[name] = ir.Constant(Scalar.FLOAT64, number) if isinstance(number, float) else values.integer(int(number))
-    by_name: dict[str, list[Offer]] = {}
-    for offer in unit.offers:
-        by_name.setdefault(offer.name, []).append(offer)
-    for name, offers in by_name.items():
+def _number(value: float) -> ir.Constant:
+    return ir.Constant(Scalar.FLOAT64, value) if isinstance(value, float) else values.integer(int(value))
+
+
+def members(
+    language: CLanguage, sources: Sources, options: tuple[str, ...] = (), *, with_constants: bool = True
+) -> dict[str, Value]:
+    """A file's functions and constants, by name. ``options`` are for clang."""
+    translation = Translation(language, sources, options)
+    unit = translation.unit()
+    found: dict[str, Value] = {name: _number(number) for name, number in unit.constants.items() if with_constants}
+    by_name: dict[str, list[Prototype]] = {}
+    for prototype in unit.prototypes:
+        by_name.setdefault(prototype.name, []).append(prototype)
+    for name, prototypes in by_name.items():
         # A template's explicit specialisations are reached through the template.
-        candidates = [each for each in offers if each.number is None] or offers
+        candidates = [each for each in prototypes if each.number is None] or prototypes
         overloaded = values.Unusable("has several overloads in C. Give the one that Python calls a name of its own.")
-        found[name] = make(candidates[0]) if len(candidates) == 1 else overloaded
+        found[name] = language.function(translation, candidates[0]) if len(candidates) == 1 else overloaded
     return found

@@ -9,7 +9,6 @@ from __future__ import annotations
 from typing import Any
 
 from labkit.compiler import arithmetic, ir, operators, values
-from labkit.compiler.arithmetic import OPERATIONS, ArithmeticFault
 from labkit.compiler.builder import Builder
 from labkit.compiler.c.target import Target
 from labkit.compiler.c.tree import CType
@@ -55,23 +54,15 @@ class Operators:
 
     def apply(self, name: str, kind: Scalar, *given: Any) -> ir.Operand:
         """One operation of `arithmetic.OPERATIONS`, in the type ``kind``."""
-        operation, operands = OPERATIONS[name], [self.cast(each, kind) for each in given]
-        result_type = Scalar.BOOL if operation.compares else kind
+        operands = [self.cast(each, kind) for each in given]
         constants = [each.value for each in operands if isinstance(each, ir.Constant)]
-        if len(constants) == len(operands):
-            try:
-                return constant(result_type, arithmetic.exact(name, kind, constants))
-            except ArithmeticFault:
-                pass  # It is a fault only if this line runs.
-        elif not kind.is_float and name in ("mul", "and") and 0 in constants:
-            return constant(kind, 0)  # Real code cancels an unwritten value in this way.
-        elif not kind.is_float and name in _NEUTRAL:
-            neutral = ir.Constant(kind, _NEUTRAL[name])
-            if operands[1] == neutral or (operands[0] == neutral and name in ("add", "mul")):
+        if not kind.is_float and len(constants) < len(operands):
+            if name in ("mul", "and") and 0 in constants:
+                return constant(kind, 0)  # Real code cancels an unwritten value in this way.
+            neutral = ir.Constant(kind, _NEUTRAL[name]) if name in _NEUTRAL else None
+            if neutral and (operands[1] == neutral or (operands[0] == neutral and name in ("add", "mul"))):
                 return operands[0] if operands[1] == neutral else operands[1]
-        result = self.builder.compute(
-            name, result_type, operands, pure=kind.is_float or not operation.integers_may_fault
-        )
+        result = operators.emit(self.builder, name, kind, operands)
         origins = [self._origins[each] for each in operands if each in self._origins]
         if origins:
             self._origins[result] = origins[0]

@@ -12,8 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,7 +22,9 @@ from labkit.compiler.c import messages, tree
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.c.tree import CType, Node, Unit
 from labkit.compiler.cells import Cell
+from labkit.compiler.language import CLanguage
 from labkit.compiler.types import Scalar
+from labkit.compiler.wording import Wording
 from labkit.errors import CompileError, LabkitError
 
 PARSE_SECONDS = 3
@@ -45,27 +46,16 @@ class Exhausted(CompileError):
     """clang was stopped, or crashed."""
 
 
-@dataclass(frozen=True, eq=False)
-class Language:
-    name: str
-    options: tuple[str, ...]
-    """For clang."""
-    headers: Callable[[Sources], Mapping[str, str]]
-    """The text of each of labkit's headers. The first is included before every file."""
-    has_host_code: bool = False
-    """If so, errors do not count in a function that no device code calls."""
-
-
-def parse(language: Language, sources: Sources, options: tuple[str, ...] = (), instance: str = "") -> Unit:
+def parse(language: CLanguage, sources: Sources, options: tuple[str, ...] = (), instance: str = "") -> Unit:
     """``instance`` names an instance of a function template to add, such as ``"nms<float>"``."""
-    outcome = _outcome(language, sources, options, instance)
-    if isinstance(outcome, CompileError):
-        raise type(outcome)(outcome.detail, outcome.location)
-    return outcome
+    parsed = _parsed(language, sources, options, instance)
+    if isinstance(parsed, CompileError):
+        raise type(parsed)(parsed.detail, parsed.location)
+    return parsed
 
 
 @lru_cache(maxsize=64)
-def _outcome(language: Language, sources: Sources, options: tuple[str, ...], instance: str) -> Unit | CompileError:
+def _parsed(language: CLanguage, sources: Sources, options: tuple[str, ...], instance: str) -> Unit | CompileError:
     """Refusals are kept too, so that a bomb costs its seconds once."""
     with tempfile.TemporaryDirectory(prefix="labkit-c-") as temporary:
         folder = Path(temporary).resolve()
@@ -82,12 +72,12 @@ def _outcome(language: Language, sources: Sources, options: tuple[str, ...], ins
         }
         try:
             reply = _ask(request, folder, sources.main)
-            return _Reply(reply, cells, sources.main, folder).unit()
+            return _Reply(reply, cells, sources.main, folder, language.wording).unit()
         except CompileError as error:
             return error
 
 
-def _lay_out(folder: Path, language: Language, sources: Sources, instance: str) -> tuple[dict[str, Cell], list[str]]:
+def _lay_out(folder: Path, language: CLanguage, sources: Sources, instance: str) -> tuple[dict[str, Cell], list[str]]:
     """Write the files. Gives each one's cell by its virtual path, the main one first, and clang's options.
 
     A file is stored under a number, so that nothing on the real disk is named by a student's text.
@@ -156,9 +146,7 @@ def _ask(request: dict[str, Any], folder: Path, main: Cell) -> dict[str, Any]:
     if re.search(r"LibclangError|ImportError|ModuleNotFoundError|AssertionError", last_words):
         raise LabkitError(f"libclang does not work here: {last_words}")
     if b"Traceback" in done.stderr:
-        raise CompileError(
-            f"The code has a construct that labkit cannot read ({last_words[:200]}).", tree.locate(main, 1)
-        )
+        raise CompileError(f"The code has a construct that labkit cannot read ({last_words[:200]}).", main.locate(1))
     if done.returncode == _EXHAUSTED:
         problem = f"takes more than {PARSE_SECONDS} s or {MEMORY_BYTES >> 20} MB to read"
     else:
@@ -166,17 +154,19 @@ def _ask(request: dict[str, Any], folder: Path, main: Cell) -> dict[str, Any]:
     detail = (
         f"The code {problem}. Look for a macro, template or #include that expands without end, or very deep nesting."
     )
-    raise Exhausted(detail, tree.locate(main, 1))
+    raise Exhausted(detail, main.locate(1))
 
 
 class _Reply:
     """Builds the tree from the reader's JSON."""
 
-    def __init__(self, reply: dict[str, Any], cells: Mapping[str, Cell], main: Cell, folder: Path) -> None:
+    def __init__(
+        self, reply: dict[str, Any], cells: Mapping[str, Cell], main: Cell, folder: Path, wording: Wording
+    ) -> None:
         self._reply, self._folder, self._files = reply, folder, tuple(cells.values())
         by_path = {os.path.normpath(path): cell for path, cell in cells.items()}
         self._cells = [by_path.get(os.path.normpath(path), main) for path in reply["files"]]
-        self._locate = lru_cache(maxsize=None)(lambda file, line, name: tree.locate(self._cells[file], line, name))
+        self._locate = lru_cache(maxsize=None)(lambda file, line, name: self._cells[file].locate(line, name, wording))
         self._types = [CType(row.get("kind", "other"), self._tidy(row["name"]), row["size"]) for row in reply["types"]]
         for built, row in zip(self._types, reply["types"], strict=True):
             built.scalar = Scalar(row["scalar"]) if "scalar" in row else None
@@ -196,17 +186,17 @@ class _Reply:
             raise CompileError(detail, self._locate(file, line, ""))
         variables = [self._node(row, "") for row in reply["globals"]]
         return Unit(
-            offers=tuple(map(self._offer, reply["offers"])),
+            prototypes=tuple(map(self._prototype, reply["prototypes"])),
             constants=reply["constants"],
             functions={row["number"]: self._function(row) for row in reply["functions"]},
             globals={each.detail.number: each for each in variables},
             instance=reply.get("instance"),
         )
 
-    def _offer(self, row: dict[str, Any]) -> tree.Offer:
+    def _prototype(self, row: dict[str, Any]) -> tree.Prototype:
         file, line = row.pop("place")
         parameters = tuple(tree.Parameter(**each) for each in row.pop("parameters"))
-        return tree.Offer(**row, parameters=parameters, cell=self._cells[file], line=line)
+        return tree.Prototype(**row, parameters=parameters, location=self._locate(file, line, row["name"]))
 
     def _function(self, row: dict[str, Any]) -> tree.Function:
         name, (file, first) = row["name"], row["place"]

@@ -78,7 +78,7 @@ class Address:
 
 
 @dataclass
-class Lessons:
+class DataFlowFacts:
     """What the passes over one function learn and share."""
 
     escaped: set[Node] = field(default_factory=set)
@@ -100,8 +100,8 @@ def _name_of(owner: Node) -> str:
 
 
 class Storage:
-    def __init__(self, builder: Builder, target: Target, lessons: Lessons) -> None:
-        self.builder, self.target, self.lessons = builder, target, lessons
+    def __init__(self, builder: Builder, target: Target, facts: DataFlowFacts) -> None:
+        self.builder, self.target, self.facts = builder, target, facts
         self.operators = Operators(builder, target)
         self.state: State = {}
 
@@ -119,7 +119,7 @@ class Storage:
                 raise self.builder.error(f"An array or struct can hold pointers, but only {detail}.")
             return None
         declared = self.target.space_of(owner) if owner.kind == "declare" else None
-        on_stack = owner in self.lessons.escaped or kind.leaves > MOST_IN_REGISTERS or kind.holds("union")
+        on_stack = owner in self.facts.escaped or kind.leaves > MOST_IN_REGISTERS or kind.holds("union")
         return declared or (STACK if on_stack else None)
 
     def buffer(self, owner: Node, kind: CType, space: str) -> Memory:
@@ -157,9 +157,9 @@ class Storage:
     def registers(self, key: object, owner: Node, kind: CType) -> Place:
         """A variable that has just come to life, with no value."""
         self.builder.spend(kind.leaves / 4)
-        if key not in self.lessons.registers:
-            self.lessons.registers[key] = self._new(owner, kind, _name_of(owner))
-        place = self.lessons.registers[key]
+        if key not in self.facts.registers:
+            self.facts.registers[key] = self._new(owner, kind, _name_of(owner))
+        place = self.facts.registers[key]
         self.state |= {slot: self.unset(slot) for slot in slots_of(place)}
         return place
 
@@ -310,6 +310,6 @@ class Storage:
                 "This pointer to a pointer, or into a struct or array that holds pointers, cannot be followed at "
                 "compile time. Point it at one variable only, and do not cast it."
             )
-        self.lessons.escaped.add(owner)
-        self.lessons.settled = False
+        self.facts.escaped.add(owner)
+        self.facts.settled = False
         return ir.Unset(Array(first.type.element), _name_of(owner))

@@ -11,14 +11,15 @@ from pathlib import Path
 
 from labkit.compiler import limits
 from labkit.compiler.cells import Cell
+from labkit.compiler.language import CLanguage, c_languages, of_file
 from labkit.errors import CompileError
 from labkit.text import read_text
 
 MOST_FILES = 64
-SUFFIXES = (".mlu", ".cl", ".h", ".hpp", ".hh", ".mluh", ".clh", ".inc", ".inl")
+HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".mluh", ".clh", ".inc", ".inl")
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]{1,200})[">]', re.MULTILINE)
-_MAGIC = re.compile(r"(\s*)%%(bangc|writefile|file)\b[ \t]*([^\r\n]*)")
+_MAGIC = re.compile(r"(\s*)%%(\w+)[ \t]*([^\r\n]*)")
 _LOAD = re.compile(r"""\bload\(\s*r?["']([^"'\n\0]{1,200})["']""")
 _SEARCHED = ("include", "../include")
 _LEVELS_UP = 4
@@ -41,7 +42,7 @@ class Sources:
 
 
 def is_c(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return name.lower().endswith(HEADER_SUFFIXES) or of_file(name) is not None
 
 
 def tidy(path: str) -> str:
@@ -115,22 +116,22 @@ class CCell:
     """With its magic blanked out, so that the lines keep their numbers."""
     path: str
     """The file that it stands for, or ""."""
-    is_compiled: bool
-    """Whether running the cell defines its functions, as ``%%bangc`` does unless it names a header."""
+    language: CLanguage | None = None
+    """The one that running the cell compiles it as; None if it only stands for a file, such as a header."""
 
 
 def as_c(cell: Cell) -> CCell | None:
     if is_c(cell.name):
-        return CCell(cell, tidy(cell.name), is_compiled=False)
+        return CCell(cell, tidy(cell.name))
     magic = _MAGIC.match(cell.text)
     if not magic:
         return None
     named = magic[3].strip().strip("\"'")
     path = tidy(named) if is_c(named) and not re.match(r"[-/\\]|\w:|\.\.|.*\0", named) and len(named) <= 200 else ""
     code = Cell(magic[1] + cell.text[magic.end() :], cell.name)
-    if magic[2] == "bangc":
-        return CCell(code, path, is_compiled=not path or path.lower().endswith(".mlu"))
-    return CCell(code, path, is_compiled=False) if path else None
+    if language := next((each for each in c_languages() if each.magic == magic[2]), None):
+        return CCell(code, path, language if not path or path.lower().endswith(language.suffixes[0]) else None)
+    return CCell(code, path) if path and magic[2] in ("writefile", "file") else None
 
 
 def own_files(cells: Sequence[Cell]) -> dict[str, Cell]:
@@ -139,7 +140,8 @@ def own_files(cells: Sequence[Cell]) -> dict[str, Cell]:
 
 
 def of_cell(cell: CCell, find: Finder) -> Sources:
-    return gather(cell.code, cell.path or "this cell.mlu", find, _SEARCHED)
+    suffix = cell.language.suffixes[0] if cell.language else ""
+    return gather(cell.code, cell.path or f"this cell{suffix}", find, _SEARCHED)
 
 
 def files_beside(folder: Path, cells: Sequence[Cell]) -> list[Cell]:
@@ -157,9 +159,7 @@ def files_beside(folder: Path, cells: Sequence[Cell]) -> list[Cell]:
 
     roots = [each for each in map(as_c, cells) if each]
     loaded = dict.fromkeys(tidy(name) for cell in cells if "load" in cell.text for name in _LOAD.findall(cell.text))
-    roots += [
-        CCell(cell, path, is_compiled=False) for path in list(loaded)[:1000] if is_c(path) and (cell := find(path))
-    ]
+    roots += [CCell(cell, path) for path in list(loaded)[:1000] if is_c(path) and (cell := find(path))]
     for root in roots[-MOST_FILES:]:
         with suppress(CompileError):  # Compiling the answer meets it again, and reports it.
             of_cell(root, find)

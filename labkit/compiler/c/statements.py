@@ -12,9 +12,10 @@ from labkit.compiler.c.flow import Join, Loop
 from labkit.compiler.c.operators import constant
 from labkit.compiler.c.places import Place, Slot, Storage, slots_of
 from labkit.compiler.c.target import CONSTANT, BuiltinCall
-from labkit.compiler.c.tree import CLine, Function, Node, Unit
+from labkit.compiler.c.tree import Function, Node, Unit
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value
+from labkit.errors import Location
 
 
 class Statements(Expressions):
@@ -29,7 +30,7 @@ class Statements(Expressions):
                 with self.at(declaration):
                     self._declare(declaration, is_global=True)
 
-    def lines(self) -> list[CLine]:
+    def lines(self) -> list[Location]:
         """The declarations of the global variables that have code, and then each function that was inlined."""
         declarations = (self.unit.globals[number] for number in self.globals)
         initialised = [node.location for each in declarations if each.children for node in each.walk()]

@@ -11,7 +11,6 @@ import numpy as np
 
 from labkit.compiler import ir
 from labkit.compiler.builder import Builder
-from labkit.compiler.c.parsing import Language
 from labkit.compiler.c.tree import CType, Node
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value
@@ -41,7 +40,6 @@ class BuiltinCall:
 class Target(ABC):
     """Made afresh for each C function that is launched, or called from Python."""
 
-    language: ClassVar[Language]
     masks_shifts: ClassVar[bool] = False
     """Whether a shift counts only the low bits of its right side."""
     most_picked: ClassVar[int] = 0

@@ -34,18 +34,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from labkit.compiler.cells import Cell
 from labkit.compiler.types import Scalar
 from labkit.errors import Location
-
-
-@dataclass(frozen=True)
-class CLine(Location):
-    """A line of C. Messages about one use C's names for things."""
-
-
-def locate(cell: Cell, line: int, function: str = "") -> CLine:
-    return CLine(**vars(cell.locate(line, function)))
 
 
 class Field(NamedTuple):
@@ -128,7 +118,7 @@ class Variable:
 class Node:
     kind: str
     type: CType
-    location: CLine
+    location: Location
     detail: Any
     children: tuple[Node, ...]
 
@@ -147,7 +137,7 @@ class Function:
     is_method: bool
     body: Node | None
     """None for a built-in function, and for one that is declared but not defined."""
-    lines: tuple[CLine, ...]
+    lines: tuple[Location, ...]
 
 
 @dataclass(frozen=True)
@@ -161,7 +151,7 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Prototype:
     """A function or function template that Python can launch or call."""
 
     name: str
@@ -172,13 +162,12 @@ class Offer:
     """None for a template."""
     parameters: tuple[Parameter, ...]
     is_empty: bool
-    cell: Cell
-    line: int
+    location: Location
 
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    offers: tuple[Offer, ...]
+    prototypes: tuple[Prototype, ...]
     constants: Mapping[str, float]
     """Enumerators, and the numbers that are declared ``const`` at the top level."""
     functions: Mapping[int, Function]

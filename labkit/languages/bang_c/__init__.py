@@ -3,5 +3,21 @@
 mlu.h, headers    what a ``.mlu`` file can include
 target            its qualifiers, built-in variables and intrinsics, as the MLU's IR
 functions         its kernels and device functions, as Python sees them
-notebooks         ``%%bangc`` cells, live and in an answer that is only read
+wording           its words for the MLU's messages
 """
+
+from labkit.compiler.language import CLanguage
+from labkit.languages.bang_c import functions, headers, target, wording
+
+LANGUAGE = CLanguage(
+    name="BANG C",
+    wording=wording.BangCWording(),
+    suffixes=(".mlu", ".h"),
+    magic="bangc",
+    qualifiers="__mlu_(?:entry|global|func|device)__",
+    options=("-xc++", "-std=gnu++17", "--target=x86_64-unknown-linux-gnu", "-fno-exceptions"),
+    headers=headers.headers,
+    has_host_code=True,
+    target=target.BangTarget,
+    function=functions.function,
+)

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from labkit.compiler.arithmetic import MATHS_FUNCTIONS
-from labkit.compiler.c.parsing import Language
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.types import Scalar
+from labkit.languages.bang_c.wording import c_name
 from labkit.mlu.intrinsics import DIRECTIONS, INTRINSICS
-from labkit.mlu.wording import c_name
 
 _EMPTY = """
     bang.h cnrt.h cnml.h cnplugin.h assert.h float.h inttypes.h limits.h math.h stdbool.h stddef.h stdint.h stdio.h
@@ -87,13 +86,9 @@ def _declarations() -> str:
     return "\n".join(lines)
 
 
-def _headers(sources: Sources) -> dict[str, str]:
+def headers(sources: Sources) -> dict[str, str]:
     """An intrinsic that labkit lacks is declared too, so that it is an error only in a function that is used."""
     named = dict.fromkeys(name for _, cell in sources.files for name in _LOOKS_INTRINSIC.findall(cell.text))
     known = set(_LOOKS_INTRINSIC.findall(_declarations()))
     lacking = [f"int {name}(...);" for name in named if name not in known]
     return {"mlu.h": "\n".join([_declarations(), *lacking]), **dict.fromkeys(_EMPTY.split(), "")}
-
-
-_OPTIONS = ("-xc++", "-std=gnu++17", "--target=x86_64-unknown-linux-gnu", "-fno-exceptions")
-BANG_C = Language("BANG C", _OPTIONS, _headers, has_host_code=True)

@@ -1,4 +1,4 @@
-"""BANG C's qualifiers, built-in variables and intrinsics, as the IR of `labkit.mlu.dialect`."""
+"""BANG C's qualifiers, built-in variables and intrinsics, as the IR of `labkit.mlu.operations`."""
 
 from __future__ import annotations
 
@@ -14,12 +14,11 @@ from labkit.compiler.c.tree import CType, Node
 from labkit.compiler.expressions import suggestion
 from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value, integer
-from labkit.errors import CompileError, KernelError
-from labkit.languages.bang_c.headers import BANG_C, INTRINSIC_NAMES, MATHS, TYPED_FILLS
-from labkit.mlu import wording
+from labkit.errors import KernelError
+from labkit.languages.bang_c.headers import INTRINSIC_NAMES, MATHS, TYPED_FILLS
 from labkit.mlu.device import VECTOR_BYTES
-from labkit.mlu.dialect import ANY_INDEX, Declaration, KernelDialect, call_intrinsic
 from labkit.mlu.intrinsics import INTRINSICS, SPECIALS, Element, Space
+from labkit.mlu.operations import ANY_INDEX, Declaration, MluDialect, call_intrinsic
 
 _FLAT_GRID = {"taskIdY": 0, "taskIdZ": 0, "taskDimY": 1, "taskDimZ": 1}
 """Launches have one dimension."""
@@ -29,12 +28,11 @@ _MICROSECONDS = 1_000_000
 
 
 class BangTarget(Target):
-    language = BANG_C
     access = ANY_INDEX
     most_picked = 8
 
     def __init__(self, builder: Builder) -> None:
-        if not isinstance(builder.dialect, KernelDialect):
+        if not isinstance(builder.dialect, MluDialect):
             raise builder.error("A BANG C function runs only on the card: call it from a kernel.")
         super().__init__(builder)
 
@@ -120,10 +118,7 @@ class BangTarget(Target):
 
     def _intrinsic(self, name: str, arguments: list[Value], labels: list[str | None] | None = None) -> None:
         self.builder.argument_names = labels or []
-        try:
-            call_intrinsic(INTRINSICS[name], self.builder, *arguments)
-        except CompileError as error:
-            raise CompileError(wording.for_line(error.detail, error.location), error.location) from None
+        call_intrinsic(INTRINSICS[name], self.builder, *arguments)
 
     def _time_of_day(self, call: BuiltinCall) -> Value:
         """The simulated time since the launch began."""

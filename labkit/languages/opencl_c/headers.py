@@ -7,8 +7,6 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 
-from labkit.compiler.c.parsing import Language
-
 SIZES = {"char": 1, "uchar": 1, "short": 2, "ushort": 2, "int": 4, "uint": 4, "long": 8, "ulong": 8}
 SIZES |= {"half": 2, "float": 4, "double": 8}
 WIDTHS = (2, 3, 4, 8, 16)
@@ -31,7 +29,7 @@ _CONSTANTS = {
 
 
 @cache
-def _headers() -> dict[str, str]:
+def headers() -> dict[str, str]:
     vectors = list(product(SIZES, WIDTHS))
     sizes = SIZES | {f"{name}{width}": SIZES[name] * (4 if width == 3 else width) for name, width in vectors}
     lines = [
@@ -47,7 +45,3 @@ def _headers() -> dict[str, str]:
         "#pragma OPENCL EXTENSION cl_khr_fp16 : disable",
     ]
     return {"opencl.h": "\n".join(lines)}
-
-
-_OPTIONS = ("-xcl", "-cl-std=CL1.2", "-cl-no-stdinc", "-Xclang", "-fdeclare-opencl-builtins", "--target=spir64")
-OPENCL_C = Language("OpenCL C", _OPTIONS, lambda sources: _headers())

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 from labkit.compiler import ir, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.c import functions
-from labkit.compiler.c.functions import Callee, Translation
-from labkit.compiler.c.sources import Sources
+from labkit.compiler.c.functions import CDefinition, Translation
 from labkit.compiler.c.statements import Statements
 from labkit.compiler.c.target import Target
-from labkit.compiler.c.tree import Node, Offer
+from labkit.compiler.c.tree import Node, Prototype
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value
 from labkit.errors import KernelError
 from labkit.languages.opencl_c.target import SHARED, OpenClTarget, Range
-from labkit.opencl.errors import LogicError
 from labkit.runtime import devices
 from labkit.runtime.arguments import Argument
 from labkit.runtime.memory import Tensor
@@ -32,34 +27,19 @@ from labkit.simt.record import GpuLaunch, Listing
 _VERSIONS_KEPT = 64
 
 
-class LocalMemory(int):
-    """The argument for a ``__local`` pointer: how many bytes each work-group gets there."""
-
-    def __new__(cls, size: int) -> Self:
-        if not isinstance(size, Integral) or size < 1:
-            raise LogicError("INVALID_ARG_SIZE", f"Local memory takes a number of bytes, not {size!r}.")
-        return super().__new__(cls, size)
-
-    @property
-    def size(self) -> int:
-        return int(self)
-
-    def __repr__(self) -> str:
-        return f"LocalMemory({self.size})"
-
-
 def is_local(parameter: Node) -> bool:
     kind = parameter.type.decayed
     return kind.kind == "pointer" and kind.item.space == "local"
 
 
-@dataclass(frozen=True, eq=False)
-class _Version(Callee):
-    """A kernel with all that is fixed when it is compiled for a launch."""
+class _Version(CDefinition):
+    """A kernel for one kind of launch. ``fixed`` has, by a pointer's position, its local bytes, or 0 for NULL."""
 
-    launched: Range = field(default_factory=Range)
-    fixed: Mapping[int, int] = field(default_factory=dict)
-    """By a pointer's position, its bytes of local memory, or 0 for NULL."""
+    def __init__(
+        self, translation: Translation, prototype: Prototype, launched: Range, fixed: Mapping[int, int]
+    ) -> None:
+        self.launched, self.fixed = launched, fixed
+        super().__init__(translation, prototype, is_kernel=True)
 
     def is_supplied(self, position: int) -> bool:
         return position in self.fixed
@@ -77,11 +57,11 @@ class _Version(Callee):
 class ClKernel(GpuKernel):
     """Besides going through `labkit.opencl`, it can be launched as ``kernel[groups, work-items in each](...)``."""
 
-    def __init__(self, translation: Translation, offer: Offer) -> None:
-        super().__init__(Callee(translation, offer, is_kernel=True).definition())
-        assert offer.number is not None
-        self._translation, self._offer = translation, offer
-        self.declared = translation.unit().functions[offer.number].parameters
+    def __init__(self, translation: Translation, prototype: Prototype) -> None:
+        super().__init__(CDefinition(translation, prototype, is_kernel=True))
+        assert prototype.number is not None
+        self._translation, self._prototype = translation, prototype
+        self.declared = translation.unit().functions[prototype.number].parameters
         self._versions: dict[object, GpuKernel] = {}
 
     def check(self) -> None:
@@ -137,12 +117,5 @@ class ClKernel(GpuKernel):
         if key not in self._versions:
             if len(self._versions) == _VERSIONS_KEPT:
                 del self._versions[next(iter(self._versions))]
-            version = _Version(self._translation, self._offer, True, launched=launched, fixed=fixed)
-            self._versions[key] = GpuKernel(version.definition())
+            self._versions[key] = GpuKernel(_Version(self._translation, self._prototype, launched, fixed))
         return self._versions[key]
-
-
-def members(sources: Sources, options: tuple[str, ...] = ()) -> dict[str, Value]:
-    """What a program defines, by name."""
-    translation = Translation(OpenClTarget, sources, options)
-    return functions.members(translation.unit(), partial(ClKernel, translation))

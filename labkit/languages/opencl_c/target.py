@@ -19,7 +19,6 @@ from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value, integer
 from labkit.errors import KernelError
 from labkit.languages.opencl_c import numbers
-from labkit.languages.opencl_c.headers import OPENCL_C
 from labkit.simt.operations import Access, Declaration
 
 SHARED = "shared"
@@ -45,7 +44,6 @@ class Range:
 
 
 class OpenClTarget(Target):
-    language = OPENCL_C
     masks_shifts = True
     access = Access(pointer=True)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -53,10 +52,7 @@ def is_blank(value: Any) -> bool:
     if isinstance(value, str):
         return all(line.strip()[:1] in ("", "#") for line in value.splitlines())
     if isinstance(value, Compiled):
-        return all(
-            isinstance(line, ast.Pass) or (isinstance(line, ast.Expr) and isinstance(line.value, ast.Constant))
-            for line in value.definition.node.body
-        )
+        return value.definition.is_empty
     return isinstance(value, dict) and not value
 
 

@@ -81,7 +81,7 @@ def _function(nodes: Nodes, cursor: Cursor) -> dict[str, Any]:
     }
 
 
-def _offer(nodes: Nodes, prefix: str, cursor: Cursor, marks: list[str]) -> dict[str, Any]:
+def _prototype(nodes: Nodes, prefix: str, cursor: Cursor, marks: list[str]) -> dict[str, Any]:
     """What Python needs to know of a function before it has the types of a call's arguments."""
     parameters = []
     for each in _parameters(cursor):
@@ -135,7 +135,7 @@ def _read(request: dict[str, Any], watchdog: _Watchdog) -> dict[str, Any]:
         swizzle_class = libclang.node_class(swizzle)
     nodes = Nodes(request["most_nodes"], request["deepest"], swizzle_class)
     watchdog.allowance = lambda: _SECONDS_PER_NODE * nodes.count
-    reply: dict[str, Any] = {"offers": [], "constants": {}, "functions": [], "globals": [], "errors": []}
+    reply: dict[str, Any] = {"prototypes": [], "constants": {}, "functions": [], "globals": [], "errors": []}
     host_code: list[Cursor] = []
     try:
         for prefix, cursor in declarations:
@@ -164,7 +164,7 @@ def _take(nodes: Nodes, prefix: str, cursor: Cursor, reply: dict[str, Any], host
     name = kind(cursor)
     if name in ("FunctionDecl", "FunctionTemplate") and _body(cursor):
         if marks := libclang.marks(cursor):
-            reply["offers"].append(_offer(nodes, prefix, cursor, marks))
+            reply["prototypes"].append(_prototype(nodes, prefix, cursor, marks))
         elif name == "FunctionDecl":
             host_code.append(cursor)
     elif name == "EnumDecl":

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from labkit.compiler import values
 from labkit.compiler.types import Scalar, Type
 from labkit.errors import CompileError, Location
 from labkit.simt.operations import Strided
@@ -22,9 +21,6 @@ Signature = tuple[Type | None, ...]
 """The result's type, or None, and then each parameter's."""
 
 NUMBA_TYPES = {scalar.value: scalar for scalar in Scalar} | {short: Scalar(long) for short, long in _SHORT.items()}
-values.namespace("numba.types", dict(NUMBA_TYPES))
-values.NAMESPACES["numba.core.types"] = values.NAMESPACES["numba.types"]
-values.NAMESPACES["numba"].members.update(NUMBA_TYPES)
 
 
 def as_text(signature: Any) -> str:

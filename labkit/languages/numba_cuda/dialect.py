@@ -9,23 +9,18 @@ import numpy as np
 
 from labkit.compiler import ir, operators, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.dialect import Dialect
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Compiled, Table, Value
-from labkit.simt import maths, promotion
-from labkit.simt.operations import Access, Cut, Declaration, Strided
+from labkit.languages.numba_cuda import maths, promotion
+from labkit.simt.operations import Access, Cut, Declaration, GpuDialect, Strided
 
 
-class CudaDialect(Dialect):
-    integers_wrap = True
+class CudaDialect(GpuDialect):
     for_whole_arrays = (
         "Let each thread take its own element, as in a[cuda.grid(1)], or loop over them. "
         "An element needs an index for each axis, unless the launch passes a.ravel()."
     )
     library = maths.LIBRARY
-
-    def register_type(self, stored: Scalar) -> Scalar:
-        return stored
 
     def common_type(self, left: Scalar, right: Scalar) -> Scalar:
         return promotion.unify(left, right)

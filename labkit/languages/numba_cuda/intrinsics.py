@@ -12,9 +12,9 @@ from labkit.compiler.operators import apply, cast
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Namespace, Special, Value, describe
 from labkit.errors import KernelError
-from labkit.simt import maths
+from labkit.languages.numba_cuda import maths
+from labkit.languages.numba_cuda.dialect import indices, on_the_gpu
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.language import indices, on_the_gpu
 from labkit.simt.operations import MOST_DIMENSIONS, Access, Declaration, Strided
 
 _WHOLE_WARP = ir.Constant(Scalar.UINT32, 0xFFFFFFFF)

@@ -1,68 +1,40 @@
-"""The ``bang`` language: flat pointers, on-chip buffers and intrinsics, on top of the shared front end.
-
-Its IR operations:
-
-    special   -                    ``detail`` names it: taskId and so on
-    buffer    -                    ``detail`` is a `Declaration`
-    load      p, i
-    store     p, i, x
-    offset    p, i                 p moved by i elements
-    window    p, i, j              p moved by i elements and fenced at i and j
-    view      p                    p with the result's element type
-    length    p                    elements from p to its end
-    call      operands...          ``detail`` is a `Call`
-
-and for C, whose loads and stores have `ANY_INDEX` as their ``detail``:
-
-    null      -                    the null pointer
-    address   p                    p as an integer
-    clock     -                    microseconds since the launch began
-"""
+"""BANG for Python: flat pointers, on-chip buffers and the MLU's intrinsics, on top of the Python front end."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from labkit.compiler import ir, library, operators, values
+from labkit.compiler import ir, library, live, operators, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.dialect import Dialect
+from labkit.compiler.language import PythonLanguage
+from labkit.compiler.module import Decorator
 from labkit.compiler.types import Array, Scalar
-from labkit.compiler.values import Builtin, Special, Value, describe
+from labkit.compiler.values import Builtin, Special, Value
 from labkit.errors import KernelError
 from labkit.mlu.device import MEMORY_CORE
-from labkit.mlu.intrinsics import DIRECTIONS, SPECIALS, TABLE, Element, Intrinsic, Pointer, Space, TaskType, name_of
-
-ELEMENT_TYPES = tuple(scalar for scalar in Scalar if scalar not in (Scalar.FLOAT64, Scalar.UINT64))
-"""What memory can hold. The card has no double precision."""
-
-ANY_INDEX = "any index"
-"""Lets an index be negative, as long as the element lies within the pointer's bounds."""
+from labkit.mlu.intrinsics import DIRECTIONS, SPECIALS, TABLE, Intrinsic, Space, TaskType
+from labkit.mlu.kernel import DeviceFunction, Kernel
+from labkit.mlu.operations import ELEMENT_TYPES, Declaration, MluDialect, call_intrinsic
+from labkit.mlu.wording import MluWording
+from labkit.runtime import function, language
 
 
-@dataclass(frozen=True)
-class Declaration:
-    name: str
-    space: Space
-    element: Scalar
-    nbytes: int
-    on_stack: bool = False
-    """Whether it is a C function's plain local array."""
+class BangWording(MluWording):
+    pointer_to_element = "p[i:]"
+    not_on_the_memory_core = "if bang.coreId != bang.MEMORY_CORE"
+    view_first = "Take the view first, and then slice it."
+    before_the_start = "The pointer is before the start. A slice cannot count from the end, as it does in NumPy."
+    go_round = "To go round and round it, use the index"
+
+    def name(self, name: str) -> str:
+        return f"bang.{name}"
 
 
-@dataclass(frozen=True)
-class Call:
-    intrinsic: Intrinsic
-    parameters: tuple[str, ...]
-    """The parameter that each operand fills."""
-    labels: tuple[str, ...]
-    """What to call each operand in a message: the variable that was passed, or else the parameter."""
+WORDING = BangWording()
 
 
-class KernelDialect(Dialect):
-    integers_wrap = True
-
+class KernelDialect(MluDialect):
     def subscript(self, builder: Builder, array: Any, index: Value) -> Value:
         if not isinstance(index, slice):
             loaded = builder.compute("load", array.type.element, [array, _index(builder, index)], pure=False)
@@ -91,6 +63,10 @@ class KernelDialect(Dialect):
         if name == "view":
             return Builtin("view", lambda builder, dtype: builder.compute("view", pointer_to(builder, dtype), [array]))
         raise builder.error(f"A pointer has no {name}. It has size, dtype, itemsize and view(dtype).")
+
+
+class BangKernel(Kernel):
+    dialect = KernelDialect
 
 
 def _index(builder: Builder, index: Value) -> ir.Operand:
@@ -129,44 +105,9 @@ def _declare(space: Space, builder: Builder, size: Value, dtype: Value) -> Value
     return builder.compute("buffer", pointer, [], declaration, pure=False)
 
 
-def call_intrinsic(row: Intrinsic, builder: Builder, /, *arguments: Value, **keywords: Value) -> None:
+def _call(row: Intrinsic, builder: Builder, /, *arguments: Value, **keywords: Value) -> None:
     _on_the_card(builder, row.name)
-    given = len(arguments) + len(keywords)
-    parameters = [each for each in row.parameters if given == len(row.parameters) or name_of(each) not in row.optional]
-    names = [name_of(each) for each in parameters]
-    if given != len(names) or set(keywords) != set(names[len(arguments) :]):
-        forms = " or ".join(dict.fromkeys([row.usage(short=True), row.usage()]))
-        raise builder.error(f"These {given} arguments do not fit. The call is {forms}.")
-    bound = dict(zip(names, arguments, strict=False)) | keywords
-    passed = dict(zip(names, builder.argument_names, strict=False))
-    operands = []
-    for parameter in parameters:
-        value, what = (
-            bound[name_of(parameter)],
-            f"In {row.usage(short=given < len(row.parameters))}, {name_of(parameter)}",
-        )
-        if isinstance(parameter, Pointer):
-            operands.append(_checked_pointer(builder, parameter, bound, what))
-        elif isinstance(parameter, Element):
-            operands.append(operators.cast(builder, builder.need_scalar(value, what), bound["dst"].type.element))
-        else:
-            operands.append(operators.cast(builder, builder.need_integer(value, what), Scalar.INT64))
-    builder.perform("call", operands, Call(row, tuple(names), tuple(passed.get(name) or name for name in names)))
-
-
-def _checked_pointer(builder: Builder, parameter: Pointer, bound: dict[str, Value], what: str) -> ir.Operand:
-    value = bound[parameter.name]
-    if not values.is_array(value):
-        hint = " p[i] is one element; the pointer to it is p[i:]." if values.is_scalar(value) else ""
-        raise builder.error(f"{what} must be a pointer, but it is {describe(value)}.{hint}")
-    allowed = (bound[parameter.like].type.element,) if parameter.like else parameter.types
-    if value.type.element not in allowed:
-        wanted = " or ".join(map(str, allowed)) + (f", as {parameter.like} does" if parameter.like else "")
-        raise builder.error(
-            f"{what} must point to {wanted}, but it is {describe(value)}. "
-            "Declare the buffer with that type, or convert the data first."
-        )
-    return value
+    call_intrinsic(row, builder, *arguments, **keywords)
 
 
 def _allocator(space: Space, meaning: str) -> Builtin:
@@ -176,7 +117,7 @@ def _allocator(space: Space, meaning: str) -> Builtin:
 
 NAMES: dict[str, object] = {
     **{
-        row.name: Builtin(f"bang.{row.name}", partial(call_intrinsic, row), f"{row.usage()}: {row.meaning}")
+        row.name: Builtin(f"bang.{row.name}", partial(_call, row), f"{WORDING.usage(row)}: {row.meaning}")
         for row in TABLE
     },
     **{name: Special(f"bang.{name}", partial(_special, name)) for name in SPECIALS},
@@ -184,9 +125,22 @@ NAMES: dict[str, object] = {
     "wram": _allocator(Space.WRAM, "a buffer for the matrix unit's filters"),
     "sram": _allocator(Space.SRAM, "a buffer that the cores of a cluster share"),
     "printf": Builtin("bang.printf", library.printf, "bang.printf(format, *numbers): prints, as C's printf does"),
+    "workspace": Builtin(
+        "bang.workspace",
+        lambda builder, size, dtype: language.allocate("bang.workspace", builder, size, dtype),
+        "bang.workspace(size, dtype): spare GDRAM, for a launcher's kernels.",
+    ),
     **DIRECTIONS,
     **Space.__members__,
     **TaskType.__members__,
     "MEMORY_CORE": MEMORY_CORE,
 }
-"""The members of ``labkit.bang`` that kernels use."""
+"""The members of ``labkit.bang`` that compiled code uses."""
+
+_MEMBERS = {
+    **{name: live.lift(member) for name, member in NAMES.items()},
+    "kernel": Decorator(BangKernel, WORDING),
+    "func": Decorator(DeviceFunction, WORDING),
+    "host": function.DECORATOR,
+}
+LANGUAGE = PythonLanguage(name="BANG for Python", wording=WORDING, modules={"labkit.bang": _MEMBERS})

@@ -1,29 +1,33 @@
-"""``%%bangc`` cells: the magic that runs them, and the reader that gives a grader the same functions."""
+"""Cells of C: the magics that run them, and the reader that gives a grader the same functions."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from labkit.compiler.c import sources
+from labkit.compiler.c.functions import members
 from labkit.compiler.c.parsing import Exhausted
 from labkit.compiler.c.sources import CCell, Sources
 from labkit.compiler.cells import Cell, session_cells
-from labkit.compiler.module import OtherCode
+from labkit.compiler.language import CLanguage, c_languages, of_file
 from labkit.compiler.values import Compiled, Namespace, Value
 from labkit.errors import CompileError, LabkitError
-from labkit.languages.bang_c.functions import members
 
 MOST_UNITS = 16
 """The cells and files of one answer that are compiled. Earlier versions of a cell do not count."""
 
-_DEFINED = re.compile(r"__mlu_(?:entry|global|func|device)__[^;{}()]{0,200}?(\w+)\s*\(")
+
+def names_in(cell: Cell) -> list[str]:
+    """What a cell seems to define, even if it does not compile."""
+    qualifiers = "|".join(each.qualifiers for each in c_languages())
+    return re.findall(rf"(?:{qualifiers})[^;{{}}()]{{0,200}}?(\w+)\s*\(", cell.text)
 
 
-class AnswerC(OtherCode):
-    """The BANG C of one answer."""
+class CCode:
+    """The C of one answer."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self._files = sources.own_files(cells)
@@ -34,9 +38,9 @@ class AnswerC(OtherCode):
         for cell in reversed(cells):
             if cell in self._cells or (code := sources.as_c(cell)) is None:
                 continue
-            names = self.names_in(cell)
+            names = names_in(cell)
             self._cells[cell] = {}
-            if code.is_compiled and not (names and redefined.issuperset(names)):
+            if code.language and not (names and redefined.issuperset(names)):
                 try:
                     self._cells[cell] = defined = self._members(code, with_constants=False)
                     redefined.update(defined)
@@ -44,6 +48,7 @@ class AnswerC(OtherCode):
                     self._cells[cell] = error
 
     def _members(self, code: CCell, *, with_constants: bool) -> dict[str, Value]:
+        assert code.language
         gathered = sources.of_cell(code, self._files.get)
         if gathered not in self._compiled:
             if self._bomb:
@@ -52,49 +57,56 @@ class AnswerC(OtherCode):
                 raise CompileError(f"An answer can have {MOST_UNITS} cells and files of C.", code.code.locate(1))
         try:
             self._compiled.add(gathered)
-            return members(gathered, with_constants=with_constants)
+            return members(code.language, gathered, with_constants=with_constants)
         except Exhausted as error:
             self._bomb = error
             raise
 
     def read(self, cell: Cell) -> dict[str, Value] | None:
-        outcome = self._cells.get(cell)
-        if isinstance(outcome, CompileError):
-            raise outcome
-        return outcome
-
-    def names_in(self, cell: Cell) -> list[str]:
-        return _DEFINED.findall(cell.text)
+        """What the cell defines, or None if it is Python."""
+        defined = self._cells.get(cell)
+        if isinstance(defined, CompileError):
+            raise defined
+        return defined
 
     def load(self, path: str) -> Namespace | None:
+        """What one of the answer's own files defines, or None if it has no such file."""
         path = sources.tidy(path)
-        if path not in self._files or not path.lower().endswith(".mlu"):
+        language = of_file(path)
+        if path not in self._files or not language or not path.lower().endswith(language.suffixes[0]):
             return None
-        return Namespace(path, self._members(CCell(self._files[path], path, True), with_constants=True))
+        return Namespace(path, self._members(CCell(self._files[path], path, language), with_constants=True))
 
 
 def register(shell: Any) -> None:
-    """Add the magic to an IPython shell."""
+    """Add each language's magic to an IPython shell."""
+    for language in c_languages():
+        if language.magic:
+            shell.register_magic_function(_magic(shell, language), "cell", language.magic)
 
-    def bangc(line: str, text: str) -> None:
-        """Compile the cell as BANG C, and define its kernels and device functions.
 
-        With a header's name, as in ``%%bangc macro.h``, other cells can include it instead.
-        """
+def _magic(shell: Any, language: CLanguage) -> Callable[[str, str], None]:
+    name = f"%%{language.magic}"
+
+    def magic(line: str, text: str) -> None:
         cells = session_cells()
-        typed = (each for each in reversed(cells) if each.text.lstrip().startswith("%%bangc"))
+        typed = (each for each in reversed(cells) if each.text.lstrip().startswith(name))
         cell = next((each for each in typed if each.text.rstrip().endswith(text.rstrip())), None)
         if cell is None:  # The cell is run from Python, or history is off.
-            cell = Cell(f"%%bangc {line}\n{text}", "this cell")
+            cell = Cell(f"{name} {line}\n{text}", "this cell")
             cells = [*cells, cell, *sources.files_beside(Path.cwd(), [*cells, cell])]
         code = sources.as_c(cell)
         assert code
         if line.strip() and not code.path:
             raise LabkitError(
-                f"%%bangc takes nothing, or a file's name such as macro.h, but it is given {line.strip()}."
+                f"{name} takes nothing, or a file's name such as macro.h, but it is given {line.strip()}."
             )
-        if code.is_compiled:
-            defined = members(sources.of_cell(code, sources.own_files(cells).get), with_constants=False)
+        if code.language:
+            defined = members(language, sources.of_cell(code, sources.own_files(cells).get), with_constants=False)
             shell.user_ns.update({name: each for name, each in defined.items() if isinstance(each, Compiled)})
 
-    shell.register_magic_function(bangc, "cell")
+    magic.__doc__ = (
+        f"Compile the cell as {language.name}, and define its kernels and device functions.\n\n"
+        f"With a header's name, as in {name} macro.h, other cells can include it instead."
+    )
+    return magic

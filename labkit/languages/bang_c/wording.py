@@ -1,0 +1,25 @@
+"""BANG C's words for the MLU's messages."""
+
+from __future__ import annotations
+
+from labkit.compiler.wording import CWording
+from labkit.mlu.intrinsics import INTRINSICS
+from labkit.mlu.wording import MluWording
+
+_WITHOUT_BANG = ("memcpy", "memcpy_async", "nramset", "svmax_relu", "svmin_relu", "sync", "sync_all", "sync_cluster")
+_QUALIFIERS = {"nram": "__nram__", "wram": "__wram__", "sram": "__mlu_shared__"}
+
+
+def c_name(intrinsic: str) -> str:
+    return f"__{intrinsic}" if intrinsic in _WITHOUT_BANG else f"__bang_{intrinsic.rstrip('_')}"
+
+
+class BangCWording(CWording, MluWording):
+    pointer_to_element = "p + i"
+    not_on_the_memory_core = "if (coreId != 0x80)"
+    view_first = "Cast the pointer first, and then add to it."
+    before_the_start = "The pointer is before the start."
+    go_round = "Check the loop's end. To go round and round, use the index"
+
+    def name(self, name: str) -> str:
+        return c_name(name) if name in INTRINSICS else _QUALIFIERS.get(name, name)
