@@ -5,17 +5,21 @@ Requests applies the user's own settings: HTTPS_PROXY, HTTP_PROXY, NO_PROXY and 
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
 import requests
 import tenacity
+import urllib3
 
 from labkit.data.registry import DataError
 
 CHUNK = 1 << 16  # bytes
 PATIENCE = 30  # seconds of silence before a connection counts as lost
 FRUITLESS_TRIES = 3  # connections that may fail without bringing anything new
+FIRST_PAUSE = 1.0  # seconds after a fruitless try; it doubles with each
+LONGEST_PAUSE = 300  # seconds for which a server may ask to be left alone
 HUGGING_FACE = "https://huggingface.co/"
 
 
@@ -23,15 +27,38 @@ def download(url: str, partial: Path, most_bytes: int, progress: Callable[[int],
     """Complete the file `partial`. One longer than `most_bytes` is cut short, for the caller to reject."""
     url, sizes = mirrored(url), {_size(partial)}
 
-    def fruitless(state: tenacity.RetryCallState) -> bool:
+    def fruitless(state: tenacity.RetryCallState) -> int:
         sizes.add(_size(partial))
-        return state.attempt_number - (len(sizes) - 1) >= FRUITLESS_TRIES
+        return state.attempt_number - (len(sizes) - 1)
 
-    retry = tenacity.retry_if_exception_type(requests.RequestException)
+    def pause(state: tenacity.RetryCallState) -> float:
+        return _asked_pause(state.outcome and state.outcome.exception()) or FIRST_PAUSE * (2 ** fruitless(state) // 2)
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        stop=lambda state: fruitless(state) >= FRUITLESS_TRIES,
+        wait=pause,
+        reraise=True,
+    )
     try:
-        tenacity.Retrying(retry=retry, stop=fruitless, reraise=True)(_continue, url, partial, most_bytes, progress)
+        retrying(_continue, url, partial, most_bytes, progress)
     except requests.RequestException as error:
         raise DataError(f"Cannot download {url}: {_cause(error)}. Run the command again to carry on.") from None
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return (status in (408, 429) or status >= 500) and _asked_pause(error) <= LONGEST_PAUSE
+    return isinstance(error, requests.RequestException)
+
+
+def _asked_pause(error: object) -> float:
+    """The seconds that the server's Retry-After names, as a number or as a date."""
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        with suppress(urllib3.exceptions.InvalidHeader):
+            return urllib3.Retry().parse_retry_after(error.response.headers.get("Retry-After", "0"))
+    return 0
 
 
 def mirrored(url: str) -> str:
@@ -66,7 +93,8 @@ def _size(path: Path) -> int:
 def _cause(error: requests.RequestException) -> str:
     """In plain words. Requests' own messages are long, and may quote a proxy's password."""
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"the server answered {error.response.status_code} {error.response.reason}"
+        wait = f", and asks for a wait of {pause:.0f} seconds" if (pause := _asked_pause(error)) else ""
+        return f"the server answered {error.response.status_code} {error.response.reason}{wait}"
     if isinstance(error, requests.exceptions.ProxyError):
         return "the proxy did not connect (check HTTPS_PROXY and HTTP_PROXY)"
     if isinstance(error, requests.exceptions.SSLError):

@@ -6,7 +6,7 @@ from typing import Any
 
 from labkit.errors import LabkitError
 from labkit.paths import course_files
-from labkit.settings_file import Format
+from labkit.settings_file import Format, setting
 from labkit.text import read_text
 
 FORMAT_VERSION = 1
@@ -36,6 +36,7 @@ class File:
     sha256: str  # of the file once unpacked
     member: str | None = None  # if the address is that of a tar or zip archive, the file's name inside it
     coco_images: frozenset[str] | None = None  # if it is COCO's annotations, the photographs whose boxes are kept
+    mirrors: tuple[str, ...] = setting("a list of addresses", (), strict=False)  # tried in turn if `url` fails
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,8 @@ def _dataset(name: str, entry: dict[str, Any], registry: Path) -> Dataset:
     for series in entry.pop("series", []):  # many files at one address, with a line of checksum, size and name each
         for sha256, size, file_name in _listing(beside / series["listing"]):
             path, url = f"{series['path']}/{file_name}", f"{series['url']}/{file_name}"
-            rows.append({"path": path, "url": url, "size": int(size), "sha256": sha256})
+            mirrors = [f"{mirror}/{file_name}" for mirror in series.get("mirrors", [])]
+            rows.append({"path": path, "url": url, "mirrors": mirrors, "size": int(size), "sha256": sha256})
     rows = [row | {"path": _inside(f"{entry.get('folder')}/{row.get('path')}")} for row in rows]
     files = tuple(_FORMAT.parse(File, row, where) for row in rows)
     return _FORMAT.parse(Dataset, entry | {"name": name, "files": files}, where)

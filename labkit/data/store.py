@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO
+from urllib.parse import urlsplit
 
 from labkit.data import coco
 from labkit.data.download import CHUNK, download
@@ -59,6 +60,7 @@ def fetch(dataset: Dataset, progress: Progress = lambda done: None) -> list[Path
     """Download whatever is missing or fails its checksum. Returns the new names of the files that failed it."""
     set_aside = []
     done = 0
+    failed_hosts: set[str] = set()
     for file in dataset.files:
         target = data_dir() / file.path
 
@@ -67,7 +69,7 @@ def fetch(dataset: Dataset, progress: Progress = lambda done: None) -> list[Path
 
         try:
             if not _matches(target, file):
-                verified = _fetch_beside(target, file, report)
+                verified = _fetch_from_any(target, file, report, failed_hosts)
                 if target.exists():
                     set_aside.append(_set_aside(target))
                 verified.replace(target)
@@ -80,16 +82,30 @@ def fetch(dataset: Dataset, progress: Progress = lambda done: None) -> list[Path
     return set_aside
 
 
-def _fetch_beside(target: Path, file: File, progress: Progress) -> Path:
+def _fetch_from_any(target: Path, file: File, progress: Progress, failed_hosts: set[str]) -> Path:
+    """A host that has failed is asked last for the data set's other files."""
+    failures = []
+    for url in sorted((file.url, *file.mirrors), key=lambda url: urlsplit(url).netloc in failed_hosts):
+        try:
+            return _fetch_beside(target, file, url, progress)
+        except DataError as error:
+            failed_hosts.add(urlsplit(url).netloc)
+            failures.append(str(error))
+    raise DataError("\n".join(failures))
+
+
+def _fetch_beside(target: Path, file: File, url: str, progress: Progress) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(target.name + ".part")
     archive = target.with_name(target.name + ".archive.part")
     # What an earlier fetch left may be the bad half, so a resumed download earns one more try from the start.
     for _ in range(2 if partial.exists() or archive.exists() else 1):
         if file.member is None:
-            download(file.url, partial, file.size, progress)
+            download(url, partial, file.size, progress)
         else:
-            download(file.url, archive, file.size + ARCHIVE_ALLOWANCE, progress)
+            download(url, archive, file.size + ARCHIVE_ALLOWANCE, progress)
+            if not file.coco_images and _matches(archive, file):  # A mirror may serve the file itself.
+                return archive
             _unpack(archive, file, partial)
             archive.unlink()
         if file.coco_images and partial.exists():
@@ -99,7 +115,7 @@ def _fetch_beside(target: Path, file: File, progress: Progress) -> Path:
             return partial
         partial.unlink(missing_ok=True)
     raise DataError(
-        f"{file.url} did not give the expected {target.name} (SHA-256 {file.sha256}), so the download was discarded. "
+        f"{url} did not give the expected {target.name} (SHA-256 {file.sha256}), so the download was discarded. "
         f"A network's sign-in page can cause this. If you have the file from elsewhere, save it as {target}."
     )
 

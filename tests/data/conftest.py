@@ -2,6 +2,7 @@ import hashlib
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +13,12 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, wanted = self.server, self.headers["Range"]
         server.requests.append((self.path, wanted))
+        if server.refusals:
+            status, retry_after = server.refusals.pop(0)
+            self.send_response(status)
+            self.send_header("Retry-After", retry_after)
+            self.end_headers()
+            return
         content = server.files.get(self.path)
         start = int(wanted.removeprefix("bytes=").rstrip("-")) if wanted and server.honours_ranges else 0
         if content is None or start >= len(content):
@@ -35,6 +42,8 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.breaks_at, server.honours_ranges = {}, [], [], True
+        server.refusals, server.pauses = [], []
+        monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=server.pauses.append))
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -66,6 +75,7 @@ def publish(server, folder, tmp_path, monkeypatch):
                 [[datasets.{name}.files]]
                 path = "model.bin"
                 url = "{server.url}/{name}"
+                mirrors = ["{server.url}/mirror/{name}"]
                 size = {len(content)}
                 sha256 = "{hashlib.sha256(content).hexdigest()}"
                 {f'member = "{member}"' if member else ""}

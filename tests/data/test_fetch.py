@@ -1,7 +1,9 @@
 import io
 import random
 import tarfile
+import time
 import zipfile
+from email.utils import formatdate
 
 import pytest
 from typer.testing import CliRunner
@@ -86,6 +88,31 @@ def test_the_wrong_content_is_discarded(publish, folder, served, member):
     with pytest.raises(data.DataError, match="did not give the expected"):
         data.fetch(publish(CONTENT, served=served, member=member))
     assert files_in(folder) == {}
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(publish, server, folder, status):
+    server.refusals = [(status, "7"), (status, formatdate(time.time() + 100, usegmt=True))]
+    data.fetch(publish(CONTENT))
+    assert server.pauses == [7, pytest.approx(100, abs=30)]
+    assert files_in(folder) == {"model.bin": CONTENT}
+
+
+def test_the_pauses_grow_if_the_server_names_none_and_a_long_one_is_not_sat_out(publish, server):
+    server.refusals = [(500, "soon")] * 3 + [(429, "3600")]
+    with pytest.raises(data.DataError, match=r"answered 500(?s:.*)mirror/toy.* a wait of 3600 seconds"):
+        data.fetch(publish(CONTENT))
+    assert server.pauses == [1, 2]
+
+
+@pytest.mark.parametrize("member", [None, "net.pb"])
+@pytest.mark.parametrize("first", [None, b"<html>This domain is for sale</html>"], ids=["gone", "wrong"])
+def test_the_next_address_is_tried(publish, server, folder, first, member):
+    dataset = publish(CONTENT, member=member)
+    server.files = {"/toy": first, "/mirror/toy": CONTENT}
+    data.fetch(dataset)
+    assert [path for path, _ in server.requests] == ["/toy", "/mirror/toy"]
+    assert files_in(folder) == {"model.bin": CONTENT}
 
 
 def test_a_file_that_differs_is_kept_under_another_name(publish, folder):

@@ -12,6 +12,7 @@ def test_every_file_has_a_secure_address_a_checksum_and_a_place_of_its_own():
     assert len({file.path for file in files}) == len(files) > 400
     secure = ("https://", "http://images.cocodataset.org/")  # COCO gives no https address; the checksums guard it
     assert all(file.url.startswith(secure) and re.fullmatch("[0-9a-f]{64}", file.sha256) for file in files)
+    assert all(file.mirrors and file.mirrors[0].startswith("https://") for file in files)
 
 
 @pytest.mark.parametrize("name", ["east", "icdar2015"])
