@@ -21,19 +21,24 @@ app = typer.Typer()
 @app.command()
 def roster(
     folder: Folder,
-    file: Annotated[Path, typer.Argument(help="A CSV file with a heading, such as Canvas's or Moodle's export.")],
+    file: Annotated[Path, typer.Argument(help="A CSV or .xlsx file with a heading, such as a platform's export.")],
     id_column: Annotated[str | None, typer.Option(metavar="HEADING", help="The column of the students' ids.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet of a workbook.")] = None,
 ) -> None:
     """Add the students in a table, or update them. Nobody is removed."""
-    from labkit.course.intake.roster import class_list, enrol, read_roster
+    from labkit.course.intake.roster import class_list, enrol
+    from labkit.course.intake.roster_file import read_roster
 
     course = open_course(folder)
     known = class_list(course)
-    students = enrol(course, read_roster(file, id_column))
+    students = enrol(course, read_roster(file, id_column, sheet))
     new = [student for student in students if student.id not in known]
     say(f"{len(students)} students in the file, {len(new)} of them new.")
     for student in students[:3]:
         say(f"  {student.id}  {student.name}  {student.email}".rstrip())
+    listing("Known by their address, for want of an id", [each.id for each in new if each.id == each.email])
+    if groups := {each.group for each in students if each.group}:
+        say(f"They are in {len(groups)} groups. To say which labs are group work, set group_work in labkit.toml.")
     listing("In the course and not in this file", sorted(known.keys() - {each.id for each in students}))
 
 

@@ -16,7 +16,8 @@ from labkit.course.grading.attempts import ATTEMPTS
 from labkit.course.grading.results import report_of, results
 from labkit.course.grading.terms import PINS_FILE, RUBRICS
 from labkit.course.intake.collect import collect
-from labkit.course.intake.roster import enrol, read_roster
+from labkit.course.intake.roster import enrol
+from labkit.course.intake.roster_file import read_roster
 from labkit.course.records import RECORDS
 from labkit.course.release import release
 from labkit.course.sample_class import SampleSubmission, sample_class
