@@ -46,15 +46,19 @@ def cpu_seconds():
     return total
 
 
-def main():
+def chromium(playwright):
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome", "chrome"))), None)
     if program is None:
         sys.exit("This needs Chromium on PATH.")
+    return playwright.chromium.launch(executable_path=program)
+
+
+def main():
     scenes, good = scene.built_in(), True
     with closing(Worker()) as worker, Classroom(scenes, worker) as server, sync_playwright() as playwright:
         worker.start()
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = playwright.chromium.launch(executable_path=program).new_page(viewport={"width": 1920, "height": 1080})
+        page = chromium(playwright).new_page(viewport={"width": 1920, "height": 1080})
         page.goto(server.url)
         print(f"{'scene':<26}{'edit, worst':>12}{'slider, median':>16}{'slider, worst':>15}{'its mean CPU':>14}")
         for number, each in enumerate(scenes):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import base64
 import errno
-import hashlib
 import json
 import secrets
 from collections.abc import Callable, Sequence
@@ -12,15 +10,17 @@ from contextlib import suppress
 from dataclasses import asdict
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from socketserver import TCPServer
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from labkit.errors import LabkitError
+from labkit.present import pages
 from labkit.present.scene import Scene
 from labkit.present.worker import Worker
-from labkit.views.frame import embed
+
+if TYPE_CHECKING:
+    from labkit.present.room import Room
 
 HOST = "127.0.0.1"
 LARGEST_REQUEST_BYTES = 500_000
@@ -29,33 +29,24 @@ ClassPage = Callable[[str], dict[str, str]]
 """From the revision that the page has, to the current ``revision`` and, if they differ, its ``html``."""
 
 
-def _page() -> tuple[bytes, str]:
-    """The page, which holds no secret and no scene, and its Content-Security-Policy."""
-    markup, sheet, script = (
-        Path(__file__).with_name(f"page.{kind}").read_text(encoding="utf-8") for kind in ("html", "css", "js")
-    )
-    script = f"const VIEW = {json.dumps(embed.TAG)};\n{script}"
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = (
-        "default-src 'none'; connect-src 'self'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'none'; "
-        f"script-src {embed.SCRIPT_SOURCE} 'sha256-{digest}'"
-    )
-    return f"{markup}<style>{sheet}</style><script>{embed.PLAYER}</script><script>{script}</script>".encode(), policy
-
-
 class Classroom(ThreadingHTTPServer):
     def __init__(
-        self, scenes: Sequence[Scene], worker: Worker, port: int = 0, class_page: ClassPage | None = None
+        self,
+        scenes: Sequence[Scene],
+        worker: Worker,
+        port: int = 0,
+        class_page: ClassPage | None = None,
+        room: Room | None = None,
     ) -> None:
         try:
             super().__init__((HOST, port), _Handler)
         except OSError as error:
             cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
             raise LabkitError(f"Cannot listen on port {port}: {cause}. Leave --port out to take a free one.") from None
-        self.scenes, self.worker, self.class_page = scenes, worker, class_page
+        self.scenes, self.worker, self.class_page, self.room = scenes, worker, class_page, room
         self.token = secrets.token_urlsafe(24)
         self.tickets: set[str] = set()
-        self.page, self.policy = _page()
+        self.page, self.headers = pages.build("projector")
 
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own looks the host's name up, which can take many seconds.
@@ -72,6 +63,16 @@ class Classroom(ThreadingHTTPServer):
         return f"http://{HOST}:{self.server_port}/?ticket={ticket}"
 
 
+def _room_state(room: Room, save: bool = False) -> dict[str, Any]:
+    state = {**room.votes.for_projector(), "phones": room.phones()}
+    try:
+        if save:
+            room.votes.save()
+    except LabkitError as error:  # The votes are still in memory, and the projector's next request tries again.
+        state["error"] = str(error)
+    return state
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: Classroom
     timeout = 30
@@ -80,14 +81,18 @@ class _Handler(BaseHTTPRequestHandler):
         """Nothing is logged: an address may hold the token."""
 
     def do_GET(self) -> None:
-        address = urlsplit(self.path)
+        address, room = urlsplit(self.path), self.server.room
         query = {name: values[0] for name, values in parse_qs(address.query).items()}
         if address.path == "/" and self._is_local():
             self._send_page(query)
         elif not self._is_allowed():
             self._refuse()
         elif address.path == "/scenes":
-            self._reply({"scenes": [*map(asdict, self.server.scenes)], "hasClass": bool(self.server.class_page)})
+            joining = room and {"url": room.url, "qrCode": room.qr_code, "isLocal": room.is_local}
+            scenes = [*map(asdict, self.server.scenes)]
+            self._reply({"scenes": scenes, "hasClass": bool(self.server.class_page), "room": joining})
+        elif address.path == "/room" and room:
+            self._reply(_room_state(room, save=True))
         elif address.path == "/class" and self.server.class_page:
             try:
                 self._reply(self.server.class_page(query.get("revision", "")))
@@ -97,25 +102,35 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply({"error": "There is no such page."}, HTTPStatus.NOT_FOUND)
 
     def do_POST(self) -> None:
+        room = self.server.room
         if not self._is_allowed():
             self._refuse()
         elif self.path == "/stop":
             self.server.worker.stop()
             self._reply({})
-        elif self.path != "/run":
+        elif self.path != "/run" and not (self.path == "/room" and room):
             self._reply({"error": "There is no such page."}, HTTPStatus.NOT_FOUND)
-        elif (request := self._run_request()) is None:
+        elif (request := self._request()) is None:
             error = f"A run needs kernel, launch and settings, as JSON of at most {LARGEST_REQUEST_BYTES:,} bytes."
             self._reply({"error": error}, HTTPStatus.BAD_REQUEST)
+        elif self.path == "/room" and room:
+            revealed, again = (bool(request.get(name)) for name in ("revealed", "again"))
+            room.votes.show(request.get("scene", 0), request["kernel"], request["settings"], revealed, again)
+            self._reply(_room_state(room))
         else:
-            self._reply(self.server.worker.run(*request))
+            code = request["kernel"], request["launch"], request["settings"]
+            result = self.server.worker.run(*code)
+            if room and "scene" in request:
+                room.votes.share(request["scene"], *code, result)
+            self._reply(result)
 
-    def _run_request(self) -> tuple[str, str, dict[str, Any]] | None:
+    def _request(self) -> dict[str, Any] | None:
         with suppress(ValueError, RecursionError):
             if 0 < (length := int(self.headers.get("Content-Length", ""))) <= LARGEST_REQUEST_BYTES:
-                match json.loads(self.rfile.read(length)):
-                    case {"kernel": str(kernel), "launch": str(launch), "settings": dict(settings)}:
-                        return kernel, launch, settings
+                match request := json.loads(self.rfile.read(length)):
+                    case {"kernel": str(), "launch": str(), "settings": dict()}:
+                        scene = request.get("scene", 0)
+                        return request if isinstance(scene, int) and 0 <= scene < len(self.server.scenes) else None
         return None
 
     def _send_page(self, query: dict[str, str]) -> None:
@@ -146,14 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(status, json.dumps(content).encode(), "application/json")
 
     def _send(self, status: HTTPStatus, body: bytes, kind: str, **others: str) -> None:
-        headers = {
-            "Content-Type": kind,
-            "Content-Length": str(len(body)),
-            "Content-Security-Policy": self.server.policy,
-            "Cache-Control": "no-store",
-            "Referrer-Policy": "same-origin",
-            "X-Content-Type-Options": "nosniff",
-        }
+        headers = {"Content-Type": kind, "Content-Length": str(len(body)), **self.server.headers}
         with suppress(ConnectionError):  # The page may have been closed meanwhile.
             self.send_response(status)
             for name, value in (headers | others).items():

@@ -9,14 +9,17 @@ import linecache
 import traceback
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 import labkit
 from labkit import bang, cuda, views
+from labkit.compiler.cells import Cell
+from labkit.compiler.language import c_languages
 from labkit.errors import KernelError, LabkitError, SourceError
+from labkit.loading import load_cells
 from labkit.mlu.device import current
 from labkit.present.scene import Value
 from labkit.runtime import devices
@@ -63,9 +66,24 @@ def last_value(kernel: str, launch: str, settings: Mapping[str, Value]) -> Any:
     if not statements or not isinstance(last := statements[-1], ast.Expr):
         raise LabkitError("End the launch code with what to show: a launch, or a view such as views.memory(launch).")
     with devices.device(current(), STEP_LIMIT):
-        exec(compile(kernel, "kernel", "exec", dont_inherit=True), names)
+        if kernel.lstrip().startswith("%%"):
+            names |= _kernels_in_c(kernel, settings)
+        else:
+            exec(compile(kernel, "kernel", "exec", dont_inherit=True), names)
         exec(compile(ast.Module(statements[:-1], []), "launch", "exec", dont_inherit=True), names)
         return eval(compile(ast.Expression(last.value), "launch", "eval", dont_inherit=True), names)
+
+
+def _kernels_in_c(text: str, settings: Mapping[str, Value]) -> dict[str, Any]:
+    """The text is a notebook's cell, such as ``%%bangc``. It may include "sliders.h", which defines each slider."""
+    magic, known = text.split()[0], [f"%%{each.magic}" for each in c_languages() if each.magic]
+    if magic not in known:
+        raise LabkitError(f"A kernel's first line may be {' or '.join(known)}, but this one is {magic}.")
+    macros = (f"#define {name} {int(value) if isinstance(value, bool) else value}" for name, value in settings.items())
+    module = load_cells([Cell("\n".join(macros), "sliders.h"), Cell(text, "kernel")])
+    if module.problems:
+        raise module.problems[0]
+    return {name: module[name] for name in module}
 
 
 def picture_of(value: Any) -> views.View:
@@ -75,6 +93,8 @@ def picture_of(value: Any) -> views.View:
         return views.show(value)
     if isinstance(value, tuple | list) and value:
         return views.View(*(picture for each in value for picture in picture_of(each).pictures))
+    if isinstance(value, dict) and value:
+        return views.View(*(replace(picture_of(each).picture(), tab=str(tab)) for tab, each in value.items()))
     raise LabkitError(f"The last value is of type {type(value).__name__}. End with a launch, a view, or several.")
 
 

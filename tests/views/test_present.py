@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import requests
@@ -80,12 +81,27 @@ def test_the_answers_on_time_are_what_happens():
     assert 4.5 <= figures("Many cores")[1] < 5.5 and figures("Many cores", WORK=64)[1] > 10
 
 
-def test_the_nms_kernel_keeps_the_boxes_that_the_picture_keeps():
-    title, counts = "NMS", {}
-    for threshold in SCENES[title].sliders["THRESHOLD"].values:
-        counts[threshold], _, *kept = figures(title, THRESHOLD=threshold)
-        assert kept == [int(re.search(r"\d+", line)[0]) for line in first_picture(title, THRESHOLD=threshold).lines]
-    assert counts[0.1] < counts[0.45] == 4 < counts[0.9]
+def test_the_answers_on_the_labs_are_what_happens():
+    assert [figures("SBC's mask", MASK=length)[:2] for length in (64, 192)] == [[768 / 3, 768], [768, 768]]
+    assert [figures("BMM's tiles", TILE=side)[0] / 1024 for side in (4, 16)] == [64, 16]
+    each = SCENES["BMM's tiles"]
+    assert "WRONG" not in stage.perform(each.kernel, each.launch, each.settings).printed
+
+
+def boxes_drawn(kernel, threshold, tab):
+    view = stage.picture_of(stage.last_value(kernel, SCENES["NMS"].launch, {"THRESHOLD": threshold}))
+    return [int(re.search(r"box (\d+)", line)[1]) for line in view.picture(tab).lines]
+
+
+def test_the_nms_kernel_keeps_the_boxes_that_the_reference_keeps():
+    kernel = SCENES["NMS"].kernel
+    kept = {threshold: boxes_drawn(kernel, threshold, None) for threshold in (0.1, 0.45, 0.9)}
+    assert kept == {threshold: boxes_drawn(kernel, threshold, "Reference") for threshold in kept}
+    assert len(kept[0.1]) < len(kept[0.45]) == 4 < len(kept[0.9])
+
+
+def test_the_nms_picture_follows_an_edit_of_the_kernel():
+    assert boxes_drawn(SCENES["NMS"].kernel + "\n    kept[i] = i < 13", 0.1, None) == list(range(13))
 
 
 @pytest.mark.parametrize(
@@ -98,6 +114,8 @@ def test_the_nms_kernel_keeps_the_boxes_that_the_picture_keeps():
         ("", "3", "is of type int", None),
         ("import sys", "sys.exit()", "SystemExit", None),
         ("@bang.kernel\ndef k(a):\n    import os", "k", "cannot compile", 3),
+        ("%%bangc\n__mlu_entry__ void k() {\n  missing();\n}", "k", "missing", 3),
+        ("%%fortran\n", "k", "may be %%bangc", None),
     ],
 )
 def test_a_mistake_is_explained_with_its_line(kernel, launch, words, line):
@@ -144,7 +162,7 @@ def marks():
 
 @pytest.fixture(scope="module")
 def room(marks):
-    with closing(Worker()) as worker, Classroom(list(SCENES.values()), worker, 0, lambda known: marks) as server:
+    with closing(Worker()) as worker, Classroom([*SCENES.values(), CROWDED], worker, 0, lambda known: marks) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
@@ -215,37 +233,107 @@ def test_a_lecture(room, marks, tab):
     after(lambda: tab.locator("input[name=STRIDE]").press("ArrowLeft"))
     assert tab.locator("[data-sector]").count() == 16 and not tab.locator("#verdict").is_visible()
 
-    kernel = tab.get_by_label("Kernel")
+    kernel, notice = tab.get_by_label("Kernel"), tab.locator("#notice")
+    tab.keyboard.press("c")
     kernel.fill(kernel.input_value().replace("i * STRIDE", "i // 2 * STRIDE"))
+    assert "has not run" in notice.inner_text() and notice.is_visible()
     after(lambda: kernel.press("Shift+Enter"))
+    assert not notice.is_visible()
     assert tab.locator("[data-sector]").count() == 8
     tab.reload()
     tab.locator("[data-sector]").first.wait_for()
     assert tab.locator("[data-sector]").count() == 8
 
+    tab.keyboard.press("c")
     tab.get_by_text("The launch").click()
     assert tab.locator("#editors").evaluate("pane => pane.scrollWidth <= pane.clientWidth")
     kernel.press("PageDown")  # A clicker, just after an edit.
     assert tab.get_by_label("Scene", exact=True).input_value() == "4. Bank conflicts"
     after(lambda: tab.keyboard.press("PageUp"))
 
+    tab.keyboard.press("c")
     kernel.fill("raise ValueError('<img src=x>')")
     after(lambda: kernel.press("Shift+Enter"))
     assert "ValueError: <img src=x>" in tab.inner_text("#error")
 
     kernel.fill("while True: pass")
     kernel.press("Shift+Enter")
+    tab.get_by_role("button", name="Stop").wait_for()
+    assert "Running" in notice.inner_text() and "earlier code" in notice.inner_text()
+    runs = sum(each.endswith("/run") for each in tab.requests)
+    tab.reload()
+    notice.get_by_text("has not run").wait_for()
+    assert sum(each.endswith("/run") for each in tab.requests) == runs and kernel.input_value() == "while True: pass"
+    kernel.press("Shift+Enter")
     after(lambda: tab.get_by_role("button", name="Stop").click())
     assert "Stopped" in tab.inner_text("#error")
     tab.get_by_role("button", name="Reset").click()
     after(lambda: tab.get_by_role("button", name="Reveal").click())
     assert tab.locator("[data-sector]").count() == 32
-
-    tab.get_by_role("button", name="Class").click()
-    tab.frame_locator("#class").get_by_text("3 marked").wait_for()
-    marks.update(revision="2", html="<h1>4 marked</h1>")
-    tab.frame_locator("#class").get_by_text("4 marked").wait_for()
     assert all(each.startswith((f"http://127.0.0.1:{room.server_port}/", "data:")) for each in tab.requests)
+
+
+def test_the_class_view_keeps_the_clicker_its_place_and_the_theme(room, marks, tab):
+    def page(words):
+        return f"<style>:root {{ color-scheme: light dark }}</style><h1>{words}</h1>" + "<p>a row</p>" * 60
+
+    marks.update(revision="2", html=page("4 marked"))
+    tab.goto(room.url)
+    tab.get_by_role("button", name="Class").click()
+    frame, scrolled = tab.frame_locator("#class iframe"), "document.getElementById('class').scrollTop"
+    frame.get_by_text("4 marked").wait_for()
+    tab.mouse.click(600, 400)
+    for key in ("PageDown", "r", "Shift+Enter", "t"):
+        tab.keyboard.press(key)
+    place = tab.evaluate(scrolled)
+    assert place > 0 and tab.get_attribute("body", "data-stage") == "question"
+    marks.update(revision="3", html=page("5 marked"))
+    frame.get_by_text("5 marked").wait_for()
+    assert tab.evaluate(scrolled) == place
+    assert frame.locator("h1").evaluate("heading => getComputedStyle(heading).color") == "rgb(255, 255, 255)"
+    tab.keyboard.press("m")
+    assert tab.locator("#question").is_visible()
+
+
+SMALLEST_TEXT_AND_OVERFLOWS = """() => {
+  const all = (root) => [...root?.querySelectorAll("*") ?? []].flatMap((each) => [each, ...all(each.shadowRoot)]);
+  const shown = all(document).filter((each) => each.checkVisibility());
+  const scale = (each) => (each.getScreenCTM ? Math.hypot(each.getScreenCTM().a, each.getScreenCTM().b) : 1);
+  const texts = shown.filter((each) => [...each.childNodes].some((node) => node.data?.trim()));
+  const panes = shown.filter((each) => each.tagName === "HTML" || getComputedStyle(each).overflowY === "auto");
+  return [
+    Math.min(...texts.map((each) => parseFloat(getComputedStyle(each).fontSize) * scale(each))),
+    panes.filter((each) => each.scrollHeight > each.clientHeight + 1 || each.scrollWidth > each.clientWidth + 1)
+      .map((each) => each.id || each.className || each.tagName),
+  ];
+}"""
+CROWDED = replace(
+    SCENES["Divergence"],
+    title="Crowded",
+    question="A long question about the warps, the lanes and the sectors. " * 6,
+    choices=tuple(f"{number}: the warp runs both of the paths, one after the other" for number in range(6)),
+    answer="1: the warp runs both of the paths, one after the other",
+    sliders=SCENES["Divergence"].sliders
+    | dict.fromkeys(("RECONVERGENCE", "BLOCK_SIZE", "TILE_WIDTH"), SCENES["Reconvergence"].sliders["MEET_AT"]),
+)
+
+
+@pytest.mark.parametrize("title", ["Crowded", *(pytest.param(title, marks=pytest.mark.slow) for title in SCENES)])
+def test_a_small_projector_shows_all_of_a_scene_in_type_of_16_pixels(room, tab, title):
+    def check():
+        smallest, overflows = tab.evaluate(SMALLEST_TEXT_AND_OVERFLOWS)
+        assert smallest >= 16 and overflows == []
+
+    tab.goto(room.url)
+    tab.locator("#choices button").first.wait_for()
+    tab.select_option("#scenes", index=[each.title for each in room.scenes].index(title))
+    check()
+    tab.keyboard.press("r")
+    tab.locator("body[data-runs]").wait_for()
+    assert tab.locator("#picture svg").count() == 1
+    for button in tab.locator("#picture nav button").all():
+        button.click()
+        check()
 
 
 @pytest.mark.slow
@@ -258,7 +346,7 @@ def test_a_loop_or_a_crash_costs_one_run():
 
 def test_the_command_serves_a_scene_of_ones_own(tmp_path):
     (tmp_path / "mine.toml").write_text(MINE, encoding="utf-8")
-    command = [sys.executable, "-m", "labkit", "present", "mine.toml", "--no-browser"]
+    command = [sys.executable, "-m", "labkit", "present", "mine.toml", "--no-browser", "--room"]
     with (
         subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process,
         requests.Session() as session,
@@ -268,7 +356,8 @@ def test_the_command_serves_a_scene_of_ones_own(tmp_path):
                 filter(None, (re.search(r"(http\S+)\?token=(\S+)", line) for line in process.stdout))
             ).groups()
             session.trust_env = False
-            scenes = session.get(f"{address}scenes", headers={"Authorization": f"Bearer {token}"}).json()["scenes"]
+            served = session.get(f"{address}scenes", headers={"Authorization": f"Bearer {token}"}).json()
+            assert served["room"]["url"].startswith("http://127.0.0.1:") and session.get(served["room"]["url"]).ok
         finally:
             process.terminate()
-    assert [each["title"] for each in scenes] == ["我的 <b>scene</b>", *SCENES]
+    assert [each["title"] for each in served["scenes"]] == ["我的 <b>scene</b>", *SCENES]

@@ -43,10 +43,10 @@ class Panel {
     this.spoken = make("p", { className: "spoken", ariaLive: "polite" });
     this.section = make("section", {},
       make("h3", {}, picture.question),
-      make("p", { className: "summary" }, picture.summary),
+      make("p", { className: "summary", part: "words" }, picture.summary),
       make("div", { className: "controls" }, ...this.movable.map((control) => this.widget(control))),
-      this.svg,
-      make("p", { className: "note" }, picture.note),
+      make("div", { className: "canvas", style: `--aspect:${picture.height / settings.width}` }, this.svg),
+      make("p", { className: "note", part: "words" }, picture.note),
       this.spoken);
     this.render();
   }
@@ -162,6 +162,8 @@ customElements.define(settings.tag, class extends HTMLElement {
     this.tab = number;
     this.tabs.forEach((tab, each) => (tab.ariaExpanded = each === number));
     this.panel = number < 0 ? null : (this.panels[number] ??= new Panel(this.pictures[number]));
-    if (this.panel) this.main.append(this.panel.section);
+    if (!this.panel) return;
+    this.main.append(this.panel.section);
+    this.dispatchEvent(new CustomEvent("tab", { bubbles: true, detail: this.panel.picture }));
   }
 });
