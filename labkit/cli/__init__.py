@@ -9,12 +9,13 @@ from typing import Annotated
 
 import typer
 
-from labkit.cli import check, course, data, demo, doctor, energy, lab, present, stream
+from labkit.cli import check, course, data, demo, doctor, energy, lab, present, run, stream
 from labkit.errors import LabkitError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("lab", context_settings={"allow_extra_args": True})(lab.lab)
 app.command("check")(check.check)
+app.command("run", cls=run.RunCommand)(run.run)
 app.command("demo")(demo.demo)
 app.command("present")(present.present)
 app.command("doctor")(doctor.doctor)
