@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from labkit.compiler import pipeline, verifier
 from labkit.compiler.cells import Cell
 from labkit.loading import load_cells
 from labkit.paths import course_files
@@ -77,3 +78,11 @@ def blocker():
         return tier.points, f"{tier.reason}\n{tier.advice}"
 
     return blocker
+
+
+@pytest.fixture
+def verified_ir():
+    """Checks the IR of every function that the test compiles."""
+    with pipeline.recording() as functions:
+        yield
+    assert [problem for function in functions for problem in verifier.violations(function)] == []

@@ -7,5 +7,7 @@ or ``exec``, follows no import, and keeps to the bounds in `limits`.
     module, live      what a global name means, in an answer or in a running program
     expressions, statements, joins, operators, library
                       syntax tree -> IR, through a `Builder` and a machine's `Dialect`
-    passes            IR -> IR
+    ssa               where paths meet, for this front end and for C's
+    passes, verifier  IR -> IR, and the check of its rules
+    language, wording what a kernel language gives
 """

@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from labkit.compiler import ir
+from labkit.compiler import graphs, ir
 
 
 def remove_unreachable_blocks(function: ir.Function) -> None:
-    pending = [function.blocks[0]]
-    reached = set(pending)
-    while pending:
-        for successor in pending.pop().successors:
-            if successor not in reached:
-                reached.add(successor)
-                pending.append(successor)
+    reached = set(graphs.reverse_postorder(function.blocks[0], lambda block: block.successors))
     function.blocks = [block for block in function.blocks if block in reached]
 
 

@@ -10,6 +10,8 @@ import pytest
 
 import labkit
 
+pytestmark = pytest.mark.usefixtures("verified_ir")
+
 LANGUAGE = Path(__file__).with_name("language.mlu")
 TYPES = ["bool", "char", "long", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
 LITERALS = "0 1 2 3 7 -1 100 255 0x7fff 65535 1u 0x80000000 2147483647 4294967295u 5l -9L 3ul 0xffffffffffffffff 'a'"

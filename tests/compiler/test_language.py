@@ -8,6 +8,8 @@ import pytest
 from labkit import CompileError, bang
 from labkit.compiler.types import Array, Scalar
 
+pytestmark = pytest.mark.usefixtures("verified_ir")
+
 
 def kernel(body):
     return "@bang.kernel\ndef k(out, h, n):\n    " + body.replace("\n", "\n    ")

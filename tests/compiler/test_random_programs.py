@@ -8,6 +8,8 @@ import pytest
 
 from labkit import bang
 
+pytestmark = pytest.mark.usefixtures("verified_ir")
+
 VARIABLES = {"i": ["a", "b", "c"], "h": ["p", "q"], "f": ["x", "y"]}
 ARRAYS = {"i": "ints", "h": "halves", "f": "floats"}
 CASTS = {"i": "int", "h": "np.float16", "f": "np.float32"}

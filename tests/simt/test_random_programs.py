@@ -11,7 +11,7 @@ import labkit
 from labkit import cuda
 from labkit.simt.options import RECONVERGENCES, SCHEDULERS
 
-pytestmark = pytest.mark.filterwarnings("ignore::labkit.KernelWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::labkit.KernelWarning"), pytest.mark.usefixtures("verified_ir")]
 
 BLOCKS, THREADS, SIZE = 2, 72, 37
 VARIABLES = "abcd"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from labkit.compiler import ir
+from labkit.compiler import graphs, ir
 from labkit.simt.backend import code, flow
 from labkit.simt.backend.costs import Pricing
 
@@ -41,7 +41,7 @@ def post_dominators(function: ir.Function) -> dict[ir.Block, ir.Block | None]:
     found: dict[ir.Block, ir.Block | None] = dict.fromkeys(function.blocks)
     for counted in (ends, [block for block in ends if not leaves_early(block)]):
         before[sink] = counted
-        for block, after in flow.immediate_dominators(sink, before.__getitem__).items():
+        for block, after in graphs.immediate_dominators(sink, before.__getitem__).items():
             found[block] = None if after is sink else after
     return found
 
