@@ -2,7 +2,7 @@
 
 import argparse
 
-from labkit import energy
+from labkit.labs import energy
 from labkit.models import yolo
 
 

@@ -3,7 +3,7 @@
 import statistics
 
 from labkit import cuda
-from labkit.library.polybench import WORKLOADS
+from labkit.labs.gpu_inside.polybench import WORKLOADS
 
 POLYBENCH = [name for name in WORKLOADS if name != "FC"]
 

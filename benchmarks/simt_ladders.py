@@ -10,8 +10,8 @@ import tomllib
 from pathlib import Path
 
 import labkit
-from labkit import tasks
-from labkit.marking.rubric import standard_rubrics
+from labkit import labs
+from labkit.marking.rubric import load_rubric
 from labkit.paths import course_files
 
 RECORDED = json.loads((Path(__file__).parent / "h100" / "ladders.json").read_text(encoding="utf-8"))["cases"]
@@ -19,9 +19,9 @@ RECORDED = json.loads((Path(__file__).parent / "h100" / "ladders.json").read_tex
 
 def main(*assignments: str) -> None:
     for assignment in assignments or ("sbc-simt", "nms-simt", "bmm-simt"):
-        task = tasks.find(assignment)
-        rubric = tomllib.loads(standard_rubrics(task)["strict"].read_text(encoding="utf-8"))
-        case = next(case for case in task.cases(tasks.PUBLIC_SEED) if case.timed)
+        task = labs.find(assignment)
+        rubric = tomllib.loads(load_rubric(task, "strict").text)
+        case = next(case for case in task.cases(labs.PUBLIC_SEED) if case.timed)
         inputs = case.make_inputs()
         print(f"\n{assignment:<9}{'simulated':>11}{'times':>8}{'limit':>7}{'instructions':>14}{'CPU s':>7}  real H100")
         for points, tier in rubric["tiers"].items():
@@ -34,7 +34,7 @@ def main(*assignments: str) -> None:
             rung = f"{assignment}/{points}/"
             real = [f"{each['cycles']:,} for {name[len(rung) :]}" for name, each in RECORDED.items() if rung in name]
             print(
-                f"{points:<9}{run.cycles:>11,}{run.cycles / rubric['reference_cycles']:>8.2f}{limit:>7}"
+                f"{points:<9}{run.cycles:>11,}{run.cycles / rubric['measured']['kernel_cycles']:>8.2f}{limit:>7}"
                 f"{instructions:>14,}{seconds:>7.1f}  {'; '.join(real)}"
             )
 

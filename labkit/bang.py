@@ -6,14 +6,15 @@ arguments. ``help(bang.cycle_sub)`` describes one, and docs/mlu.md lists them al
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from labkit import aliases
 from labkit.compiler import live, values
 from labkit.languages.bang import NAMES, WORDING, BangKernel
 from labkit.mlu.kernel import DeviceFunction, Kernel
 from labkit.mlu.runtime import DeviceArray, malloc, to_device
-from labkit.plugins.yolov3 import yolov3_detection_output
 from labkit.runtime.function import host
 from labkit.runtime.operator import Operator
 from labkit.runtime.queues import Notifier, Queue
@@ -29,11 +30,22 @@ def func(function: Callable[..., Any]) -> DeviceFunction:
     return DeviceFunction(live.define(function, WORDING))
 
 
-globals().update(NAMES)
-values.NAMESPACES[__name__].members["yolov3_detection_output"] = yolov3_detection_output
+class _OfALab(values.Builtin):
+    """An operator that a lab supplies under a name of this module. The lab is imported when it is first used."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self._real = f"bang.{name}", functools.partial(aliases.read, __name__, name)
+
+    lower = property(lambda self: self._real().lower)
+    __doc__ = property(lambda self: self._real().__doc__)
+
+
+_SUPPLIED = {name: _OfALab(name) for name in aliases.renamed_in(__name__)}
+globals().update(NAMES | _SUPPLIED)
+values.NAMESPACES[__name__].members.update(_SUPPLIED)
 
 __all__ = ["DeviceArray", "Notifier", "Operator", "Queue", "func", "host", "kernel", "malloc", "to_device"]
-__all__ += ["yolov3_detection_output", *NAMES]
+__all__ += [*_SUPPLIED, *NAMES]
 
 if TYPE_CHECKING:
 

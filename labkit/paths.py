@@ -7,13 +7,13 @@ from pathlib import Path
 
 import platformdirs
 
-_PACKAGE = Path(__file__).resolve().parent
+PACKAGE = Path(__file__).resolve().parent
 
 
 def course_files(name: str) -> Path:
     """The folder ``labs``, ``solutions``, ``grading`` or ``datasets``, in an installed wheel or a checkout."""
-    packaged = _PACKAGE / "_files"
-    return (packaged if packaged.is_dir() else _PACKAGE.parent) / name
+    packaged = PACKAGE / "_files"
+    return (packaged if packaged.is_dir() else PACKAGE.parent) / name
 
 
 def cache_dir() -> Path:

@@ -10,8 +10,8 @@ import argparse
 import labkit
 from labkit import graph
 from labkit.models import bert
+from labkit.models.bert.workbench import REFERENCE_QUANTISATION, BertWorkbench
 from labkit.paths import course_files
-from labkit.tasks.bert_workbench import REFERENCE_QUANTISATION, BertWorkbench
 
 
 def main() -> None:

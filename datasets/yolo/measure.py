@@ -12,7 +12,7 @@ import numpy as np
 from labkit.models.yolo import Detections, detection
 from labkit.models.yolo.detection import CONFIDENCE_THRESHOLD, MOST_BOXES, NMS_THRESHOLD
 from labkit.models.yolo.editions import scene_samples
-from labkit.tasks.yolo_workbench import YoloWorkbench
+from labkit.models.yolo.workbench import YoloWorkbench
 
 QUANTISATIONS = {
     "int8, the reference": ("", ""),

@@ -11,9 +11,6 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from labkit.errors import LabkitError
-from labkit.paths import course_files
-
 
 def check(
     assignment: Annotated[str, typer.Argument(help="Such as sbc-mlu.")],
@@ -22,12 +19,16 @@ def check(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Another model of the edition.")] = None,
     rubric: Annotated[str, typer.Option(help="textbook, strict, or the path of a .toml file.")] = "textbook",
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as one JSON object.")] = False,
+    course: Annotated[Path | None, typer.Option(metavar="DIR", help="The course that holds your own lab.")] = None,
 ) -> None:
     """Mark one answer, and say what the next tier needs. Exits with 0 whenever it can give a mark, even a mark of 0."""
     from labkit import marking
+    from labkit.marking import catalogue
+    from labkit.marking.rubric import standard_rubrics
 
-    if assignment not in marking.assignments() and assignment in (lab.name for lab in course_files("labs").glob("*")):
-        raise LabkitError(f"{assignment} is not marked. Its checks are in the notebook, one below each exercise.")
+    if root := course or catalogue.course_around(file):
+        catalogue.use_course(root.expanduser().resolve())
+    standard_rubrics(catalogue.find(assignment))  # A lesson with no mark is named before its file is read.
     if (inside := file / f"{assignment}.ipynb").is_file():
         file = inside
     if file.stem != assignment and {file.stem, assignment} <= {*marking.assignments()}:

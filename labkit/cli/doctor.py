@@ -72,12 +72,13 @@ def _packages() -> str:
 
 def _course_files() -> str:
     from labkit import marking
+    from labkit.marking.catalogue import shipped
 
     needed = [paths.course_files("datasets")]
-    needed += [paths.course_files("grading") / "rubrics" / name for name in marking.assignments()]
+    needed += [paths.course_files("grading") / "rubrics"]
     if paths.course_files("solutions").is_dir():  # A student's bundle has none, and only the labs released so far.
         needed += [paths.course_files("grading") / "nbgrader_config.py"]
-        needed += [paths.course_files("labs") / name / f"{name}.ipynb" for name in marking.assignments()]
+        needed += [files.notebook for files in shipped().values()]
     if missing := [str(path) for path in needed if not path.exists()]:
         raise LabkitError(f"Missing: {', '.join(missing)}\nRestore them, or install labkit again.")
     return f"{', '.join(marking.assignments())}, in {paths.course_files('labs').parent}"

@@ -18,8 +18,8 @@ def energy(
     table: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Your own table of energies.")] = None,
 ) -> None:
     """Show a network's size, its memory plan, and its modelled energy under each dataflow."""
-    from labkit import energy as model
-    from labkit import views
+    from labkit.labs import energy as model
+    from labkit.labs.energy.pictures import energies as drawn
     from labkit.views.page import byte_size
 
     array, energies = model.Array(rows, columns, buffer, buffer, buffer), model.read_table(table) if table else None
@@ -32,4 +32,4 @@ def energy(
         say(f"{name} activations: {byte_size(plan.peak)} planned, {byte_size(plan.keeping_everything)} with no reuse.")
     if macs:
         say(f"\nModelled energy for each multiply-add, on a {rows} x {columns} array:")
-        say("\n".join(views.energies(model.compare(built, array, energies)).picture().lines))
+        say("\n".join(drawn(model.compare(built, array, energies)).picture().lines))

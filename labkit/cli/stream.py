@@ -23,7 +23,7 @@ def model(
     model: Annotated[str | None, typer.Option(help="One of the full edition's, such as yolov3-tiny.")] = None,
 ) -> None:
     """Save YOLO in int8 as an offline model, with its class names beside it."""
-    from labkit.tasks.stream_supplies import save_model
+    from labkit.labs.stream.supplies import save_model
 
     with step("Quantising the model"):
         saved = save_model(path.expanduser(), answer and answer.expanduser(), edition, model)
@@ -36,7 +36,7 @@ def video(
     frames: Annotated[int, typer.Option(min=1, max=2000)] = 48,
 ) -> None:
     """Save a generated video of the shapes that the built-in model knows."""
-    from labkit.tasks.stream_supplies import save_video
+    from labkit.labs.stream.supplies import save_video
 
     if path.expanduser().exists():
         raise LabkitError(f"{path} exists already. Choose another name.")
@@ -55,8 +55,8 @@ def run(config: Annotated[Path, typer.Argument(metavar="PIPELINE.toml")]) -> Non
     infer.model = "yolo.offline"
     sink.path = "out.mp4"
     """
-    from labkit import stream
-    from labkit.stream.media import VIDEO_SUFFIXES
+    from labkit.labs import stream
+    from labkit.labs.stream.media import VIDEO_SUFFIXES
 
     if config.is_dir() or config.suffix.lower() in VIDEO_SUFFIXES:
         raise LabkitError(

@@ -16,6 +16,8 @@ from labkit import data, marking
 from labkit.course import lessons
 from labkit.course.course import Course
 from labkit.course.grading.terms import RUBRICS, course_rubric
+from labkit.marking import catalogue
+from labkit.marking.copies import own_lab_copy, rubric_copies
 from labkit.paths import course_files, data_dir
 
 MANUAL = ("language.md", "mlu.md", "simt.md", "c.md", "opencl.md", "timing.md", "gpu-timing.md")
@@ -75,7 +77,7 @@ def write_bundle(course: Course, target: Path, *, with_data: bool = False) -> No
 
 def _labs(course: Course) -> Iterator[tuple[str, Path]]:
     """The lessons that carry no mark, and whatever the course has released."""
-    for name in lessons.lesson_names():
+    for name in catalogue.shipped():
         if name not in marking.assignments():
             yield from _files(lessons.released_path(name).parent, name)
     for name in course.assignments():
@@ -93,10 +95,14 @@ def _wheel(course: Course, labs: dict[str, Path], version: str) -> bytes:
     """Made from the installed files, so that it needs no checkout, no build tool and no network."""
     files = dict(_files(Path(labkit.__file__).parent, "labkit"))
     files |= _files(course_files("datasets"), "labkit/_files/datasets")
-    files |= _files(course_files("grading") / RUBRICS, "labkit/_files/grading/rubrics")
-    files |= _files(course.root / RUBRICS, "labkit/_files/grading/rubrics")
     files |= {f"labkit/_files/labs/{name}": path for name, path in labs.items()}
     content = {name: path.read_bytes() for name, path in files.items()}
+    for name in sorted({*marking.assignments()} & {*catalogue.shipped()} | {lab.task for lab in course.labs()}):
+        lab = catalogue.find(name)
+        copies = {path.name: path.read_bytes() for path in (course.root / RUBRICS / name).glob("*.toml")}
+        copies = own_lab_copy(lab) | copies if lab.files.is_own else copies or rubric_copies(lab)
+        folder = f"{catalogue.BUNDLED}/{name}" if lab.files.is_own else f"grading/rubrics/{name}"
+        content |= {f"labkit/_files/{folder}/{path}": body for path, body in copies.items()}
 
     about, installed = f"labkit-{version}.dist-info", metadata.distribution("labkit")
     content[f"{about}/METADATA"] = (installed.read_text("METADATA") or "").partition("\n\n")[0].encode() + b"\n"

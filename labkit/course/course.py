@@ -22,6 +22,7 @@ from labkit.course.cells import MARK_CELL, examined_lab
 from labkit.course.grading.submission import SubmissionExporter
 from labkit.course.records import RECORDS, digest, keep, transaction
 from labkit.course.settings import SETTINGS_FILE, CourseError, Settings, read_settings
+from labkit.marking import catalogue
 
 CONFIG_FILE = "nbgrader_config.py"
 REPORTS = "reports"
@@ -54,6 +55,7 @@ class Course:
         self.root = checked_path(folder)
         if not (self.root / SETTINGS_FILE).is_file():
             raise CourseError(f"{self.root} is not a labkit course. {_way_to_a_course(self.root)}")
+        catalogue.use_course(self.root)
         self.config = _nbgrader_config(self.root)
         self.directory = self.selection()
         self._lock = filelock.FileLock(self.root / RECORDS / "lock", timeout=LOCK_WAIT_SECONDS)

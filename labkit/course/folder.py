@@ -8,14 +8,16 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from labkit import marking, tasks
+from labkit import marking
 from labkit.course import lessons
 from labkit.course.course import CONFIG_FILE, Course, checked_path
 from labkit.course.environment import child_environment, variable
 from labkit.course.grading.terms import RUBRICS, pin
-from labkit.course.records import keep, transaction
+from labkit.course.records import RECORDS, digest, keep, read_record, transaction, write_record, write_whole
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
-from labkit.marking.rubric import DEFAULT_RUBRIC, standard_rubrics
+from labkit.marking import catalogue
+from labkit.marking.copies import rubric_copies
+from labkit.marking.rubric import DEFAULT_RUBRIC
 from labkit.paths import course_files
 
 STANDARD_RUBRICS = (DEFAULT_RUBRIC, "strict")
@@ -30,10 +32,11 @@ def available_labs() -> list[str]:
 def create_course(
     folder: str | Path, labs: Sequence[str] = (), rubric: str = DEFAULT_RUBRIC, edition: str = "builtin"
 ) -> Course:
-    """Make a course of these labs, or of all, in a new or empty folder, with a new secret seed."""
+    """Make a course of these labs, or of all that labkit ships, in a new or empty folder, with a new secret seed."""
     root = checked_path(folder)
-    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+    if root.exists() and (not root.is_dir() or any(path.name != "labs" for path in root.iterdir())):
         raise CourseError(f"{root} already exists and is not an empty folder. Name a new one.")
+    catalogue.use_course(root)
     for what, given, choices in [
         ("rubric", rubric, STANDARD_RUBRICS),
         ("edition", edition, EDITIONS),
@@ -41,10 +44,11 @@ def create_course(
     ]:
         if given not in choices:
             raise CourseError(f"There is no {what} {given!r}. The choices are {', '.join(choices)}.")
+    shipped = [name for name in available_labs() if name in catalogue.shipped()]
     with transaction():
         names = ("submitted", "source", RUBRICS, CONFIG_FILE, SETTINGS_FILE, SEED_FILE, ".gitignore", "gradebook.db")
         keep(*(root / name for name in names))
-        return fill_course(root, list(dict.fromkeys(labs)) or available_labs(), Settings(rubric, edition))
+        return fill_course(root, list(dict.fromkeys(labs)) or shipped, Settings(rubric, edition))
 
 
 def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
@@ -70,14 +74,30 @@ def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
 
 
 def add_lab(course: Course, name: str, settings: Settings) -> None:
-    """Give the course its own copies of a lab's notebook and rubrics, and pin the lab's model."""
-    text = lessons.notebook_text(lessons.source_notebook(lessons.master_path(name)))
-    source = course.folder("source", name)
-    keep(source, course.root / RUBRICS / name)
+    """Give the course its own copies of a lab's notebook and rubrics, and pin the lab's model.
+
+    A lab in the course's labs/ keeps its rubrics there, and its notebook follows its lesson.py.
+    """
+    lab, source = catalogue.find(name), course.folder("source", name) / f"{name}.ipynb"
+    text = lessons.notebook_text(lessons.source_notebook(lab.files.lesson, name))
     pin(course.root, name, settings)
-    if not (course.root / RUBRICS / name).exists():
-        (course.root / RUBRICS / name).mkdir(parents=True)
-        for path in standard_rubrics(tasks.find(name)).values():
-            shutil.copyfile(path, course.root / RUBRICS / name / path.name)
-    source.mkdir(parents=True)
-    (source / f"{name}.ipynb").write_text(text, encoding="utf-8", newline="\n")
+    if is_in_the_course(course, name):
+        record = course.root / RECORDS / "lessons" / f"{name}.json"
+        written = read_record(record).get("digest")
+        if source.is_file() and digest(source.read_text(encoding="utf-8")) not in (written, digest(text)):
+            if digest(text) == written:
+                return  # Only the notebook was edited.
+            raise CourseError(
+                f"Both {source} and {lab.files.lesson} were edited. Keep your changes in the second, and delete "
+                "the first."
+            )
+        write_record(record, {"digest": digest(text)})
+    elif not (course.root / RUBRICS / name).exists():
+        for file, content in rubric_copies(lab).items():
+            write_whole(course.root / RUBRICS / name / file, content)
+    write_whole(source, text.encode())
+
+
+def is_in_the_course(course: Course, name: str) -> bool:
+    files = catalogue.located().get(name)
+    return files is not None and files.code.is_relative_to(course.root / "labs")

@@ -1,6 +1,7 @@
 """From a master notebook to the instructor's source notebook, and from that to the one that students get.
 
-``python -m labkit.course.lessons [NAME ...]`` writes those labs, or all of labs/, again from solutions/.
+``python -m labkit.course.lessons [NAME ...]`` writes those labs, or all of labs/, again from solutions/, and the
+table of the course map.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from nbgrader import preprocessors, utils
 
 from labkit.course.cells import KERNELSPEC, MARK_CELL, QUESTION_SUFFIX, examined_lab, grade_id, is_prose_answer
 from labkit.errors import LabkitError
+from labkit.marking import catalogue, course_map
 from labkit.marking.reading import STUB
 from labkit.paths import course_files
 from labkit.text import read_text
@@ -86,19 +88,20 @@ def without_magics(source: str) -> str:
 
 def lesson_names() -> list[str]:
     """Every lesson that has a master, graded or not."""
-    return sorted(folder.name for folder in course_files("solutions").iterdir() if master_path(folder.name).is_file())
+    return sorted(name for name, files in catalogue.located().items() if files.lesson.is_file())
 
 
 def master_path(name: str) -> Path:
-    return course_files("solutions") / name / f"{name}.py"
+    return catalogue.files_of(name).lesson
 
 
 def released_path(name: str) -> Path:
-    return course_files("labs") / name / f"{name}.ipynb"
+    return catalogue.files_of(name).notebook
 
 
-def source_notebook(master: Path) -> NotebookNode:
+def source_notebook(master: Path, name: str = "") -> NotebookNode:
     """The master as an nbgrader source notebook, with its solutions and hidden tests."""
+    name = name or master.stem
     cells = jupytext.reads(read_text(master, LARGEST_MASTER_BYTES), fmt="py:percent").cells
     for question, answer in pairwise(cells):
         # The gradebook keeps only cells with an id, and a written answer is marked beside its question.
@@ -109,13 +112,13 @@ def source_notebook(master: Path) -> NotebookNode:
             cell.metadata.pop(key, None)
         if "incorrectly_encoded_metadata" in cell.metadata or "nbgrader" in cell.metadata.get("title", ""):
             raise LessonError(f"The metadata of cell {number} of {master} is not valid JSON.")
-        if grade_id(cell) == MARK_CELL and (lab := examined_lab(cell.source)) not in (None, master.stem):
-            raise LessonError(f"The mark cell of {master} would mark it as {lab}. Write {master.stem} there instead.")
+        if grade_id(cell) == MARK_CELL and (lab := examined_lab(cell.source)) not in (None, name):
+            raise LessonError(f"The mark cell of {master} would mark it as {lab}. Write {name} there instead.")
         if "nbgrader" in cell.metadata:
             cell.metadata.nbgrader = {**_UNSET_FLAGS, **cell.metadata.nbgrader}
         cell.id = grade_id(cell) or f"cell-{number}"
     # No jupytext metadata is kept: a paired .py file would put the solutions beside the notebook, and be released.
-    metadata = {"kernelspec": KERNELSPEC, "language_info": {"name": "python"}, "labkit": {"lesson": master.stem}}
+    metadata = {"kernelspec": KERNELSPEC, "language_info": {"name": "python"}, "labkit": {"lesson": name}}
     return nbformat.from_dict({"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells})
 
 
@@ -144,18 +147,26 @@ def notebook_text(notebook: NotebookNode) -> str:
 
 def released_text(name: str) -> str:
     """What labs/NAME/NAME.ipynb must hold."""
-    return notebook_text(released_notebook(source_notebook(master_path(name))))
+    return notebook_text(released_notebook(source_notebook(master_path(name), name)))
 
 
 def write_labs(names: Sequence[str] = ()) -> None:
-    known = lesson_names()
+    known = sorted(catalogue.shipped())
     if unknown := [name for name in names if name not in known]:
-        raise LessonError(f"There is no master {master_path(unknown[0])}. The lessons are {', '.join(known)}.")
+        raise LessonError(f"There is no lesson {unknown[0]}. The lessons are {', '.join(known)}.")
     for name in names or known:
         text, path = released_text(name), released_path(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", newline="\n")
         print(f"Wrote {path}")
+    if (page := course_files("docs") / "course-map.md").is_file():
+        page.write_text(course_map_text(page.read_text(encoding="utf-8")), encoding="utf-8", newline="\n")
+
+
+def course_map_text(page: str) -> str:
+    """The page, with its table of weeks made again from the labs."""
+    lines = course_map.table(course_map.in_order(catalogue.shipped()))
+    return re.sub(r"(?m)^\| week .*\n(\|.*\n)+", lambda _: "\n".join([*lines, ""]), page)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from labkit.course.intake import exchange
 from labkit.course.records import keep
 from labkit.course.settings import CourseError, read_seed
 
-_SECRET_REGION = re.compile(rb"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)|use_hidden_cases")
+SECRET_REGION = re.compile(rb"(BEGIN|END) (SOLUTION|HIDDEN TESTS|MARK SCHEME)|use_hidden_cases")
 
 
 def release(
@@ -27,11 +27,15 @@ def release(
     with course.writing():
         if not re.fullmatch(r"\w[\w .-]*", assignment) or not course.folder("source", assignment).is_dir():
             if assignment not in folder.available_labs():
+                if folder.is_in_the_course(course, assignment):
+                    raise CourseError(f"labs/{assignment} lacks lesson.py or a rubric. See: labkit course verify")
                 if assignment in lessons.lesson_names():
                     raise CourseError(f"{assignment} has no mark, so it is not released. Every --bundle holds it.")
                 own = (path.name for path in course.folder("source", "").glob("*") if path.is_dir())
                 known = ", ".join(sorted({*folder.available_labs(), *own}))
                 raise CourseError(f"There is no assignment {assignment!r}. The choices are {known}.")
+            folder.add_lab(course, assignment, course.settings(assignment))
+        elif folder.is_in_the_course(course, assignment):
             folder.add_lab(course, assignment, course.settings(assignment))
         released = course.folder("release", assignment)
         keep(released)
@@ -56,6 +60,6 @@ def _require_no_secrets(course: Course, released: Path) -> None:
     seed = read_seed(course.root).encode()
     for path in sorted(released.rglob("*")):
         data = path.read_bytes() if path.is_file() else b""
-        if seed in data or _SECRET_REGION.search(data):
+        if seed in data or SECRET_REGION.search(data):
             what = "the secret seed" if seed in data else "a solution or a hidden test"
             raise CourseError(f"Nothing was released: {path.relative_to(released)} holds {what}. Move it from source/.")

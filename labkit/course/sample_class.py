@@ -15,6 +15,7 @@ from labkit.course.cells import is_answer, is_prose_answer
 from labkit.course.folder import available_labs
 from labkit.course.lessons import released_path, without_magics
 from labkit.course.settings import CourseError
+from labkit.marking.catalogue import files_of
 from labkit.paths import course_files
 
 SAMPLE_CLASS_VERSION = 1
@@ -52,7 +53,7 @@ class SampleSubmission:
 
 
 def _ladder_path(assignment: str, points: int | None) -> Path:
-    return course_files("solutions") / "ladder" / assignment / f"{points}.py"
+    return files_of(assignment).answers / f"{points}.py"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def sample_class() -> SampleClass:
     table = tomllib.loads(path.read_text(encoding="utf-8"))
     if table["version"] > SAMPLE_CLASS_VERSION:
         raise CourseError(f"{path} has version {table['version']}, which needs a newer labkit.")
-    submissions = [SampleSubmission(**entry) for entry in table["submissions"]]
+    submissions = [SampleSubmission(**entry) for entry in table["submissions"] if entry["assignment"] in labs]
     listed = {submission.assignment for submission in submissions}
     for name in labs:
         if name not in listed and released_path(name).is_file() and _ladder_path(name, 100).is_file():

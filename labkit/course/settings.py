@@ -54,7 +54,7 @@ def read_settings(course: Path, assignment: str) -> Settings:
     if not isinstance(exceptions, dict) or not all(isinstance(entry, dict) for entry in exceptions.values()):
         raise CourseError(f"In {path}, each assignment's settings go under a heading such as [assignments.sbc-mlu].")
     for name in exceptions:
-        if not (course / "source" / name).is_dir():
+        if not any((course / folder / name).is_dir() for folder in ("source", "labs")):
             raise CourseError(f"{path} has settings for {name!r}, but source/ holds no such assignment.")
     given = _FORMAT.parse(Settings, table | exceptions.get(assignment, {}), path)
     if not given.rubric.lower().endswith(".toml"):

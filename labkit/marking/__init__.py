@@ -1,9 +1,10 @@
 """Marks an answer against a rubric, without running any of the student's Python."""
 
+from labkit.marking.catalogue import assignments
 from labkit.marking.marker import Examination, check, examine, mark
+from labkit.marking.measures import PUBLIC_SEED
 from labkit.marking.reading import read_answer
 from labkit.marking.report import Figure, Report, StepReport, Tier
-from labkit.tasks import PUBLIC_SEED, assignments
 
 __all__ = [
     "PUBLIC_SEED",

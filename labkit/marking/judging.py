@@ -4,28 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from labkit.marking.attempt import Attempt
+from labkit.marking.measures import NOT_STARTED, AnswerError, CaseResult, Measure
 from labkit.marking.report import Tier
 from labkit.marking.rubric import Condition, Rubric, TierRule
-from labkit.tasks.common.task import NOT_STARTED, AnswerError, Attempt, CaseResult, Measure, Task
+from labkit.marking.verdict import Verdict
 
 NOTHING_YET = "There is nothing to mark yet, which is where everyone starts. The first line says how to begin."
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """The outcome of one condition, or of several taken together."""
-
-    held: bool
-    reason: str
-    advice: str = ""
-    fault: str | None = None
-    too_many_cycles: bool = False
-
-
-@dataclass(frozen=True)
 class Judgement:
-    """The outcome of a whole rubric."""
+    """The verdicts on a whole rubric."""
 
     score: int
     summary: str
@@ -37,21 +29,21 @@ def judge(rubric: Rubric, attempt: Attempt) -> Judgement:
     """The mark is the highest tier that holds along with all below it, or the sum of the parts that hold."""
     if rubric.tiers[0].title:
         return _judge_parts(rubric, attempt)
-    first = _judge_conditions(rubric.tiers[0].conditions, attempt)
-    if not first.held:
+    first = _judge_rule(rubric.tiers[0], attempt)
+    if not first:
         return _below_the_first_tier(rubric, attempt, first)
 
     tiers: list[Tier] = []
     blocking: TierRule | None = None
     fault = None
     for rule in rubric.tiers:
-        verdict = _judge_conditions(rule.conditions, attempt)
+        verdict = _judge_rule(rule, attempt)
         if blocking is not None:
             reason = _needs(rule) if verdict.fault else verdict.reason
-            if verdict.held:
+            if verdict:
                 reason += f"\nThis holds already, and counts once {blocking.points} does."
             tiers.append(Tier(rule.points, False, reason, reached=False))
-        elif verdict.held:
+        elif verdict:
             tiers.append(Tier(rule.points, True, verdict.reason))
         else:
             blocking, fault = rule, verdict.fault
@@ -63,9 +55,9 @@ def judge(rubric: Rubric, attempt: Attempt) -> Judgement:
 
 
 def _judge_parts(rubric: Rubric, attempt: Attempt) -> Judgement:
-    verdicts = [_judge_conditions(rule.conditions, attempt) for rule in rubric.tiers]
+    verdicts = [_judge_rule(rule, attempt) for rule in rubric.tiers]
     parts = tuple(
-        replace(Tier(rule.points, True, verdict.reason) if verdict.held else _failed(rule, verdict), title=rule.title)
+        replace(Tier(rule.points, True, verdict.reason) if verdict else _failed(rule, verdict), title=rule.title)
         for rule, verdict in zip(rubric.tiers, verdicts, strict=True)
     )
     score, done = sum(part.points for part in parts if part.passed), sum(part.passed for part in parts)
@@ -76,25 +68,21 @@ def _judge_parts(rubric: Rubric, attempt: Attempt) -> Judgement:
     return Judgement(score, "Every part holds. Well done." if done == len(parts) else summary, parts, fault)
 
 
-def judge_step(task: Task, step: str, rubric: Rubric, attempt: Attempt) -> Verdict:
+def judge_step(step: str, rubric: Rubric, attempt: Attempt) -> Verdict:
     """Hold each of a step's measures to what the lowest tier that names it needs. A yes or no must be yes."""
     conditions: list[Condition] = []
-    for name in task.steps[step]:
+    for name in attempt.lab.steps[step]:
         by_tier = ([found for found in rule.conditions if found.measure.name == name] for rule in rubric.tiers)
-        measure = task.measures[name]
+        measure = attempt.lab.measures[name]
         conditions += next(filter(None, by_tier), [Condition(measure)] if measure.unit == "yes or no" else [])
-    return _judge_conditions(conditions, attempt)
+    return _judge_rule(TierRule(0, tuple(conditions), hint=""), attempt)
 
 
 def failing_cases(rubric: Rubric, attempt: Attempt) -> list[int]:
     """The places of the test cases that miss a condition of the lowest tier that any of them misses."""
-    try:
-        cases = attempt.cases()
-    except AnswerError:
-        return []
+    cases = attempt.cases()
     for rule in rubric.tiers:
-        per_case = [condition for condition in rule.conditions if condition.measure.per_case]
-        if failing := [index for index, case in enumerate(cases) if not _passes(case, per_case)]:
+        if failing := [index for index, case in enumerate(cases) if not _passes(case, rule.conditions)]:
             return failing
     return []
 
@@ -105,52 +93,47 @@ def _below_the_first_tier(rubric: Rubric, attempt: Attempt, verdict: Verdict) ->
     if verdict.fault == NOT_STARTED:
         return Judgement(0, NOTHING_YET, tiers, verdict.fault)
     try:
-        cases = [case for case in attempt.cases() if case.earns_credit]
+        cases = [case for case in attempt.cases(*_names(first.conditions)) if case.earns_credit]
     except AnswerError:
         return Judgement(0, "The answer could not be run. The first line says why.", tiers, verdict.fault)
-    per_case = [condition for condition in first.conditions if condition.measure.per_case]
-    passed = sum(_passes(case, per_case) for case in cases)
+    passed = sum(_passes(case, first.conditions) for case in cases)
     summary = (
         f"Below {first.points}, the mark is the share of the test cases passed, out of {rubric.partial_credit}: "
         f"here {passed} of {len(cases)}."
     )
-    return Judgement(rubric.partial_credit * passed // len(cases), summary, tiers, verdict.fault)
+    return Judgement(rubric.partial_credit * passed // max(len(cases), 1), summary, tiers, verdict.fault)
 
 
 def _failed(rule: TierRule, verdict: Verdict) -> Tier:
-    hint = rule.hint if verdict.too_many_cycles else ""
-    return Tier(rule.points, False, verdict.reason, f"{verdict.advice}\n{hint}".strip("\n"))
+    return Tier(rule.points, False, verdict.reason, verdict.detail)
 
 
-def _judge_conditions(conditions: Sequence[Condition], attempt: Attempt) -> Verdict:
-    """All the reasons if all hold, and otherwise only those of the conditions that fail."""
-    per_case = [condition for condition in conditions if condition.measure.per_case]
-    verdicts = []
+def _names(conditions: Sequence[Condition]) -> list[str]:
+    return [condition.measure.name for condition in conditions]
+
+
+def _judge_rule(rule: TierRule, attempt: Attempt) -> Verdict:
+    """All the reasons if all its conditions hold, and otherwise only those of the conditions that fail."""
+    per_case = [condition for condition in rule.conditions if condition.measure.per_case]
+    verdicts, hint = [], ""
     try:
         if per_case:
-            verdicts.append(_judge_cases(per_case, attempt.cases()))
+            verdicts.append(_judge_cases(per_case, attempt.cases(*_names(per_case))))
         # The speed of a wrong kernel is of no interest.
-        if all(verdict.held for verdict in verdicts):
-            for condition in conditions:
-                if not condition.measure.per_case:
-                    verdicts.append(_judge_reading(condition, attempt))
+        for condition in (each for each in rule.conditions if each not in per_case) if all(verdicts) else ():
+            reading = attempt.read(condition.measure.name)
+            status: Any = "passed" if condition.holds(reading.value) else "not yet"
+            verdicts.append(Verdict(status, _statement(condition, reading.value), reading.advice))
+            hint = rule.hint if not verdicts[-1] and condition.measure.unit == "cycles" else hint
     except AnswerError as error:
-        verdicts.append(Verdict(False, error.headline, error.detail, error.kind))
-    failed = [verdict for verdict in verdicts if not verdict.held]
+        verdicts.append(Verdict.of(error))
+    failed = [verdict for verdict in verdicts if not verdict]
     return Verdict(
-        held=not failed,
-        reason="\n".join(verdict.reason for verdict in failed or verdicts),
-        advice="\n".join(dict.fromkeys(verdict.advice for verdict in failed if verdict.advice)),
+        "not yet" if failed else "passed",
+        "\n".join(verdict.reason for verdict in failed or verdicts),
+        "\n".join(filter(None, dict.fromkeys([*(verdict.detail for verdict in failed), hint]))),
         fault=next((verdict.fault for verdict in failed if verdict.fault), None),
-        too_many_cycles=any(verdict.too_many_cycles for verdict in failed),
     )
-
-
-def _judge_reading(condition: Condition, attempt: Attempt) -> Verdict:
-    reading = attempt.read(condition.measure.name)
-    held = condition.holds(reading.value)
-    slow = not held and condition.measure.unit == "cycles"
-    return Verdict(held, _statement(condition, reading.value), reading.advice, too_many_cycles=slow)
 
 
 def _judge_cases(conditions: Sequence[Condition], cases: Sequence[CaseResult]) -> Verdict:
@@ -160,25 +143,24 @@ def _judge_cases(conditions: Sequence[Condition], cases: Sequence[CaseResult]) -
         for condition in conditions:
             worst = max if condition.comparison in ("at_most", "under") else min
             lines.append(_statement(condition, worst(case.readings[condition.measure.name].value for case in cases)))
-        return Verdict(True, "\n".join(lines))
+        return Verdict("passed", "\n".join(lines))
 
     case = failing[0]
     count = f"{len(cases) - len(failing)} of {len(cases)} test cases pass. The first to fail is {case.title}."
     if case.fault:
-        return Verdict(False, f"{count}\n{case.fault.headline}", case.fault.detail, case.fault.kind)
+        return Verdict("not yet", f"{count}\n{case.fault.headline}".strip(), case.fault.detail, fault=case.fault.kind)
     readings = [(condition, case.readings[condition.measure.name]) for condition in conditions]
     missed = [(condition, reading) for condition, reading in readings if not condition.holds(reading.value)]
     return Verdict(
-        False,
+        "not yet",
         "\n".join([count, *(_statement(condition, reading.value) for condition, reading in missed)]),
         "\n".join(dict.fromkeys(reading.advice for _, reading in missed)),
     )
 
 
 def _passes(case: CaseResult, conditions: Sequence[Condition]) -> bool:
-    return case.fault is None and all(
-        condition.holds(case.readings[condition.measure.name].value) for condition in conditions
-    )
+    own = (each for each in conditions if each.measure.per_case and each.measure.name in case.readings)
+    return case.fault is None and all(each.holds(case.readings[each.measure.name].value) for each in own)
 
 
 def _statement(condition: Condition, value: float) -> str:

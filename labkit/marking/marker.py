@@ -9,19 +9,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
-from labkit import tasks
-from labkit.errors import CompileError, LabkitError
+from labkit.compiler.cells import Cell, session_cells
+from labkit.display import running_shell
+from labkit.errors import LabkitError
+from labkit.marking.attempt import Attempt
+from labkit.marking.catalogue import find
 from labkit.marking.judging import failing_cases, judge, judge_step
+from labkit.marking.lab import Lab
+from labkit.marking.measures import PUBLIC_SEED, Conditions
 from labkit.marking.reading import read_answer
 from labkit.marking.report import Figure, Report, StepReport
 from labkit.marking.rubric import DEFAULT_RUBRIC, Rubric, load_rubric, standard_rubrics
-from labkit.runtime import devices
-from labkit.tasks.common.task import PUBLIC_SEED, AnswerError, Attempt, Conditions, Findings, Task
-
-if TYPE_CHECKING:
-    from labkit.compiler.cells import Cell
 
 Progress = Callable[[str], None]
 
@@ -38,13 +38,13 @@ class Examination:
         return failing_cases(self.rubric, self.attempt)
 
 
-def mark(assignment: str, cells: Sequence[Cell], **terms: Any) -> Report:
+def mark(assignment: str | Lab, cells: Sequence[Cell], **terms: Any) -> Report:
     """Mark the answer in `cells`, on the terms that `examine` takes."""
     return examine(assignment, cells, **terms).report
 
 
 def examine(
-    assignment: str,
+    assignment: str | Lab,
     cells: Sequence[Cell],
     *,
     edition: str = "builtin",
@@ -58,17 +58,17 @@ def examine(
     Whatever is wrong with the answer ends up in the report. A LabkitError means that the installation, the data
     or the rubric is at fault, and that no mark could be given.
     """
-    task = tasks.find(assignment)
-    chosen = load_rubric(task, rubric)
-    rubrics = {chosen.name: chosen} | {name: load_rubric(task, name) for name in standard_rubrics(task)}
-    material = task.material(edition, model)  # first, so that missing data is an error even for an empty answer
+    lab = find(assignment)
+    chosen = load_rubric(lab, rubric)
+    rubrics = {chosen.name: chosen} | {name: load_rubric(lab, name) for name in standard_rubrics(lab)}
+    material = lab.material(edition, model)  # first, so that missing data is an error even for an empty answer
 
     attempts: dict[Conditions, Attempt] = {}
 
     def attempt_under(rules: Rubric) -> Attempt:
         conditions = Conditions(edition, rules.device, rules.step_limit, seed, progress or _silent, model)
         if conditions not in attempts:
-            attempts[conditions] = attempt_at(task, cells, conditions)
+            attempts[conditions] = lab.attempt(cells, conditions)
         return attempts[conditions]
 
     judgements = {name: judge(rules, attempt_under(rules)) for name, rules in rubrics.items()}
@@ -78,7 +78,7 @@ def examine(
         for name in (name for name, other in judgements.items() if other.score < judgement.score):
             summary += f" The {name} rubric asks for more: check with it to see what."
     report = Report(
-        assignment=task.name,
+        assignment=lab.name,
         score=judgement.score,
         rubric=chosen.name,
         marks={name: each.score for name, each in judgements.items()},
@@ -91,7 +91,7 @@ def examine(
         labkit_version=metadata.version("labkit"),
         answer_hash=answer_digest(cells),
         rubric_hash=chosen.digest,
-        device_hash=_device_digest(chosen.device),
+        device_hash=_digest({row.name: row.value for row in lab.table(chosen.device).parameters()}),
         latency_ms=findings.latency_ms,
         kernel_ms=findings.kernel_ms,
         accuracy=findings.accuracy,
@@ -128,54 +128,25 @@ def check(
 
     With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
     """
-    from labkit.compiler.cells import session_cells
-    from labkit.display import running_shell
-
-    task = tasks.find(assignment)
-    if step is not None and step not in task.steps:
-        raise LabkitError(f"{task.name} has no step {step!r}. Its steps are {', '.join(task.steps)}.")
+    lab = find(assignment)
+    if step is not None and step not in lab.steps:
+        raise LabkitError(f"{lab.name} has no step {step!r}. Its steps are {', '.join(lab.steps)}.")
     if file is None and running_shell() is None:
         raise LabkitError("Outside a notebook there are no cells to check. Name the file that holds the answer.")
     cells = session_cells() if file is None else read_answer(assignment, file)
     with _progress_line(running_shell()) as progress:
         if step is None:
             return mark(assignment, cells, edition=edition, model=model, rubric=rubric, progress=progress)
-        rules = load_rubric(task, rubric)
+        rules = load_rubric(lab, rubric)
         conditions = Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, progress, model)
-        return _check_step(task, attempt_at(task, cells, conditions), step, rules)
+        return _check_step(lab.attempt(cells, conditions), step, rules)
 
 
-def _check_step(task: Task, attempt: Attempt, step: str, rules: Rubric) -> StepReport:
-    verdict = judge_step(task, step, rules, attempt)
+def _check_step(attempt: Attempt, step: str, rules: Rubric) -> StepReport:
+    verdict = judge_step(step, rules, attempt)
     findings = attempt.findings()
     figures = tuple(Figure(*figure) for figure in findings.figures)
-    return StepReport(task.name, step, verdict.held, verdict.reason, verdict.advice, figures, findings.notes)
-
-
-def attempt_at(task: Task, cells: Sequence[Cell], conditions: Conditions) -> Attempt:
-    from labkit.loading import load_cells  # the engine is slow to import, and reading a stored report needs none of it
-
-    try:
-        answer = load_cells(list(cells))
-    except CompileError as error:
-        return _Unreadable(AnswerError("compile", "The answer cannot be read.", str(error)))
-    return task.attempt(answer, conditions)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Unreadable(Attempt):
-    """An answer past one of the compiler's limits, of which nothing can be measured."""
-
-    error: AnswerError
-
-    def cases(self) -> NoReturn:
-        raise self.error
-
-    def read(self, measure: str) -> NoReturn:
-        raise self.error
-
-    def findings(self) -> Findings:
-        return Findings()
+    return StepReport(attempt.lab.name, step, bool(verdict), verdict.reason, verdict.detail, figures, findings.notes)
 
 
 @contextmanager
@@ -199,11 +170,6 @@ def _silent(stage: str) -> None:
 
 def answer_digest(cells: Sequence[Cell]) -> str:
     return _digest([cell.text for cell in cells])
-
-
-def _device_digest(name: str) -> str:
-    with devices.device(name) as table:
-        return _digest({row.name: row.value for row in table.parameters()})
 
 
 def _digest(value: object) -> str:

@@ -16,8 +16,8 @@ from pathlib import Path
 from labkit.compiler import limits, syntax
 from labkit.compiler.cells import Cell, files_beside, read_cells
 from labkit.errors import CompileError
+from labkit.marking.catalogue import located
 from labkit.marking.notebooks import LARGEST_SCRIPT_BYTES, SavedCell, parses, read_notebook, script_cells
-from labkit.paths import course_files
 from labkit.text import read_text
 
 ANSWER_NAMES = ("OPERATOR", "QUANTISATION", "GRAPH_EDIT", "SESSION")
@@ -48,11 +48,14 @@ def read_answer(assignment: str, path: str | Path) -> list[Cell]:
     return [*code, *files_beside(path, code)]
 
 
-@functools.cache
 def _lesson(assignment: str) -> frozenset[str]:
     """The text of each cell of the released notebook."""
-    path = course_files("labs") / assignment / f"{assignment}.ipynb"
-    return frozenset(cell.text.strip() for cell in read_notebook(path)) if path.is_file() else frozenset()
+    files = located().get(assignment)
+    return (
+        frozenset(cell.text.strip() for cell in read_notebook(files.notebook))
+        if files and files.notebook.is_file()
+        else frozenset()
+    )
 
 
 @dataclass(frozen=True)

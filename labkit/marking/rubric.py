@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import difflib
 import hashlib
 import json
 import math
 import operator
-import tomllib
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import MISSING, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from labkit.errors import LabkitError
-from labkit.paths import course_files
+from labkit.marking.exercise import Exercise
+from labkit.marking.lab import Lab
+from labkit.marking.measures import Measure
+from labkit.marking.reference import reference_cycles
 from labkit.runtime import devices
-from labkit.tasks.common.task import Measure, Task
+from labkit.settings_file import Format, setting
 from labkit.text import read_text
 
 RUBRIC_VERSION = 1
@@ -31,13 +33,52 @@ COMPARISONS: Mapping[str, Callable[[float, float], bool]] = {
     "over": operator.gt,
 }
 TIMES_REFERENCE = "times_reference"
-"""At most this multiple of the rubric's ``reference_cycles``."""
-
-_SETTINGS = ("version", "assignment", "device", "step_limit", "partial_credit", "reference_cycles", "tiers", "parts")
+"""At most this multiple of the best answer's cycles."""
 
 
 class RubricError(LabkitError):
     """A rubric is missing or cannot be understood."""
+
+
+_FORMAT = Format(
+    RUBRIC_VERSION,
+    RubricError,
+    not_toml="{cause}",
+    no_version="version is missing, or is no whole number. Start the file with: version = {version}",
+    newer="it has version {found}, and this labkit reads up to {version}. Upgrade labkit.",
+    unknown="there is no {where} {key}.{hint} The choices are {known}.",
+    missing="there are no {key}. Give them as in {key} = 20.",
+    wrong="{key} is {value}, but it must be {wanted}.",
+)
+
+
+def _whole(default: Any, lowest: int, highest: int) -> Any:
+    wanted = f"a whole number from {lowest:,} to {highest:,}, with no quotes"
+    return setting(wanted, default, ge=lowest, le=highest, multiple_of=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings:
+    """The top of a rubric's file."""
+
+    version: float
+    assignment: str = ""
+    device: str = ""
+    step_limit: float = _whole(100_000_000, 1, devices.DEFAULT_STEP_LIMIT)
+    partial_credit: float | None = _whole(None, 0, FULL_MARKS)
+    reference_cycles: float | None = _whole(None, 1, 10**15)
+    """For every measure of cycles, in place of the best answer's."""
+    measured: dict[str, int] | None = setting("a table of whole numbers. Delete it, and labkit measures them", None)
+    """The best answer's cycles by measure, which labkit adds to the copies that it makes."""
+    tiers: dict[str, Any] | None = setting("tables such as [tiers.60]", None)
+    parts: dict[str, Any] | None = setting("tables such as [parts.NAME]", None)
+
+
+@dataclass(frozen=True)
+class _Part:
+    points: float = _whole(MISSING, 1, FULL_MARKS)
+    title: str = ""
+    hint: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,26 +120,31 @@ class Rubric:
     digest: str
     """SHA-256 of what the file says, whatever its comments, layout or encoding."""
     text: str = field(default="", compare=False, repr=False)
+    """With the reference cycles written in, so that a copy needs no answer and outlasts a change of the best one."""
 
 
-def standard_rubrics(task: Task) -> dict[str, Path]:
+def standard_rubrics(lab: Lab) -> dict[str, Path]:
     """The files of the rubrics that come with a lab, by name, with the default first."""
-    folder = course_files("grading") / "rubrics" / task.name
-    files = sorted(folder.glob("*.toml"), key=lambda file: (file.stem != DEFAULT_RUBRIC, file.stem))
+    files = sorted(lab.files.rubrics.glob("*.toml"), key=lambda file: (file.stem != DEFAULT_RUBRIC, file.stem))
+    if not lab.exercises:
+        raise RubricError(f"{lab.name} is not marked. Its checks are in the notebook, one below each exercise.")
     if not files:
-        raise RubricError(f"There are no rubrics in {folder}. The installation is incomplete: install labkit again.")
+        fix = (
+            "Write strict.toml there." if lab.files.is_own else "The installation is incomplete: install labkit again."
+        )
+        raise RubricError(f"There are no rubrics in {lab.files.rubrics}. {fix}")
     return {file.stem: file for file in files}
 
 
-def load_rubric(task: Task, choice: str | Path | Rubric) -> Rubric:
+def load_rubric(lab: Lab, choice: str | Path | Rubric) -> Rubric:
     """A rubric that comes with the lab, by name, or any other, by path.
 
     For a lab that the textbook has no rubric for, the default stands for the lab's own. The report names that one.
     """
     if isinstance(choice, Rubric):
         return choice
-    standard = standard_rubrics(task)
-    if choice == DEFAULT_RUBRIC and choice not in standard:
+    standard = standard_rubrics(lab)
+    if choice in (DEFAULT_RUBRIC, "strict") and choice not in standard:
         choice = next(iter(standard))
     if isinstance(choice, str) and choice in standard:
         name, path = choice, standard[choice]
@@ -109,150 +155,121 @@ def load_rubric(task: Task, choice: str | Path | Rubric) -> Rubric:
                 f"There is no rubric {choice}. Name {' or '.join(standard)}, or give a .toml file's path."
             )
         name = path.name
-    rubric = parse_rubric(task, name, read_text(path, LARGEST_RUBRIC_BYTES), str(path))
-    if name != path.stem and path.stem in standard and load_rubric(task, path.stem).digest == rubric.digest:
+    rubric = parse_rubric(lab, name, read_text(path, LARGEST_RUBRIC_BYTES), str(path))
+    if name != path.stem and path.stem in standard and load_rubric(lab, path.stem).digest == rubric.digest:
         return replace(rubric, name=path.stem)  # a course's unchanged copy
     return rubric
 
 
-def parse_rubric(task: Task, name: str, text: str, origin: str = "") -> Rubric:
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a web page
+def parse_rubric(lab: Lab, name: str, text: str, origin: str = "") -> Rubric:
     try:
-        return _rubric(task, name, text)
-    except (ValueError, RubricError) as error:  # TOMLDecodeError is a ValueError
-        raise RubricError(f"The rubric {origin or name} cannot be used: {error}") from None
-    except RecursionError:
-        raise RubricError(f"The rubric {origin or name} cannot be used: its brackets are nested too deeply.") from None
-
-
-def _rubric(task: Task, name: str, text: str) -> Rubric:
-    table = tomllib.loads(text)
-    version = _whole_number(table, "version", 1, 10**9)
-    if version > RUBRIC_VERSION:
-        raise RubricError(f"it has version {version}, and this labkit reads up to {RUBRIC_VERSION}. Upgrade labkit.")
-    _refuse_unknown(table, _SETTINGS, "setting")
-    if _text(table, "assignment") != task.name:
-        raise RubricError(f"it is for the assignment {table['assignment']!r}, not for {task.name}.")
-    try:
-        with devices.device(_text(table, "device")) as device:
-            device_name = device.name
-    except LabkitError as error:
-        raise RubricError(str(error)) from None
-    reference = _whole_number(table, "reference_cycles", 1, 10**15) if "reference_cycles" in table else None
-    has_parts = not any(measure.per_case for measure in task.measures.values())
-    tiers = _parts(task, table, reference) if has_parts else _tiers(task, table, reference)
-    return Rubric(
-        name=name,
-        device=device_name,
-        step_limit=_whole_number(table, "step_limit", 1, devices.DEFAULT_STEP_LIMIT),
-        partial_credit=0 if has_parts else _whole_number(table, "partial_credit", 0, tiers[0].points),
-        tiers=tuple(tiers),
-        digest=hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest(),
-        text=text,
-    )
-
-
-def _tiers(task: Task, table: Mapping[str, Any], reference: int | None) -> list[TierRule]:
-    if "parts" in table:
-        raise RubricError(f"{task.name} is marked in tiers, not in parts. Start one with a line such as [tiers.60].")
-    if not isinstance(table.get("tiers"), dict) or not table["tiers"]:
-        raise RubricError("it has no tiers. Start one with a line such as [tiers.60].")
-    tiers = sorted(
-        (_tier(task, points, body, reference) for points, body in table["tiers"].items()), key=lambda tier: tier.points
-    )
-    if not any(condition.measure.per_case for condition in tiers[0].conditions):
-        per_case = ", ".join(measure.name for measure in task.measures.values() if measure.per_case)
-        raise RubricError(f"the first tier must say when a case passes, with at least one of {per_case}.")
-    return tiers
-
-
-def _parts(task: Task, table: Mapping[str, Any], reference: int | None) -> list[TierRule]:
-    if "tiers" in table or "partial_credit" in table or not isinstance(table.get("parts"), dict):
-        raise RubricError(
-            f"{task.name} is marked in parts, with no tiers and no partial_credit. Start one with [parts.NAME]."
-        )
-    parts = []
-    for name, body in table["parts"].items():
-        try:
-            if not isinstance(body, dict) or "points" not in body:
-                raise RubricError("there are no points. Give them as in points = 20.")
-            title = _text(body, "title") if "title" in body else ""
-            rule = _rule(task, _whole_number(body, "points", 1, FULL_MARKS), body, reference, ("points", "title"))
-            parts.append(replace(rule, title=title or name or "A part"))
-        except RubricError as error:
-            raise RubricError(f"in [parts.{name}], {error}") from None
-    if (total := sum(part.points for part in parts)) != FULL_MARKS:
-        raise RubricError(f"the points of its parts add up to {total}, and not to {FULL_MARKS}.")
-    return parts
-
-
-def _tier(task: Task, points: str, body: Any, reference: int | None) -> TierRule:
-    if points not in map(str, range(1, FULL_MARKS + 1)) or not isinstance(body, dict):
-        raise RubricError(f"tiers.{points} is not a tier. Head one with its points, from 1 to 100, as in [tiers.60].")
-    try:
-        return _rule(task, int(points), body, reference)
+        return _Reader(lab, text).rubric(name)
     except RubricError as error:
-        raise RubricError(f"in [tiers.{points}], {error}") from None
+        raise RubricError(f"The rubric {origin or name}{_line(text, str(error))} cannot be used: {error}") from None
 
 
-def _rule(
-    task: Task, points: int, body: Mapping[str, Any], reference: int | None, settings: Iterable[str] = ()
-) -> TierRule:
-    _refuse_unknown(body, [*task.measures, "hint", *settings], "measure")
-    conditions = tuple(
-        condition
-        for name, needs in body.items()
-        if name in task.measures
-        for condition in _conditions(task.measures[name], needs, reference)
-    )
-    if not conditions:
-        raise RubricError("there is no condition, so the points would be free.")
-    return TierRule(points, conditions, _text(body, "hint") if "hint" in body else "")
+def _line(text: str, message: str) -> str:
+    """The line that a message is about: that of the first name in it, under the heading that it gives."""
+    found = re.match(r"(?:in (\[.*?\]), )?(?:there is no \w+ '|write )?([\w.-]+)", message)
+    heading, name = found.groups("") if found else ("", "")
+    under = max(text.find(heading), 0)
+    at = re.compile(rf"(?m)^[^#\n]*?\b{re.escape(name)}\b[\w.]* *[=\]]").search(text, under)
+    return f", line {text.count(chr(10), 0, at.end() if at else under) + 1}," if at or heading else ""
 
 
-def _conditions(measure: Measure, needs: Any, reference: int | None) -> Iterable[Condition]:
-    if measure.unit == "yes or no":
-        if needs is not True:
-            raise RubricError(f"write {measure.name} = true, or leave the line out.")
-        yield Condition(measure)
-        return
-    if not isinstance(needs, dict) or not needs:
-        raise RubricError(f"{measure.name} needs a comparison, as in {measure.name}.at_most = 1.")
-    _refuse_unknown(needs, [*COMPARISONS, *[TIMES_REFERENCE] * (measure.unit == "cycles")], "comparison")
-    for comparison, limit in needs.items():
-        line = f"{measure.name}.{comparison} is {limit!r}"
-        if type(limit) not in (int, float) or not -1e15 < limit < 1e15:
-            raise RubricError(f"{line}, but it must be a finite number, with no quotes and no unit.")
-        if measure.unit == "fraction" and not 0 <= limit <= 1:
-            raise RubricError(f"{line}, but it is a fraction of 1: write 0.05 for 5%.")
-        if comparison != TIMES_REFERENCE:
-            yield Condition(measure, comparison, limit)
-        elif reference is None:
-            raise RubricError(f"{line}, but reference_cycles is not set at the top of the file.")
-        else:
-            yield Condition(measure, "at_most", math.floor(limit * reference), multiple=limit)
+class _Reader:
+    def __init__(self, lab: Lab, text: str) -> None:
+        self.lab, self.text, self.table = lab, text, _FORMAT.loads(text, "")
+        self.given = _FORMAT.parse(_Settings, self.table, "setting")
+        if self.given.assignment.strip() not in ("", lab.name):
+            raise RubricError(f"it is for the assignment {self.given.assignment!r}, not for {lab.name}.")
+        try:
+            device = lab.table(self.given.device.strip() or lab.device)
+        except LabkitError as error:
+            raise RubricError(f"device is wrong. {error}") from None
+        if device.machine != lab.table(lab.device).machine:
+            raise RubricError(f"device is {device.name}, but {lab.name} is a lab for the other machine.")
+        self.device, self.step_limit = device.name, int(self.given.step_limit)
+        self.measured: dict[str, int] = {}
 
+    def rubric(self, name: str) -> Rubric:
+        given = self.given
+        if bool(given.tiers) == bool(given.parts):
+            raise RubricError("it needs tiers or parts, and not both. Start one with [tiers.60] or [parts.NAME].")
+        rules = self._tiers(given.tiers) if given.tiers else self._parts(given.parts or {})
+        if given.parts and given.partial_credit is not None:
+            raise RubricError("partial_credit is for tiers, and this lab is marked in parts. Delete that line.")
+        most = rules[0].points if given.tiers else 0
+        if (given.partial_credit or 0) > most:
+            raise RubricError(f"partial_credit is {given.partial_credit:g}, but it must be from 0 to {most}.")
+        text = self.text
+        if self.measured:
+            lines = "".join(f"{json.dumps(measure)} = {cycles}\n" for measure, cycles in self.measured.items())
+            text = f"{text.rstrip()}\n\n[measured]  # by labkit. Delete this table to measure again.\n{lines}"
+        table = self.table | ({"measured": self.measured} if self.measured else {})
+        digest = hashlib.sha256(json.dumps(table, sort_keys=True).encode()).hexdigest()
+        credit = min(most, FULL_MARKS // 2) if given.partial_credit is None else int(given.partial_credit)
+        return Rubric(name, self.device, self.step_limit, credit, tuple(rules), digest, text)
 
-def _refuse_unknown(given: Iterable[str], known: Iterable[str], what: str) -> None:
-    known = list(known)
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, n=1)
-            help_ = f"Did you mean {close[0]}?" if close else f"The choices are {', '.join(known)}."
-            raise RubricError(f"there is no {what} {name!r}. {help_}")
+    def _tiers(self, tables: Mapping[str, Any]) -> list[TierRule]:
+        for points in tables:
+            if points not in map(str, range(1, FULL_MARKS + 1)):
+                raise RubricError(f"tiers.{points} is not a tier. Head one with its points, from 1 to 100.")
+        lowest = min(tables, key=int)
+        tiers = [
+            self._rule(f"tiers.{points}", body, points == lowest, points=int(points)) for points, body in tables.items()
+        ]
+        return sorted(tiers, key=lambda tier: tier.points)
 
+    def _parts(self, tables: Mapping[str, Any]) -> list[TierRule]:
+        parts = [self._rule(f"parts.{name}", body, True) for name, body in tables.items()]
+        if (total := sum(part.points for part in parts)) != FULL_MARKS:
+            raise RubricError(f"the points of its parts add up to {total}, and not to {FULL_MARKS}.")
+        return [replace(part, title=part.title or name or "A part") for part, name in zip(parts, tables, strict=True)]
 
-def _whole_number(table: Mapping[str, Any], key: str, lowest: int, highest: int) -> int:
-    if key not in table:
-        raise RubricError(f"{key} is missing. It belongs above the first tier.")
-    value = table[key]
-    if type(value) not in (int, float) or not lowest <= value <= highest or value != int(value):
-        wanted = f"a whole number from {lowest:,} to {highest:,}, with no quotes"
-        raise RubricError(f"{key} is {value!r}, but it must be {wanted}.")
-    return int(value)
+    def _rule(self, heading: str, body: Any, stands_alone: bool, **fixed: int) -> TierRule:
+        measures = self.lab.measures
+        try:
+            _FORMAT.require_known(body, [*measures, "hint", *(() if fixed else ("points", "title"))], "measure")
+            part = _FORMAT.parse(_Part, {key: body[key] for key in body if key not in measures} | fixed, "setting")
+            conditions = [
+                each for key in body if key in measures for each in self._conditions(measures[key], body[key])
+            ]
+            if not conditions:
+                raise RubricError("there is no condition, so the points would be free.")
+            unjudged = any(isinstance(each, Exercise) and each.tolerance is None for each in self.lab.exercises)
+            if stands_alone and unjudged and not any(each.measure.per_case for each in conditions):
+                choices = ", ".join(name for name, measure in measures.items() if measure.per_case)
+                raise RubricError(f"a condition must say when a case passes, with at least one of {choices}.")
+        except RubricError as error:
+            raise RubricError(f"in [{heading}], {error}") from None
+        return TierRule(int(part.points), tuple(conditions), part.hint.strip(), part.title.strip())
 
+    def _conditions(self, measure: Measure, needs: Any) -> Iterator[Condition]:
+        if measure.unit == "yes or no":
+            if needs is not True:
+                raise RubricError(f"write {measure.name} = true, or leave the line out.")
+            yield Condition(measure)
+            return
+        if not isinstance(needs, dict) or not needs:
+            raise RubricError(f"{measure.name} needs a comparison, as in {measure.name}.at_most = 1.")
+        _FORMAT.require_known(needs, [*COMPARISONS, *[TIMES_REFERENCE] * (measure.unit == "cycles")], "comparison")
+        for comparison, limit in needs.items():
+            line = f"{measure.name}.{comparison} is {limit!r}"
+            if type(limit) not in (int, float) or not -1e15 < limit < 1e15:
+                raise RubricError(f"{line}, but it must be a finite number, with no quotes and no unit.")
+            if measure.unit == "fraction" and not 0 <= limit <= 1:
+                raise RubricError(f"{line}, but it is a fraction of 1: write 0.05 for 5%.")
+            if comparison == TIMES_REFERENCE:
+                yield Condition(measure, "at_most", math.floor(limit * self._reference(measure.name)), limit)
+            else:
+                yield Condition(measure, comparison, limit)
 
-def _text(table: Mapping[str, Any], key: str) -> str:
-    if not isinstance(table.get(key), str):
-        raise RubricError(f"{key} must be given, as text in quotes.")
-    return table[key].strip()
+    def _reference(self, measure: str) -> float:
+        known = self.given.reference_cycles or (self.given.measured or self.measured).get(measure)
+        if known:
+            return known
+        if self.given.measured is not None:
+            raise RubricError(f"{measure} is not under [measured]. Delete that table, and labkit measures it all anew.")
+        self.measured[measure] = reference_cycles(self.lab, measure, self.device, self.step_limit)
+        return self.measured[measure]

@@ -53,17 +53,17 @@ def as_text(sheet: Sheet) -> str:
 
 def _hanging(lead: str, text: str) -> list[str]:
     """The text wrapped in a column to the right of `lead`. Quoted code is never wrapped."""
-    lead, lines = _visible(lead), []
+    lead, lines = visible(lead), []
     for line in _lines(text):
         lines += [line] if line.startswith(CODE_INDENT) else textwrap.wrap(line, TEXT_WIDTH - len(lead))
     return [(" " * len(lead) if index else lead) + line for index, line in enumerate(lines)]
 
 
 def _lines(text: str) -> list[str]:
-    return [_visible(line) for line in text.split("\n") if line.strip()]
+    return [visible(line) for line in text.split("\n") if line.strip()]
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """With control characters spelt out, so that they cannot steer a terminal."""
     return "".join(
         ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Cs") else character
@@ -85,8 +85,8 @@ _BADGES = {
 
 def as_html(sheet: Sheet) -> str:
     figures = "".join(
-        f'<tr style="background:transparent"><td style="{_CELL}padding:2px 10px;opacity:.75">{_escaped(label)}</td>'
-        f'<td style="{_CELL}padding:2px 10px">{_escaped(text)}</td></tr>'
+        f'<tr style="background:transparent"><td style="{_CELL}padding:2px 10px;opacity:.75">{escaped(label)}</td>'
+        f'<td style="{_CELL}padding:2px 10px">{escaped(text)}</td></tr>'
         for label, text in sheet.figures
     )
     notes = "".join(
@@ -96,42 +96,44 @@ def as_html(sheet: Sheet) -> str:
     return (
         '<div class="labkit-report tex2jax_ignore mathjax_ignore" style="font-family:system-ui,sans-serif;'
         'font-size:14px;line-height:1.45;max-width:900px;white-space:normal;overflow-wrap:break-word">'
-        f'<div><b style="font-size:20px">{_escaped(sheet.title)}</b> {_escaped(sheet.subtitle)}</div>'
+        f'<div><b style="font-size:20px">{escaped(sheet.title)}</b> {escaped(sheet.subtitle)}</div>'
         f"{_prose(sheet.summary)}"
         f'<table style="{_TABLE}width:100%">{"".join(map(_row_html, sheet.rows))}</table>'
         f'<table style="{_TABLE}">{figures}</table>{notes}'
-        f'<div style="font-size:12px;opacity:.75">{_escaped(sheet.footer)}</div></div>'
+        f'<div style="font-size:12px;opacity:.75">{escaped(sheet.footer)}</div></div>'
     )
 
 
 def _row_html(row: Row) -> str:
-    symbol, colours = _BADGES[row.status]
     narrow = f"{_CELL}{_RULE}width:1%;white-space:nowrap"
-    label = f'<td style="{narrow}"><b>{_escaped(row.label)}</b></td>' if row.label else ""
-    advice = (
-        f'<div style="margin-top:6px;padding:6px 10px;border-left:3px solid #d9730d;background:rgba(217,115,13,.1)">'
-        f"{_prose(row.advice)}</div>"
-        if row.advice
-        else ""
-    )
+    label = f'<td style="{narrow}"><b>{escaped(row.label)}</b></td>' if row.label else ""
     return (
-        f'<tr style="background:transparent">{label}<td style="{narrow}">'
-        f'<span style="{colours}padding:2px 8px;border-radius:10px">{symbol} {row.status}</span></td>'
+        f'<tr style="background:transparent">{label}<td style="{narrow}">{badge(row.status)}</td>'
         f'<td style="{_CELL}{_RULE}{"opacity:.75" if row.status == "later" else ""}">'
-        f"{_prose(row.reason)}{advice}</td></tr>"
+        f"{_prose(row.reason)}{advice(row.advice)}</td></tr>"
     )
+
+
+def badge(status: str) -> str:
+    symbol, colours = _BADGES.get(status, _BADGES["later"])
+    return f'<span style="{colours}padding:2px 8px;border-radius:10px;white-space:nowrap">{symbol} {status}</span>'
+
+
+def advice(text: str) -> str:
+    style = "margin-top:6px;padding:6px 10px;border-left:3px solid #d9730d;background:rgba(217,115,13,.1)"
+    return text and f'<div style="{style}">{_prose(text)}</div>'
 
 
 def _prose(text: str) -> str:
     return "".join(
         '<div style="font-family:ui-monospace,monospace;font-size:13px;white-space:pre-wrap;margin:2px 0 2px 16px">'
-        f"{_escaped(line.removeprefix(CODE_INDENT))}</div>"
+        f"{escaped(line.removeprefix(CODE_INDENT))}</div>"
         if line.startswith(CODE_INDENT)
-        else f"<div>{_escaped(line)}</div>"
+        else f"<div>{escaped(line)}</div>"
         for line in _lines(text)
     )
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     # An element round each dollar sign keeps notebooks from typesetting "${split} ... ${concat}" as mathematics.
-    return html.escape(_visible(text)).replace("$", "<span>$</span>")
+    return html.escape(visible(text)).replace("$", "<span>$</span>")

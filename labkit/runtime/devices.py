@@ -76,15 +76,23 @@ def device(choice: str | Device, step_limit: int | None = None) -> Iterator[Devi
     table = choice if isinstance(choice, Device) else _presets.get(str(choice).lower())
     if table is None:
         raise LabkitError(f"There is no device {choice!r}. The presets are {', '.join(sorted(_presets))}.")
-    if step_limit is not None and not 0 < step_limit < 2**62:
-        raise LabkitError(f"step_limit is {step_limit}, but it must be a positive 62-bit number.")
     chosen = _chosen.set({**_chosen.get({}), table.machine: table})
-    limit = _step_limit.set(int(step_limit or _step_limit.get()))
     try:
-        yield table
+        with limited(_step_limit.get() if step_limit is None else step_limit):
+            yield table
+    finally:
+        _chosen.reset(chosen)
+
+
+@contextmanager
+def limited(step_limit: int) -> Iterator[None]:
+    if not 0 < step_limit < 2**62:
+        raise LabkitError(f"step_limit is {step_limit}, but it must be a positive 62-bit number.")
+    limit = _step_limit.set(int(step_limit))
+    try:
+        yield
     finally:
         _step_limit.reset(limit)
-        _chosen.reset(chosen)
 
 
 def chosen(default: SomeDevice) -> SomeDevice:

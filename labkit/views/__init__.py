@@ -4,9 +4,10 @@ Each call gives a `View`. Left as a cell's last value it shows itself, with no k
 ``print(view)`` gives the same facts as text, and ``view.save(path)`` writes a page or a slide.
 """
 
+import functools
 from functools import partial
 
-from labkit import display
+from labkit import aliases, display
 from labkit.errors import KernelError
 from labkit.runtime.launch import Launch
 from labkit.views.bars import compare, side_by_side
@@ -31,12 +32,10 @@ from labkit.views.launches import (
 from labkit.views.page import ViewError
 from labkit.views.problems.answers import answer
 from labkit.views.problems.boxes import detections, objects
-from labkit.views.problems.energy import energies, memory_plan
 from labkit.views.problems.graphs import model
 from labkit.views.problems.learning import digits, losses
 from labkit.views.problems.matrices import heatmap, matmul
 from labkit.views.problems.ops import ops
-from labkit.views.problems.pipelines import pipeline
 from labkit.views.problems.strips import elements, mask, tiles
 from labkit.views.problems.suppression import nms
 from labkit.views.tracing import perfetto
@@ -54,7 +53,6 @@ __all__ = [
     "dispatches",
     "divergence",
     "elements",
-    "energies",
     "fault",
     "heatmap",
     "losses",
@@ -62,14 +60,12 @@ __all__ = [
     "mask",
     "matmul",
     "memory",
-    "memory_plan",
     "model",
     "nms",
     "objects",
     "occupancy",
     "ops",
     "perfetto",
-    "pipeline",
     "profile",
     "ratios",
     "roofline",
@@ -83,3 +79,5 @@ __all__ = [
 
 display.view.register(Launch, summary)
 display.view.register(KernelError, partial(fault, message=False))
+__all__ += aliases.renamed_in(__name__)
+__getattr__ = functools.partial(aliases.read, __name__)

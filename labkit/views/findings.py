@@ -37,10 +37,12 @@ class Finding:
     sentence: str
     tab: str
     """The picture that shows it."""
+    line: LineProfile | None = None
+    """The one to look at, if it is about one."""
 
 
 def findings(launch: Launch) -> list[Finding]:
-    """At most three, the weightiest first."""
+    """At most three, the most important first."""
     if not any(line.cycles for line in launch.lines):
         return []
     found = [*_of_gpu(launch)] if isinstance(launch, GpuLaunch) else [*_of_mlu(launch)]
@@ -48,16 +50,16 @@ def findings(launch: Launch) -> list[Finding]:
         limit, way = ("memory", "move fewer bytes") if launch.roofline.bound == "memory" else ("arithmetic", "do less")
         sentence = f"The launch reaches {share:.0%} of the device's {limit} limit, so to gain much it must {way}."
         found.append(Finding(1 - share + WORTH_SAYING, sentence, "Roofline"))
-    weighty = sorted((each for each in found if each.weight >= WORTH_SAYING), key=lambda each: -each.weight)
-    return weighty[:3] or [_busiest_unit(launch)]
+    important = sorted((each for each in found if each.weight >= WORTH_SAYING), key=lambda each: -each.weight)
+    return important[:3] or [_busiest_unit(launch)]
 
 
 def _busiest_unit(launch: Launch) -> Finding:
     """For a launch with none of the usual mistakes."""
     unit = max(_REMEDIES, key=lambda unit: sum(line.units.get(unit, 0) for line in launch.lines))
-    share, _, name = _worst(launch, lambda line: line.units.get(unit, 0))
+    share, line, name = _worst(launch, lambda line: line.units.get(unit, 0))
     work, remedy = _REMEDIES[unit]
-    return Finding(share, f"{share:.0%} of the work is {work}, most of all at {name}: {remedy}.", "Profile")
+    return Finding(share, f"{share:.0%} of the work is {work}, most of all at {name}: {remedy}.", "Profile", line)
 
 
 def _worst(launch: Launch, lost: Callable[[Any], float]) -> tuple[float, Any, str]:
@@ -78,20 +80,14 @@ def _of_mlu(launch: Launch) -> Iterator[Finding]:
         return
     slack = 1 - launch.roofline_share
 
-    share, _, name = _worst(launch, lambda line: line.units["io"] * ("gdram_scalar_accesses" in line.counters))
-    words = f"{share:.0%} of the work reaches GDRAM one element at a time, most of all at {name}: copy tiles to NRAM."
-    yield Finding(2 * share, words, "Profile")
-
-    share, _, name = _worst(launch, lambda line: line.units["scalar"])
-    words = f"{share:.0%} of the work is scalar, most of all at {name}: let vector instructions do whole tiles."
-    yield Finding(2 * share * (share > 0.3), words, "Profile")
+    yield from scalar_work(launch)
 
     share, line, name = _worst(launch, lambda line: line.units["io"] * (0 < _piece_bytes(line) < SMALL_PIECE_BYTES))
     words = (
         f"GDRAM is copied in pieces of {byte_size(_piece_bytes(line))} at {name}, and each has a price: "
         "copy longer runs."
     )
-    yield Finding(1.5 * share * slack * (share > 0.3), words, "Memory")
+    yield Finding(1.5 * share * slack * (share > 0.3), words, "Memory", line)
 
     events, units = launch.trace.events, launch.trace.units
     working = events[(events["unit"] != units.index("wait")) & (events["core"] < device.cores)]
@@ -99,6 +95,14 @@ def _of_mlu(launch: Launch) -> Iterator[Finding]:
     busy = int(np.count_nonzero(time > 0.05 * time.max(initial=0)))
     words = f"The work falls on {busy} of the {device.cores} cores: share it out by bang.taskId."
     yield Finding((1 - busy / device.cores) * slack, words, "Timeline")
+
+    first_copy = events["start"][events["unit"] == units.index("io")].min(initial=launch.cycles) / launch.cycles
+    _, line, name = _worst(launch, lambda line: line.units["scalar"] * (not line.units["io"]))
+    words = (
+        f"The first copy starts only after {first_copy:.0%} of the time, so nothing overlaps with {name}: copy first."
+    )
+    is_late = launch.roofline.bound == "memory" and first_copy - overhead > 0.02 and first_copy < 0.5
+    yield Finding((WORTH_SAYING + slack + first_copy) * is_late * (busy == device.cores), words, "Timeline", line)
 
     hidden, lesser = _overlap(launch)
     words = "Copying and computing take turns: with two buffers, one can be copied while the other is computed on."
@@ -108,6 +112,22 @@ def _of_mlu(launch: Launch) -> Iterator[Finding]:
     share = waits / (launch.cycles * max(launch.counters["cores"], 1))
     words = f"Cores spend {min(share, 1):.0%} of their time at barriers: even out their work, or meet less often."
     yield Finding(min(share, 1) * slack * (share > 0.25), words, "Timeline")
+
+
+def scalar_work(launch: Launch) -> Iterator[Finding]:
+    """On the MLU."""
+    share, line, name = _worst(launch, lambda line: line.units["io"] * ("gdram_scalar_accesses" in line.counters))
+    words = f"{share:.0%} of the work reaches GDRAM one element at a time, most of all at {name}: copy tiles to NRAM."
+    yield Finding(2 * share, words, "Profile", line)
+
+    share, line, name = _worst(launch, lambda line: line.units["scalar"])
+    kind = (
+        "goes through on-chip memory one element at a time"
+        if line.counters.get("onchip_scalar_accesses")
+        else "is scalar"
+    )
+    words = f"{share:.0%} of the work {kind}, most of all at {name}: let vector instructions do whole tiles."
+    yield Finding(2 * share * (share > 0.3), words, "Profile", line)
 
 
 def _piece_bytes(line: LineProfile) -> float:
@@ -157,7 +177,7 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
         f"At {name}, lanes use only {percent(bytes_used(line.counters))} of the bytes that are moved for them: "
         "give neighbouring lanes neighbouring addresses."
     )
-    yield Finding(2 * share * (bytes_used(line.counters) < 0.7), words, "Memory")
+    yield Finding(2 * share * (bytes_used(line.counters) < 0.7), words, "Memory", line)
 
     share, line, name = _worst(
         launch, lambda line: line.units.get("shared", 0) * (1 - 1 / conflict_factor(line.counters))
@@ -166,7 +186,7 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
         f"At {name}, bank conflicts make shared memory take {conflict_factor(line.counters):.1f} times the passes it "
         "needs: pad the rows, or change the index."
     )
-    yield Finding(2 * share, words, "Memory")
+    yield Finding(2 * share, words, "Memory", line)
 
     share, line, name = _worst(launch, lambda line: line.units.get("issue", 0) * (1 - line.lane_use))
     if launch.counters.get("divergent_branches"):
@@ -176,7 +196,7 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
         )
     else:
         words = f"A block of {counted(int(np.prod(launch.block)), 'thread')} leaves lanes empty: use a multiple of 32."
-    yield Finding(1.5 * share * (line.lane_use < 0.85), words, "Divergence")
+    yield Finding(1.5 * share * (line.lane_use < 0.85), words, "Divergence", line)
 
     share, _, name = _worst(launch, lambda line: line.cycles * _has_atomics(line))
     yield Finding(
@@ -213,3 +233,14 @@ def _has_atomics(line: LineProfile) -> bool:
 
 def sentences(found: Sequence[Finding]) -> list[str]:
     return [finding.sentence for finding in found]
+
+
+def quoting(launch: Launch, found: Sequence[Finding]) -> list[str]:
+    """For a report, which shows no source: the sentences, and then the line that the first is about."""
+    line = found[0].line if found else None
+    return [*sentences(found), busiest([line], "Look at") if line else busiest(launch.lines)]
+
+
+def busiest(lines: Sequence[LineProfile], subject: str = "The busiest line is") -> str:
+    location = max(lines, key=lambda line: line.cycles).location
+    return f"{subject} {location}:\n{location.quoted}"

@@ -34,8 +34,8 @@ from IPython.display import display
 
 import labkit
 from labkit import bang, graph, practice, views
+from labkit.labs import workbench
 from labkit.models import bert
-from labkit.tasks import workbench
 
 # %% [markdown]
 # ## Step 1. The stock model

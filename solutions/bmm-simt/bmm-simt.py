@@ -29,7 +29,8 @@ from IPython.display import display
 
 import labkit
 from labkit import cuda, practice, views
-from labkit.tasks import bmm_simt, workbench
+from labkit.labs import workbench
+from labkit.labs.bmm import lab_simt as bmm_simt
 
 # %% [markdown]
 # ## Step 1. The stock model

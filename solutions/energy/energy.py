@@ -24,9 +24,10 @@
 from IPython.display import display
 
 import labkit
-from labkit import energy, views
+from labkit.labs import energy
+from labkit.labs.energy import pictures
+from labkit.labs.energy.lab import energy_of, plan_of
 from labkit.models import yolo
-from labkit.tasks.energy import energy_of, plan_of
 
 # %% [markdown]
 # ## Step 1. How big is a layer?
@@ -112,7 +113,7 @@ for label, room in (("int 8-16-8, with headroom", 1.5), ("int 8-16-8, with no ca
 # has run. A **plan** gives each buffer an offset in one block of memory, so that no two live buffers overlap.
 
 # %%
-views.memory_plan(energy.plan_memory(tiny, element_bytes=1))
+pictures.memory_plan(energy.plan_memory(tiny, element_bytes=1))
 
 # %% [markdown]
 # The first two layers set the peak, and everything after them fits in their room. Now plan a small network by hand. A
@@ -143,7 +144,7 @@ OFFSETS = {
 
 # %%
 display(labkit.check("energy", step="plan_peak"))
-views.memory_plan(plan_of(OFFSETS))
+pictures.memory_plan(plan_of(OFFSETS))
 
 # %% [markdown]
 # ## Step 4. Count the trips
@@ -234,7 +235,7 @@ for flow, formula in (("weight", weight_stationary), ("output", output_stationar
 # a memory cell that multiplies, and never moves. Will a ten times cheaper MAC make a ten times cheaper chip?
 
 # %%
-views.energies(energy.compare(tiny, energy.Array()))
+pictures.energies(energy.compare(tiny, energy.Array()))
 
 # %% [markdown]
 # No: the MAC was under a tenth of the bill. To try other prices, pass `compare` a table of your own, such as
@@ -263,7 +264,7 @@ DESIGN = {
 # %%
 display(labkit.check("energy", step="design_energy"))
 if labkit.check("energy", step="design"):
-    display(views.energies({"the chip above": energy_of({"dataflow": "weight"}), "yours": energy_of(DESIGN)}))
+    display(pictures.energies({"the chip above": energy_of({"dataflow": "weight"}), "yours": energy_of(DESIGN)}))
 
 # %% [markdown]
 # <details><summary>Hint: most of it goes on DRAM</summary>

@@ -28,7 +28,7 @@ import numpy as np
 
 import labkit
 from labkit import cuda, practice, views
-from labkit.library.polybench import WORKLOADS
+from labkit.labs.gpu_inside.polybench import WORKLOADS
 from labkit.models import lenet
 
 # %% [markdown]

@@ -31,10 +31,10 @@ from IPython.display import display
 
 import labkit
 from labkit import cuda, graph, practice, views
+from labkit.graph import stock
 from labkit.graph.gpu import GpuSession
-from labkit.library import stock
+from labkit.labs.lenet.lab import rules
 from labkit.models import lenet
-from labkit.tasks.lenet import rules
 
 # %% [markdown]
 # ## Step 1. A graph on the GPU

@@ -34,8 +34,8 @@ from IPython.display import display
 
 import labkit
 from labkit import bang, graph, practice, views
-from labkit.practice.nms_mlu import try_nms
-from labkit.tasks import workbench
+from labkit.labs import workbench
+from labkit.labs.nms.practice_mlu import try_nms
 
 # %% [markdown]
 # ## Step 1. The stock model

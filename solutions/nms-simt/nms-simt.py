@@ -30,7 +30,8 @@ from IPython.display import display
 
 import labkit
 from labkit import cuda, practice, views
-from labkit.tasks import nms_simt, workbench
+from labkit.labs import workbench
+from labkit.labs.nms import lab_simt as nms_simt
 
 # %% [markdown]
 # ## Step 1. The stock model

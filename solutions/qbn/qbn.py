@@ -28,7 +28,7 @@ from IPython.display import display
 
 import labkit
 from labkit import bang, cuda, practice, views
-from labkit.library import qbn
+from labkit.labs import qbn
 
 # %% [markdown]
 # ## Step 1. The operator
@@ -331,7 +331,7 @@ examiner.mark()
 # %% [markdown]
 # ## Step 5. A finished operator
 #
-# A kernel in a library has to deal with callers. `labkit.library.qbn` does it as Ascend does, in **two phases**. The
+# A kernel in a library has to deal with callers. `labkit.labs.qbn` does it as Ascend does, in **two phases**. The
 # first checks the arguments, and says how much spare memory, or **workspace**, the operator needs. The caller finds
 # that memory, and the second phase puts the work on a stream. So the library never allocates, and a framework can plan
 # all of a model's memory before anything runs.

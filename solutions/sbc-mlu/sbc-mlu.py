@@ -33,7 +33,7 @@ from IPython.display import display
 
 import labkit
 from labkit import bang, graph, practice, views
-from labkit.tasks import workbench
+from labkit.labs import workbench
 
 # %% [markdown]
 # ## Step 1. The stock model

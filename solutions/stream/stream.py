@@ -30,9 +30,10 @@ from IPython.display import display
 from PIL import Image
 
 import labkit
-from labkit import stream, views
-from labkit.tasks.stream import ARCHIVE_JOB, LIVE_JOB
-from labkit.tasks.stream_supplies import rehearse, save_model, save_video
+from labkit.labs import stream
+from labkit.labs.stream import pictures
+from labkit.labs.stream.lab import ARCHIVE_JOB, LIVE_JOB
+from labkit.labs.stream.supplies import rehearse, save_model, save_video
 
 # %% [markdown]
 # ## Step 1. Video in, video out
@@ -75,7 +76,7 @@ first_run
 # The card could do nearly 400 frames a second. How many come out?
 
 # %%
-views.pipeline(rehearse({}), frames=10)
+pictures.pipeline(rehearse({}), frames=10)
 
 # %% [markdown]
 # The card is idle most of the time. A pipeline runs at the rate of its slowest module, the **bottleneck**, and
@@ -105,7 +106,7 @@ labkit.check("stream", step="frame_rate")
 # is **back-pressure**. No frame is dropped, and memory stays bounded. Watch it spread upwards from a slow disk:
 
 # %%
-views.pipeline(
+pictures.pipeline(
     rehearse({"preprocess": {"workers": 4}, "draw": {"workers": 2}, "sink": {"milliseconds": 10}}), frames=12
 )
 
@@ -211,7 +212,7 @@ ARCHIVE = {
 # %%
 display(labkit.check("stream", step="archive_fps"))
 if not ARCHIVE_JOB.problem(ARCHIVE):
-    display(views.pipeline(ARCHIVE_JOB.schedule(ARCHIVE)))
+    display(pictures.pipeline(ARCHIVE_JOB.schedule(ARCHIVE)))
 
 # %% [markdown]
 # **A camera** over a conveyor belt takes 400 frames a second, and a robot arm acts on them. No frame may take more than
@@ -229,7 +230,7 @@ LIVE = {
 # %%
 display(labkit.check("stream", step="live_latency"))
 if not LIVE_JOB.problem(LIVE):
-    display(views.pipeline(LIVE_JOB.schedule(LIVE)))
+    display(pictures.pipeline(LIVE_JOB.schedule(LIVE)))
 
 # %% [markdown]
 # ### Your mark

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from labkit import marking, tasks
+from labkit import labs, marking
 from labkit.compiler.cells import Cell
 from labkit.data import MissingDataError
 from labkit.models.bert import hub
@@ -10,7 +10,7 @@ from labkit.models.bert import hub
 
 @pytest.fixture(scope="session")
 def bench():
-    return tasks.workbench("bmm-mlu")
+    return labs.workbench("bmm-mlu")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The ladder, the cases, and the reference answer against TensorFlow."""
 
+import itertools
 import re
 import tomllib
 
@@ -8,14 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labkit import bang, marking, practice, tasks
+from labkit import bang, labs, marking, practice
 from labkit.graph.tf import tf
+from labkit.labs.bmm import exercises_mlu as bmm
+from labkit.labs.bmm import products as bmm_cases
+from labkit.labs.bmm.products import Product
+from labkit.marking.cases import errors
+from labkit.marking.rubric import load_rubric
+from labkit.marking.trials import Trial
 from labkit.paths import course_files
-from labkit.tasks import bmm, bmm_cases
-from labkit.tasks.bmm_cases import Product
-from labkit.tasks.common.cases import errors
 
-STRICT = tomllib.loads((course_files("grading") / "rubrics/bmm-mlu/strict.toml").read_text(encoding="utf-8"))
+STRICT = tomllib.loads(load_rubric(labs.find("bmm-mlu"), "strict").text)
 
 
 @pytest.mark.parametrize("points", [60, *(pytest.param(each, marks=pytest.mark.slow) for each in (70, 80, 90)), 100])
@@ -25,7 +29,7 @@ def test_a_ladder_answer_gets_its_mark(mark, answer, points):
     assert report.marks["textbook"] >= points
     assert report.accuracy >= 0.85 and report.float_accuracy >= 0.85
     if points == 100:
-        assert round(report.kernel_ms * 1e6) == STRICT["reference_cycles"]  # at 1 GHz
+        assert round(report.kernel_ms * 1e6) == STRICT["measured"]["kernel_cycles"]  # at 1 GHz
 
 
 def test_the_lesson_quotes_the_strict_rubrics_limits():
@@ -68,26 +72,24 @@ def test_the_operator_agrees_with_tensorflow(operator, outer, inner, m, n, k, ad
 
 
 def test_hidden_cases_follow_the_seed_and_cover_the_textbooks_sizes():
-    task = tasks.find("bmm-mlu")
+    task = labs.find("bmm-mlu")
     first, again, other = ([(case.description, case.attrs) for case in task.cases(seed)] for seed in "aab")
     assert first == again != other
     drawn = [product for seed in range(40) for product in bmm_cases.drawn_plain_products(seed)]
     for side in "mnk":
         assert {getattr(product, side) for product in drawn} >= set(bmm_cases.SIZES)
     assert max(product.k for product in drawn) == 3968
-    assert {case.cores for case in task.cases(0) if case.hidden} == {4, 16, None}
+    assert {case.cores for each in task.exercises for case in each.cases(0) if case.hidden} == {4, 16, None}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("points", [70, 100])
 def test_no_seed_fails_a_right_answer(answer, define, points):
-    task, parts = tasks.find("bmm-mlu"), define(answer(points))
-    for case in (case for seed in range(12) for case in task.cases(seed) if case.hidden and not case.timed):
-        inputs = case.make_inputs()
-        expected = task.expected(case, inputs)
-        run = task.run(parts.bmm if case.cores else parts.launch_bmm, case, inputs, expected)
-        readings = task.compare(case, inputs, expected, run)
-        assert readings["diff1"].value < 0.003 and readings["worst_share"].value < 0.05, case.description
+    parts = define(answer(points))
+    for exercise, seed in itertools.product(labs.find("bmm-mlu").exercises, range(12)):
+        for case in (case for case in exercise.cases(seed) if case.hidden and not case.timed):
+            readings = Trial(exercise, exercise.take(parts), case).readings
+            assert readings["diff1"].value < 0.003 and readings["worst_share"].value < 0.05, case.description
 
 
 @pytest.mark.slow

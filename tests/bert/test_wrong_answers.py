@@ -2,7 +2,8 @@
 
 import pytest
 
-from labkit import KernelError, marking, tasks
+from labkit import labs, marking
+from labkit.marking.trials import Trial
 
 QUANTISE = "    bang.mul_const(tile, tile, scale, count)\n"
 UNSCALE = "1 / (scale_0 * scale_1)"
@@ -67,18 +68,14 @@ def test_a_wrong_kernel_fails_the_students_own_check_with_its_cause(answer, tmp_
 
 @pytest.mark.parametrize("mistake", KERNELS)
 def test_the_hidden_cases_alone_catch_it(answer, define, mistake):
-    task, parts = tasks.find("bmm-mlu"), define(answer(*KERNELS[mistake][:2]))
-
-    def fails(case):
-        inputs = case.make_inputs()
-        expected = task.expected(case, inputs)
-        try:
-            run = task.run(parts.bmm if case.cores else parts.launch_bmm, case, inputs, expected)
-        except KernelError:
-            return True
-        return task.compare(case, inputs, expected, run)["diff1"].value > 0.05
-
-    assert any(fails(case) for case in task.cases("8c1f77e2d0") if case.hidden)
+    parts = define(answer(*KERNELS[mistake][:2]))
+    trials = (
+        Trial(exercise, exercise.take(parts), case)
+        for exercise in labs.find("bmm-mlu").exercises
+        for case in exercise.cases("8c1f77e2d0")
+        if case.hidden
+    )
+    assert any(trial.error or trial.readings["diff1"].value > 0.05 for trial in trials)
 
 
 @pytest.mark.slow

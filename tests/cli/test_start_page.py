@@ -6,6 +6,7 @@ from pathlib import Path
 import nbformat
 
 from labkit.cli import lab, start_page
+from labkit.course import lessons
 
 COURSE_MAP = Path(__file__).parents[2] / "docs/course-map.md"
 
@@ -16,14 +17,10 @@ def links(page):
     return re.findall(r"\]\((.+?)\)", notebook.cells[0].source)
 
 
-def test_it_has_the_course_maps_table():
-    rows = re.findall(
-        r"(?m)^\|[^|]+\| `([\w-]+)` \|(.*)\|(.*)\| ([\d.]+) \| (yes|no) \|$", COURSE_MAP.read_text("utf-8")
-    )
-    mapped = [
-        (name, what.strip(), needs.strip(), float(hours), mark == "yes") for name, what, needs, hours, mark in rows
-    ]
-    assert list(start_page.COURSE) == mapped
+def test_the_course_map_is_made_from_the_labs():
+    page = COURSE_MAP.read_text("utf-8")
+    assert lessons.course_map_text(page) == page, "Run: python -m labkit.course.lessons"
+    assert "| 2 | `sbc-mlu` | fusing three operators" in page
 
 
 def test_it_links_to_every_notebook_that_is_copied(tmp_path):

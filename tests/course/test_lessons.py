@@ -5,10 +5,9 @@ import textwrap
 import nbformat
 import pytest
 
-from labkit import marking, tasks
+from labkit import marking
 from labkit.course import lessons
 from labkit.course.cells import MARK_CELL, grade_id, is_answer, is_prose_answer, is_test
-from labkit.errors import LabkitError
 from labkit.paths import course_files
 
 ANSWER = '# %% nbgrader={"grade_id": "answer", "solution": true}\n'
@@ -78,13 +77,6 @@ def test_a_region_that_leaves_broken_code_is_refused(tmp_path):
 def test_a_copied_master_must_name_its_own_lab(tmp_path):
     with pytest.raises(lessons.LessonError, match="would mark it as qbn"):
         release(tmp_path, lessons.master_path("qbn").read_text(encoding="utf-8"))
-
-
-def test_a_copied_task_must_have_its_own_name(tmp_path, monkeypatch):
-    (tmp_path / "copied.py").write_text("from labkit.tasks.sbc import SbcMlu\nTASKS = [SbcMlu()]")
-    monkeypatch.setattr(tasks, "__path__", [*tasks.__path__, str(tmp_path)])
-    with pytest.raises(LabkitError, match="a task named 'sbc-mlu'"):
-        tasks._discover.__wrapped__()
 
 
 def test_mistyped_metadata_is_refused_and_does_not_release_a_written_answer(tmp_path):

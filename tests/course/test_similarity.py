@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from labkit import tasks
+from labkit import labs
 from labkit.compiler.cells import Cell
 from labkit.course.folder import available_labs
 from labkit.course.reports.similarity import compare, compiled
@@ -55,7 +55,7 @@ def test_renaming_every_variable_makes_no_difference_in_any_lab(lab):
     assigned = {node.id for node in nodes if isinstance(node.ctx, ast.Store)} - kept
     for node in nodes:
         node.id += "_x" * (node.id in assigned)
-    device = load_rubric(tasks.find(lab), "strict").device
+    device = load_rubric(labs.find(lab), "strict").device
     first, second = (compiled(lab, device, "", [Cell(each, "answer.py")]) for each in (text, ast.unparse(tree)))
     assert first.features.keys() == second.features.keys()
 

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from labkit import LabkitError, energy
-from labkit.energy import Array, Convolution
-from labkit.energy.prices import DEFAULT_TABLE
+from labkit import LabkitError
+from labkit.labs import energy
+from labkit.labs.energy import Array, Convolution
+from labkit.labs.energy.prices import DEFAULT_TABLE
 
 SMALL, ROOM = st.integers(1, 4), st.sampled_from([0, 3, 17, 10_000])
 

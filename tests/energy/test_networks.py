@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from labkit import LabkitError, energy, graph, marking, views
+from labkit import LabkitError, graph, marking
 from labkit.cli import app
+from labkit.labs import energy
+from labkit.labs.energy import pictures
 from labkit.models import darknet, yolo
 from labkit.models.darknet.weights import write_weights
 from labkit.paths import course_files
@@ -59,7 +61,7 @@ def test_each_network_has_its_published_size_and_a_safe_plan(name):
     plan = energy.plan_memory(network)
     replay(network, plan)
     assert plan.floor == plan.peak < plan.keeping_everything / 2
-    assert "collide" not in views.memory_plan(plan).text
+    assert "collide" not in pictures.memory_plan(plan).text
     assert energy.count_network(network, "input", energy.Array())["mac", "sums"] == macs
 
 

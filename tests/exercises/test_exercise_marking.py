@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from labkit import marking, tasks
+from labkit import labs, marking
 from labkit.compiler.cells import Cell, read_cells
 from labkit.course import lessons
 from labkit.course.reports import similarity
@@ -32,7 +32,7 @@ def test_the_released_notebook_gets_0_kindly(lab):
 @pytest.mark.parametrize("lab", ["qbn", "gpu-inside"])
 def test_the_lesson_quotes_the_rubrics_limits(lab):
     text = " ".join(lessons.master_path(lab).read_text(encoding="utf-8").replace("\n#", "").split())
-    rules = load_rubric(tasks.find(lab), "strict").tiers
+    rules = load_rubric(labs.find(lab), "strict").tiers
     limits = {each.limit for rule in rules for each in rule.conditions if each.comparison == "at_most"}
     assert {int(limit.replace(",", "")) for limit in re.findall(r"at most ([\d,]*\d)", text)} == limits
 
@@ -123,17 +123,17 @@ def test_an_unknown_edition_or_model_is_an_error(terms, words):
         ("points = 10", 'points = "10"', "whole number"),
         ("requantise = true", "", "would be free"),
         ("requantise = true", "requantize = true", "Did you mean requantise"),
-        ("[parts.fold]", "[tiers.60]", "marked in parts"),
+        ("[parts.fold]", "[tiers.60]", "not both"),
         ("version = 1", "version = 1\npartial_credit = 5", "marked in parts"),
     ],
 )
 def test_a_bad_rubric_of_parts(old, new, words):
-    task = tasks.find("qbn")
+    task = labs.find("qbn")
     with pytest.raises(RubricError, match=words):
         parse_rubric(task, "own", load_rubric(task, "strict").text.replace(old, new))
 
 
-def test_a_lab_of_tiers_refuses_parts():
-    task = tasks.find("sbc-mlu")
-    with pytest.raises(RubricError, match="marked in tiers"):
+def test_a_rubric_cannot_mix_tiers_and_parts():
+    task = labs.find("sbc-mlu")
+    with pytest.raises(RubricError, match="not both"):
         parse_rubric(task, "own", load_rubric(task, "strict").text.replace("[tiers.70]", "[parts.x]"))

@@ -7,9 +7,9 @@ import pytest
 
 from labkit import cuda, practice, views
 from labkit.errors import LabkitError
-from labkit.library.polybench import WORKLOADS
+from labkit.labs.gpu_inside import lab as gpu_inside
+from labkit.labs.gpu_inside.polybench import WORKLOADS
 from labkit.simt.backend import flow
-from labkit.tasks import gpu_inside
 
 
 @functools.cache

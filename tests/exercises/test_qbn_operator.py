@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import labkit
 from labkit import bang, cuda, practice
-from labkit.library import qbn
-from labkit.library.qbn import Status, definition
+from labkit.labs import qbn
+from labkit.labs.qbn import Status, definition
 
 HERE = Path(__file__).parent
 TYPES = (np.int8, np.uint8, np.int32)

@@ -7,10 +7,10 @@ import pytest
 from labkit import graph, marking, practice
 from labkit.compiler.cells import Cell
 from labkit.graph.gpu import GpuSession
+from labkit.labs.lenet.lab import rules
 from labkit.loading import load
 from labkit.models import lenet
 from labkit.paths import course_files
-from labkit.tasks.lenet import rules
 
 LADDER = course_files("solutions") / "ladder" / "lenet"
 

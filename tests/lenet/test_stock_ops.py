@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labkit import cuda, graph
+from labkit.graph import stock
 from labkit.graph.gpu import GpuSession
 from labkit.graph.tf import tf
-from labkit.library import stock
 
 
 def normal(*shape):

@@ -4,7 +4,7 @@ import nbclient
 import nbformat
 import pytest
 
-from labkit import marking, tasks
+from labkit import labs, marking
 from labkit.errors import LabkitError
 from labkit.marking.rubric import standard_rubrics
 
@@ -156,7 +156,7 @@ def test_a_kernel_and_launcher_improved_later_are_the_ones_marked(mark, answer):
 
 
 def test_an_instructors_rubric_is_marked_beside_the_standard_ones(answer, tmp_path):
-    own = standard_rubrics(tasks.find("sbc-mlu"))["textbook"].read_text(encoding="utf-8")
+    own = standard_rubrics(labs.find("sbc-mlu"))["textbook"].read_text(encoding="utf-8")
     (tmp_path / "own.toml").write_text(own.replace("partial_credit = 50", "partial_credit = 25"), encoding="utf-8")
     (tmp_path / "answer.py").write_text(answer(90, {"batch_num * IMAGE": "IMAGE"}), encoding="utf-8")
     report = marking.check("sbc-mlu", tmp_path / "answer.py", rubric=tmp_path / "own.toml")

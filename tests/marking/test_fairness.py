@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 import labkit
-from labkit import marking, tasks
+from labkit import labs, marking
 from labkit.compiler.cells import Cell
 from labkit.marking.rubric import standard_rubrics
 from labkit.mlu import device
@@ -68,7 +68,7 @@ def test_the_device_and_step_limit_are_the_rubrics(mark, answer):
 
 
 def test_a_rubric_can_lower_the_step_limit(answer, ladder, tmp_path):
-    rubric = standard_rubrics(tasks.find("sbc-mlu"))["textbook"].read_text(encoding="utf-8")
+    rubric = standard_rubrics(labs.find("sbc-mlu"))["textbook"].read_text(encoding="utf-8")
     (tmp_path / "own.toml").write_text(rubric.replace("400_000_000", "1000"), encoding="utf-8")
     assert "step-limit" in marking.check("sbc-mlu", ladder(90), rubric=tmp_path / "own.toml", step="kernel").advice
 
@@ -132,7 +132,7 @@ def test_a_kernel_right_only_on_the_test_cases_loses_accuracy(mark, answer, bloc
 
 
 def test_being_quick_on_the_visible_case_alone_does_not_set_the_time(mark, answer):
-    [images] = tasks.find("sbc-mlu").cases(0)[0].make_inputs()
+    [images] = labs.find("sbc-mlu").cases(0)[0].make_inputs()
     known = " and ".join(f"input[{index}] == {float(images.flat[index])}" for index in range(3))
     dawdle = f"    if not ({known}):\n        for i in range(20_000):\n            means[0] = means[3]\n    # Tiles are"
     report = mark(answer(90, {"    # Tiles are": dawdle}).partition("OPERATOR")[0])

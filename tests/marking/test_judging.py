@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labkit import tasks
+from labkit import labs
 from labkit.marking.judging import judge
+from labkit.marking.measures import AnswerError, CaseResult, Reading
 from labkit.marking.rubric import load_rubric
-from labkit.tasks.common.task import AnswerError, Attempt, CaseResult, Findings, Reading
 
-TEXTBOOK = load_rubric(tasks.find("sbc-mlu"), "textbook")
+TEXTBOOK = load_rubric(labs.find("sbc-mlu"), "textbook")
 PERFECT = {
     "diff1": 0,
     "worst_error": 0,
@@ -28,13 +28,13 @@ def case(earns_credit=True, **changes):
     return CaseResult("a case", readings, earns_credit=earns_credit)
 
 
-class MadeUp(Attempt):
+class MadeUp:
     def __init__(self, results=None, **changes):
         self.values = PERFECT | changes
         self.results = results or [case(**changes)]
         self.asked = set()
 
-    def cases(self):
+    def cases(self, *measures):
         return self.results
 
     def read(self, measure):
@@ -42,9 +42,6 @@ class MadeUp(Attempt):
         if isinstance(self.values[measure], AnswerError):
             raise self.values[measure]
         return Reading(self.values[measure], f"advice on {measure}")
-
-    def findings(self):
-        return Findings()
 
 
 @pytest.mark.parametrize(

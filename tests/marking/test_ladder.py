@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
-from labkit import marking, tasks
-from labkit.marking.rubric import standard_rubrics
+from labkit import labs, marking
+from labkit.marking.rubric import load_rubric
 
 
 @pytest.mark.parametrize("points", [60, 70, 80, 90, 100])
@@ -41,8 +41,8 @@ def test_full_marks_point_to_a_rubric_that_asks_for_more(mark, answer):
 
 
 def test_the_strict_rubric_holds_the_cycles_of_the_best_answer(mark, answer):
-    rubric = tomllib.loads(standard_rubrics(tasks.find("sbc-mlu"))["strict"].read_text(encoding="utf-8"))
-    assert round(mark(answer(100), rubric="strict").kernel_ms * 1e6) == rubric["reference_cycles"]  # at 1 GHz
+    rubric = tomllib.loads(load_rubric(labs.find("sbc-mlu"), "strict").text)
+    assert round(mark(answer(100), rubric="strict").kernel_ms * 1e6) == rubric["measured"]["kernel_cycles"]  # at 1 GHz
 
 
 def test_a_secret_seed_gives_the_mark_seen_at_home_and_is_not_shown(mark, answer):

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labkit import tasks
+from labkit import labs
 from labkit.errors import LabkitError
 from labkit.marking.rubric import RubricError, load_rubric, standard_rubrics
 
-TASK = tasks.find("sbc-mlu")
+TASK = labs.find("sbc-mlu")
 STRICT = standard_rubrics(TASK)["strict"].read_text(encoding="utf-8")
 
 
@@ -39,9 +39,9 @@ def test_the_textbook_rubric_holds_the_textbooks_table():
     assert tiers[100] == {("identical_outputs", "at_least", 1), ("saving_ms", "at_least", 40)}
 
 
-@pytest.mark.parametrize("assignment", [name for name in tasks.assignments() if name.endswith("-mlu")])
+@pytest.mark.parametrize("assignment", [name for name in labs.assignments() if name.endswith("-mlu")])
 def test_strict_is_the_textbook_plus_a_limit_on_cycles_from_70(assignment):
-    textbook, strict = (load_rubric(tasks.find(assignment), name) for name in ("textbook", "strict"))
+    textbook, strict = (load_rubric(labs.find(assignment), name) for name in ("textbook", "strict"))
     assert (textbook.device, textbook.step_limit) == (strict.device, strict.step_limit)
     for loose, tight in zip(textbook.tiers, strict.tiers, strict=True):
         assert limits(loose) <= limits(tight)
@@ -67,9 +67,9 @@ def test_the_digest_changes_with_a_limit(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "version 2.*Upgrade labkit"),
-        ("version = 1", "", "version is missing"),
-        ("version = 1", "version = true", "whole number"),
+        ("version = 2", "version = 3", "version 3.*Upgrade labkit"),
+        ("version = 2", "", "version is missing"),
+        ("version = 2", "version = true", "whole number"),
         ('"sbc-mlu"', '"nms-mlu"', "for the assignment 'nms-mlu'"),
         ('"mlu270"', '"tpu"', "no device 'tpu'"),
         ("partial_credit = 50", "partial_credit = 70", "from 0 to 60"),
@@ -85,10 +85,11 @@ def test_the_digest_changes_with_a_limit(load):
         ("under = 30", "under = nan", "finite"),
         ("at_most = 0.05", "at_most = 5", "write 0.05 for 5%"),
         ("in_graph = true", "in_graph = false", "leave the line out"),
-        ("reference_cycles =", "# reference_cycles =", "reference_cycles is not set"),
+        ("[tiers.60]", "[measured]\nother_cycles = 5\n[tiers.60]", "kernel_cycles is not under"),
+        ('"mlu270"', '"caslab"', "line 5,.*other machine"),
         ("[tiers.60]", "[tiers.75]", "when a case passes"),
-        ("version = 1", "version = " + "[" * 5000, "nested too deeply"),
-        ("version = 1", "version = " + "9" * 5000, "cannot be used"),
+        ("version = 2", "version = " + "[" * 5000, "nested too deeply"),
+        ("version = 2", "version = " + "9" * 5000, "cannot be used"),
     ],
     ids=lambda text: text[:30],
 )

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labkit.energy import zoo
 from labkit.errors import LabkitError
 from labkit.graph.tf import session_config, tf
+from labkit.labs.energy import zoo
 from labkit.models import darknet
 from labkit.models.darknet import DarknetError, Weights
 from labkit.models.darknet.cfg import read_cfg

@@ -10,7 +10,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from labkit import LabkitError, data, tasks
+from labkit import LabkitError, data, labs
 from labkit.models import yolo
 from labkit.models.yolo import architectures, detection, editions, scenes
 from labkit.models.yolo.samples import mean_average_precision
@@ -19,7 +19,7 @@ from labkit.paths import course_files
 
 @pytest.fixture(scope="module")
 def bench():
-    return tasks.workbench("nms-mlu")
+    return labs.workbench("nms-mlu")
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +133,7 @@ def test_a_model_of_ones_own(folder):
     with pytest.raises(LabkitError, match="must lie beside it"):
         yolo.edition("full", str(cfg))
     shutil.copy(course_files("datasets") / "yolo/slim.weights", folder / "mine.weights")
-    bench = tasks.workbench("nms-mlu", "full", str(cfg))
+    bench = labs.workbench("nms-mlu", "full", str(cfg))
     assert "mine.cfg" in bench.description and bench.roles["head_widths"] == [10, 20, 40]
 
 
@@ -145,8 +145,8 @@ def test_the_textbooks_figures_need_all_of_coco(folder, monkeypatch):
     (folder / "coco/val2017").symlink_to(folder / "coco/images")
     shutil.copy(folder / "coco/instances_val2017_subset.json", folder / "coco/annotations/instances_val2017.json")
     monkeypatch.setattr(editions, "WHOLE_COCO", 206)
-    assert tasks.find("nms-mlu").open_model("full", "textbook").textbook_accuracy == 0.5709
-    assert tasks.find("nms-mlu").open_model("builtin", "slim").textbook_accuracy is None
+    assert labs.find("nms-mlu").open_model("full", "textbook").textbook_accuracy == 0.5709
+    assert labs.find("nms-mlu").open_model("builtin", "slim").textbook_accuracy is None
 
 
 def test_changed_boxes_are_refused(folder):

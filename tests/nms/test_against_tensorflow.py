@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 from labkit import bang
 from labkit.errors import CompileError, KernelError
 from labkit.graph.tf import tf
+from labkit.labs.nms import boxes as nms_boxes
+from labkit.labs.nms import caller as nms_caller
+from labkit.labs.nms import contract as nms_cases
+from labkit.labs.nms import scenes_mlu as nms
 from labkit.models.darknet import Head
 from labkit.models.yolo import detection
 from labkit.models.yolo.detection import TEXTBOOK_LAYOUT, Layout
-from labkit.tasks import nms, nms_boxes, nms_caller, nms_cases
 
 
 def by_tensorflow(boxes, scores, keep_num, thresh_iou, thresh_score):
@@ -21,7 +24,7 @@ def by_tensorflow(boxes, scores, keep_num, thresh_iou, thresh_score):
 
 def test_the_function_agrees_with_tensorflow_in_every_combination_of_modes(answer, define):
     function, seen = define(answer()).nms_detection, set()
-    for case in nms_cases.FunctionTrial().cases("tensorflow"):
+    for case in nms_cases.Function().cases("tensorflow"):
         if not case.hidden:
             continue
         (boxes, scores), mode = case.make_inputs(), case.attrs["mode"]

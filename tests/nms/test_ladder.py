@@ -3,13 +3,14 @@ import tomllib
 
 import pytest
 
-from labkit import tasks
+from labkit import labs
 from labkit.compiler.cells import Cell
 from labkit.loading import load_cells
+from labkit.marking.measures import Conditions
+from labkit.marking.rubric import load_rubric
 from labkit.paths import course_files
-from labkit.tasks.common.task import Conditions
 
-STRICT = tomllib.loads((course_files("grading") / "rubrics/nms-mlu/strict.toml").read_text(encoding="utf-8"))
+STRICT = tomllib.loads(load_rubric(labs.find("nms-mlu"), "strict").text)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_each_rung_gets_its_mark_and_is_told_the_next_idea(points, textbook, adv
 def test_the_best_answer_gets_100_and_is_the_rubrics_reference(answer, mark):
     report = mark(answer(100), rubric="strict", seed="a course's secret")
     assert report.marks == {"strict": 100, "textbook": 100}
-    assert report.kernel_ms * 1e6 == pytest.approx(STRICT["reference_cycles"], rel=0.002)
+    assert report.kernel_ms * 1e6 == pytest.approx(STRICT["measured"]["kernel_cycles"], rel=0.002)
     assert report.accuracy > 0.6 and report.float_accuracy > 0.6
 
 
@@ -50,7 +51,7 @@ def test_a_step_of_the_lesson_asks_only_for_what_it_has_taught(answer, check_ste
 
 def test_a_case_can_be_replayed(answer):
     conditions = Conditions("builtin", "mlu270", 10**8, "secret", lambda stage: None)
-    replay = tasks.find("nms-mlu").attempt(load_cells([Cell(answer(), "answer.py")]), conditions).replay(60)
+    replay = labs.find("nms-mlu").attempt(load_cells([Cell(answer(), "answer.py")]), conditions).replay(60)
     assert list(replay.inputs) == ["input_data_box", "input_data_score"] and replay.error is None
     assert replay.actual["returned"].tolist() == replay.expected["returned"].tolist() != [0]
 

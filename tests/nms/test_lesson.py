@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from labkit import LabkitError, bang, practice
+from labkit.labs.nms.practice_mlu import try_nms
 from labkit.models.yolo.detection import suppress
-from labkit.practice.nms_mlu import try_nms
 
 BOXES = np.array([[0, 0, 4, 4], [1, 0, 5, 4], [2, 2, 6, 6]]).T
 SCORES = [0.8, 0.9, 0.5]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from labkit.tasks.common.running import run_cases
-from labkit.tasks.common.task import PUBLIC_SEED, Conditions
-from labkit.tasks.nms_cases import FunctionTrial
+from labkit.labs.nms.contract import Function
+from labkit.marking.measures import PUBLIC_SEED, Conditions
+from labkit.marking.trials import run_cases
 
 STORE_BACK = "            bang.memcpy(scores[start:], tile, n * tile.itemsize, outward(src))\n"
 LAST_FLUSH = "dst != bang.NRAM and waiting:"
@@ -106,7 +106,7 @@ MISTAKES = {
 
 def first_failure(function, seed, only_hidden):
     """The words for the first case that fails, as a report would show them."""
-    trial, conditions = FunctionTrial(), Conditions("builtin", "mlu270", 400_000_000, seed, lambda stage: None)
+    trial, conditions = Function(), Conditions("builtin", "mlu270", 400_000_000, seed, lambda stage: None)
     for case in trial.cases(seed):
         if case.hidden or not only_hidden:
             (result,) = run_cases(trial, function, [case], conditions).results

@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
-from labkit import LabkitError, tasks
+from labkit import LabkitError, labs
 from labkit.graph.tf import tf
+from labkit.labs.nms import lab_simt as nms_simt
 from labkit.models.yolo.detection import overlaps
-from labkit.tasks import nms_simt
 
 LABS = ["sbc-simt", "nms-simt", "bmm-simt"]
 
 
 @pytest.mark.parametrize("lab", LABS)
 def test_only_hidden_cases_depend_on_the_seed_and_one_of_them_is_timed(lab):
-    task = tasks.find(lab)
+    task = labs.find(lab)
     for one, other in zip(task.cases(1), task.cases(2), strict=True):
         assert all(map(np.array_equal, one.make_inputs(), other.make_inputs())) == (not one.hidden)
     assert [case.hidden for case in task.cases(1) if case.timed] == [False, True]
@@ -21,7 +21,7 @@ def test_only_hidden_cases_depend_on_the_seed_and_one_of_them_is_timed(lab):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_expected_boxes_are_tensorflows(seed):
-    task = tasks.find("nms-simt")
+    task = labs.find("nms-simt")
     for case in task.cases(seed):
         boxes, scores = inputs = case.make_inputs()
         for row, plane in zip(task.expected(case, inputs)[0], scores, strict=True):
@@ -31,7 +31,7 @@ def test_the_expected_boxes_are_tensorflows(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_overlap_that_decides_a_box_is_near_the_threshold(seed):
-    task = tasks.find("nms-simt")
+    task = labs.find("nms-simt")
     for case in task.cases(seed):
         boxes, scores = case.make_inputs()
         for plane in scores:
@@ -53,7 +53,7 @@ def test_the_hidden_crowd_has_other_answers_but_gives_each_warp_the_same_work():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_expected_products_are_tensorflows(seed):
-    task = tasks.find("bmm-simt")
+    task = labs.find("bmm-simt")
     for case in task.cases(seed):
         left, right = inputs = case.make_inputs()
         theirs = tf.raw_ops.BatchMatMulV2(x=left.astype(np.float32), y=right.astype(np.float32), **case.attrs)
@@ -61,7 +61,7 @@ def test_the_expected_products_are_tensorflows(seed):
 
 
 def test_yolo_with_its_suppression_set_apart_finds_just_what_the_whole_graph_does():
-    apart, whole = tasks.workbench("nms-simt"), tasks.workbench("nms-mlu")
+    apart, whole = labs.workbench("nms-simt"), labs.workbench("nms-mlu")
     for sample in apart.samples[:2]:
         found = apart.stock.run(sample)[0]
         assert found[0, 0] > 10 and np.array_equal(found, whole.stock.run(sample)[0])
@@ -69,7 +69,7 @@ def test_yolo_with_its_suppression_set_apart_finds_just_what_the_whole_graph_doe
 
 def test_a_gpu_labs_model_has_no_simulated_latency_and_says_why():
     with pytest.raises(LabkitError, match="MLU only"):
-        tasks.workbench("nms-simt").stock.latency()
+        labs.workbench("nms-simt").stock.latency()
 
 
 MEANS = np.float16([123.68, 116.78, 103.94])
@@ -90,7 +90,7 @@ MEANS = np.float16([123.68, 116.78, 103.94])
     ],
 )
 def test_a_wrong_picture_is_explained(mistake, words):
-    task = tasks.find("sbc-simt")
+    task = labs.find("sbc-simt")
     case = task.cases(0)[0]
     (images,) = case.make_inputs()
     assert words in task.diagnose(case, [images], [mistake(images).astype(np.float16)])
@@ -111,7 +111,7 @@ def test_a_wrong_picture_is_explained(mistake, words):
     ],
 )
 def test_a_wrong_product_is_explained(mistake, words):
-    task = tasks.find("bmm-simt")
+    task = labs.find("bmm-simt")
     case = next(case for case in task.cases(0) if case.description.count("63") == 4)
     left, right = inputs = case.make_inputs()
     assert words in task.diagnose(case, inputs, [mistake(np.float32(left).mT, np.float32(right)).astype(np.float16)])

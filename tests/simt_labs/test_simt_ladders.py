@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from labkit import marking, tasks
+from labkit import labs, marking
 from labkit.course.lessons import master_path
 from labkit.loading import load
-from labkit.marking.rubric import standard_rubrics
+from labkit.marking.rubric import load_rubric
 from labkit.runtime.operator import run_launcher
 
 LABS = ["sbc-simt", "nms-simt", "bmm-simt"]
@@ -25,7 +25,7 @@ LARGER = {"sbc-simt": "672 x 1280", "nms-simt": "80 classes", "bmm-simt": "96 he
 
 
 def rubric(lab):
-    return tomllib.loads(standard_rubrics(tasks.find(lab))["strict"].read_text(encoding="utf-8"))
+    return tomllib.loads(load_rubric(labs.find(lab), "strict").text)
 
 
 def next_step(report):
@@ -66,7 +66,7 @@ def test_the_best_answer_gets_100_in_class_and_sets_the_rubrics_cycles(mark, ans
     assert report.accuracy == pytest.approx(report.float_accuracy) and report.accuracy > 0.85
     assert report.latency_ms == report.kernel_ms
     assert report.kernel_ms * 1.3e6 == pytest.approx(
-        rubric(lab)["reference_cycles"], rel=0.04
+        rubric(lab)["measured"]["kernel_cycles"], rel=0.04
     )  # the hidden scene varies
     assert "8c1f77e2d0" not in report.to_json()
 

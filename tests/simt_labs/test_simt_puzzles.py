@@ -6,9 +6,9 @@ import pytest
 from labkit import practice
 from labkit.compiler.cells import Cell
 from labkit.course import lessons
+from labkit.labs.intro import practice_simt as intro_simt
+from labkit.labs.nms import lab_simt as nms_simt
 from labkit.loading import load_cells
-from labkit.practice import intro_simt
-from labkit.tasks import nms_simt
 
 NOTEBOOK = lessons.source_notebook(lessons.master_path("intro-simt"))
 SOURCE = "\n\n".join(cell.source for cell in NOTEBOOK.cells if cell.cell_type == "code")

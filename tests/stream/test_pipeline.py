@@ -9,12 +9,13 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from labkit import LabkitError, graph, stream
+from labkit import LabkitError, graph
 from labkit.cli import app
+from labkit.labs import stream
+from labkit.labs.stream import media, timing
+from labkit.labs.stream.supplies import save_model, save_video
 from labkit.models import yolo
 from labkit.paths import course_files
-from labkit.stream import media, timing
-from labkit.tasks.stream_supplies import save_model, save_video
 
 CONFIG = """version = 1
 [source]

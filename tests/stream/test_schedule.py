@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labkit import marking, views
+from labkit.labs.stream import Station, simulate
+from labkit.labs.stream import supplies as stream_supplies
+from labkit.labs.stream.lab import batch_latency, frame_rate
 from labkit.paths import course_files
-from labkit.stream import Station, simulate
-from labkit.tasks import stream_supplies
-from labkit.tasks.stream import batch_latency, frame_rate
 
 FEW = st.integers(1, 3)
 STATIONS = st.builds(Station, st.just("s"), st.lists(st.integers(1, 6), min_size=1, max_size=3), FEW, FEW, FEW)

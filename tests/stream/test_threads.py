@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from labkit.stream import Stage, StreamError, run_stages
+from labkit.labs.stream import Stage, StreamError, run_stages
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labkit import tasks
+from labkit import labs
 from labkit.errors import LabkitError
-from labkit.tasks import sbc, sbc_diagnosis
-from labkit.tasks.common.cases import errors
+from labkit.labs.sbc import diagnosis as sbc_diagnosis
+from labkit.labs.sbc import lab_mlu as sbc
+from labkit.marking.cases import errors
 
-TASK = tasks.find("sbc-mlu")
+TASK = labs.find("sbc-mlu")
 MEANS = sbc.HALF_MEANS
 
 
@@ -85,15 +86,6 @@ def test_a_common_mistake_is_recognised(mistake, words):
     assert words in sbc_diagnosis.diagnose(images, mistake(images), MEANS)
 
 
-def test_a_new_module_with_tasks_is_found_with_no_other_change(tmp_path, monkeypatch):
-    (tmp_path / "extra_lab.py").write_text(
-        "from labkit.tasks.sbc import SbcMlu\nclass Extra(SbcMlu):\n    name = 'extra-mlu'\nTASKS = [Extra()]\n"
-    )
-    monkeypatch.setattr(tasks, "__path__", [*tasks.__path__, str(tmp_path)])
-    monkeypatch.setattr(tasks, "_discover", tasks._discover.__wrapped__)
-    assert {"extra-mlu", "sbc-mlu"} <= set(tasks.assignments())
-
-
 def test_an_unknown_assignment_lists_the_known_ones():
     with pytest.raises(LabkitError, match="sbc-mlu"):
-        tasks.find("sbc")
+        labs.find("sbc")

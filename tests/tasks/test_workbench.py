@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import labkit
-from labkit import tasks
+from labkit import labs
 from labkit.paths import course_files
 
 
@@ -13,7 +13,7 @@ def answer():
 
 @pytest.fixture(scope="module")
 def bench():
-    return tasks.workbench("sbc-mlu")
+    return labs.workbench("sbc-mlu")
 
 
 @pytest.fixture(scope="module")

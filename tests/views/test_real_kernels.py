@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 import labkit
-from labkit import tasks, views
+from labkit import labs, views
+from labkit.marking.measures import Conditions
 from labkit.paths import course_files
 from labkit.runtime import devices
-from labkit.tasks.common.task import Conditions
 from labkit.views.frame import style
 
 LADDER = course_files("solutions") / "ladder"
@@ -44,8 +44,8 @@ def check(launches, folder):
     "name", [each if each in ALWAYS_RUN else pytest.param(each, marks=pytest.mark.slow) for each in ANSWERS]
 )
 def test_a_ladder_answer(name, tmp_path):
-    task, device = tasks.find(name.partition("/")[0]), "caslab" if "simt" in name else "mlu270"
-    conditions = Conditions("builtin", device, devices.step_limit(), tasks.PUBLIC_SEED, lambda step: None)
+    task, device = labs.find(name.partition("/")[0]), "caslab" if "simt" in name else "mlu270"
+    conditions = Conditions("builtin", device, devices.step_limit(), labs.PUBLIC_SEED, lambda step: None)
     attempt = task.attempt(labkit.load(LADDER / name), conditions)
     attempt.read("kernel_cycles")
     check(attempt.findings().launches, tmp_path)

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import base64
 import functools
-import hashlib
+import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import labkit
-from labkit import marking, tasks
+from labkit import marking
 from labkit.compiler.cells import Cell
 from labkit.course.records import digest, read_record, write_record
 from labkit.course.settings import CourseError, Settings, read_seed, read_settings
+from labkit.marking import catalogue
+from labkit.marking.copies import own_lab_copy
+from labkit.marking.lab import Lab
 from labkit.marking.rubric import DEFAULT_RUBRIC, Rubric, load_rubric, parse_rubric
 
 PINS_FILE = "labkit-pins.json"
 RUBRICS = "rubrics"
-
-_NO_BEARING_ON_A_MARK = ("cli", "course", "practice", "_files")
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,39 @@ class Terms:
     model: str | None
     model_hash: str
     labkit_version: str
+    code: str
+    """The fingerprint of the code that this lab's marks depend on."""
+    own_lab: str = ""
+    """The files of an instructor's own lab, as JSON."""
+
+    @property
+    def lab(self) -> Lab:
+        if not self.own_lab:
+            return catalogue.find(self.task)
+        files = {path: base64.b64decode(content) for path, content in json.loads(self.own_lab).items()}
+        return catalogue.unpacked(self.task, files)
 
     @property
     def rubric(self) -> Rubric:
-        return parse_rubric(tasks.find(self.task), self.rubric_name, self.rubric_text)
+        return parse_rubric(self.lab, self.rubric_name, self.rubric_text)
 
     @functools.cached_property
     def digest(self) -> str:
-        """Unchanged by a new comment in the rubric, and changed by any edit of labkit that could move a mark."""
-        return digest({**asdict(self), "rubric_text": self.rubric.digest}, _code_digest())
+        """Unchanged by a new comment in the rubric, and changed by any edit that could move a mark."""
+        return digest({**asdict(self), "rubric_text": self.rubric.digest, "own_lab": ""})
 
     def examine(self, cells: Sequence[Cell]) -> marking.Examination:
         if (version := metadata.version("labkit")) != self.labkit_version:
             raise CourseError(f"This worker has labkit {version}, and the course is marked with {self.labkit_version}.")
-        if tasks.find(self.task).material(self.edition, self.model).content_hash != self.model_hash:
+        if self.lab.files.fingerprint() != self.code:
+            raise CourseError(f"This worker's labkit {version} has other code than the course's. Install the same one.")
+        if self.lab.material(self.edition, self.model).content_hash != self.model_hash:
             raise CourseError(
                 f"The {self.edition} model of {self.task}, or its samples, are not those that {PINS_FILE} pins. "
                 "Restore them, or accept the change with: labkit course pin DIR"
             )
         return marking.examine(
-            self.task, cells, edition=self.edition, model=self.model, rubric=self.rubric, seed=self.seed
+            self.lab, cells, edition=self.edition, model=self.model, rubric=self.rubric, seed=self.seed
         )
 
 
@@ -110,8 +124,12 @@ def _picture(examination: marking.Examination) -> str:
 
 
 def course_terms(course: Path, assignment: str, task: str) -> Terms:
-    settings = read_settings(course, assignment)
+    catalogue.use_course(course)
+    settings, lab = read_settings(course, assignment), catalogue.find(task)
     rubric = course_rubric(course, task, settings)
+    files = (
+        {path: base64.b64encode(data).decode() for path, data in own_lab_copy(lab).items()} if lab.files.is_own else {}
+    )
     pinned = read_record(course / PINS_FILE).get("models", {}).get(_pin_name(task, settings))
     return Terms(
         task=task,
@@ -122,6 +140,8 @@ def course_terms(course: Path, assignment: str, task: str) -> Terms:
         model=settings.model,
         model_hash=(pinned or pin(course, task, settings))["hash"],
         labkit_version=metadata.version("labkit"),
+        code=lab.files.fingerprint(),
+        own_lab=json.dumps(files) if files else "",
     )
 
 
@@ -129,12 +149,12 @@ def course_rubric(course: Path, task: str, settings: Settings) -> Rubric:
     """A name stands for the course's own copy, which an upgrade of labkit leaves as it is."""
     copies = {path.stem: path for path in sorted((course / RUBRICS / task).glob("*.toml"))}
     name = "strict" if settings.rubric == DEFAULT_RUBRIC and DEFAULT_RUBRIC not in copies else settings.rubric
-    return load_rubric(tasks.find(task), copies.get(name, settings.rubric))
+    return load_rubric(catalogue.find(task), copies.get(name, settings.rubric))
 
 
 def pin(course: Path, task: str, settings: Settings) -> dict[str, Any]:
     """Record the model and samples that this computer has now as the ones to mark with."""
-    material = tasks.find(task).material(settings.edition, settings.model)
+    material = catalogue.find(task).material(settings.edition, settings.model)
     pinned = {"model": material.description, "samples": material.sample_size, "hash": material.content_hash}
     models = read_record(course / PINS_FILE).get("models", {})
     write_record(course / PINS_FILE, {"models": {**models, _pin_name(task, settings): pinned}})
@@ -143,10 +163,3 @@ def pin(course: Path, task: str, settings: Settings) -> dict[str, Any]:
 
 def _pin_name(task: str, settings: Settings) -> str:
     return " ".join(filter(None, [task, settings.edition, settings.model]))
-
-
-@functools.cache
-def _code_digest() -> str:
-    package = Path(labkit.__file__).parent
-    files = (path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in _NO_BEARING_ON_A_MARK)
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(files))).hexdigest()

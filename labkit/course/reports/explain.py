@@ -24,8 +24,8 @@ from labkit.course.reports.aliases import alias
 from labkit.course.reports.pages import render
 from labkit.course.settings import read_seed
 from labkit.marking import Report
+from labkit.marking.measures import Replay
 from labkit.marking.rubric import LARGEST_RUBRIC_BYTES
-from labkit.tasks.common.task import Replay
 from labkit.text import read_text
 
 ELEMENTS_SHOWN = 8

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from labkit import tasks
+from labkit import labs
 from labkit.course.course import Course, Lab
 from labkit.course.grading.results import Result, results, without_a_mark
 from labkit.course.intake import roster
@@ -86,7 +86,7 @@ def _column(course: Course, name: str, lab: Lab | None) -> _Column:
     weight = course.settings(name).weight
     if weight is None:
         resit = lab and lab.task != name and lab.task in course.assignments()  # Most of the class would have 0 for it.
-        weight = tasks.find(lab.task).weight if lab and not resit else 0.0
+        weight = labs.find(lab.task).weight if lab and not resit else 0.0
     return _Column(name, lab, due, most, weight, found, unmarked)
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from labkit import tasks
+from labkit import labs
 from labkit.compiler import ir
 from labkit.compiler.cells import Cell
 from labkit.compiler.pipeline import recording
@@ -25,9 +25,7 @@ from labkit.course.grading.terms import course_rubric
 from labkit.course.settings import CourseError
 from labkit.errors import LabkitError, Location
 from labkit.marking import read_answer
-from labkit.marking.marker import attempt_at
-from labkit.paths import course_files
-from labkit.tasks.common.task import PUBLIC_SEED, Conditions
+from labkit.marking.measures import PUBLIC_SEED, Conditions
 
 DEPTHS = (1, 2, 3)
 """How far back from an instruction a feature looks. The shallow ones survive small edits."""
@@ -85,7 +83,7 @@ def class_similarities(course: Course, lab: Lab, progress: Callable[[str], None]
             programs[student] = compiled(lab.task, device, student, cells)
     if not programs:
         raise CourseError(f"Nothing has been collected for {lab.name}, so there is nothing to compare.")
-    ladder = course_files("solutions") / "ladder" / lab.task
+    ladder = labs.find(lab.task).files.answers
     published = [
         compiled(lab.task, device, f"ladder/{path.relative_to(ladder).as_posix()}", read_answer(lab.task, path))
         for path in sorted(ladder.rglob("*.py"))
@@ -94,10 +92,10 @@ def class_similarities(course: Course, lab: Lab, progress: Callable[[str], None]
 
 
 def compiled(task: str, device: str, name: str, cells: Sequence[Cell]) -> Program | None:
-    """What the answer's own lines compile to for the first test case. None if that is next to nothing."""
+    """What the answer's own lines compile to for the first test cases. None if that is next to nothing."""
     conditions = Conditions("builtin", device, STEPS, PUBLIC_SEED, lambda stage: None)
     with recording() as functions, contextlib.suppress(LabkitError):
-        attempt_at(tasks.find(task), cells, conditions).replay(0)
+        labs.find(task).attempt(cells, conditions).try_first_cases()
     own = {cell.name for cell in cells}
     features: dict[str, Location] = {}
     for function in functions:

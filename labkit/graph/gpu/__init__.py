@@ -1,4 +1,4 @@
-"""TensorFlow graphs on the simulated GPU: each node is really run, by the stock kernels of `labkit.library.stock`.
+"""TensorFlow graphs on the simulated GPU: each node is really run, by the stock kernels of `labkit.graph.stock`.
 
 session = GpuSession(graph_def)
 loss = session.run("train", {"images": images, "labels": labels})

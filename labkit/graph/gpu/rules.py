@@ -15,8 +15,8 @@ import numpy as np
 
 from labkit.graph.gpu.values import Call
 from labkit.graph.nodes import element_type
-from labkit.library.stock import classifying, convolution, elementwise, matrices, moving, pooling, reductions
-from labkit.library.stock.launching import need
+from labkit.graph.stock import classifying, convolution, elementwise, matrices, moving, pooling, reductions
+from labkit.graph.stock.launching import need
 from labkit.simt.runtime import DeviceNDArray
 
 Rule = Callable[[Call], DeviceNDArray | tuple[DeviceNDArray, ...]]

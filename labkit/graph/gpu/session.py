@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from labkit.graph import stock
 from labkit.graph.custom import Executor, is_stock_op, require_known_op
 from labkit.graph.errors import SessionError, quoted, suggestion
 from labkit.graph.gpu import free_ops
@@ -31,7 +32,6 @@ from labkit.graph.nodes import (
 from labkit.graph.options import EVERY_OP
 from labkit.graph.stock_costs import HOST
 from labkit.graph.tf import GraphDef, NodeDef, tf
-from labkit.library import stock
 from labkit.simt import device
 
 _UPDATES: Mapping[str, Callable[..., np.ndarray]] = {

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from labkit.graph.nodes import attribute_of
+from labkit.graph.stock.launching import need
 from labkit.graph.tf import NodeDef
-from labkit.library.stock.launching import need
 from labkit.simt.runtime import DeviceNDArray, place
 
 

@@ -16,6 +16,7 @@ from labkit.models.bert import hub, metric, network, spans, squad, stories
 from labkit.models.bert.checkpoint import WEIGHTS, Architecture, Checkpoint
 from labkit.models.bert.questions import Question
 from labkit.models.bert.windows import Window, Windowing
+from labkit.models.revisions import revision
 from labkit.paths import course_files
 
 BATCH = 8
@@ -43,8 +44,8 @@ class Edition(ABC):
     @functools.cached_property
     def content_hash(self) -> str:
         """SHA-256 over the model, the questions and the code that treats them: a key for cached results."""
-        files = [*sorted(Path(__file__).parent.glob("*.py")), *self.checkpoint.files()]
-        digests = [self.name, *map(_file_digest, files), repr(self.evaluation_questions())]
+        files = map(_file_digest, self.checkpoint.files())
+        digests = [self.name, *revision("bert"), *files, repr(self.evaluation_questions())]
         return hashlib.sha256(ascii(digests).encode()).hexdigest()
 
     def graph(self) -> GraphDef:

@@ -18,6 +18,7 @@ from labkit.models.east.metric import Score, score_image
 from labkit.models.east.network import IMAGE_SHAPE, RESNET_50, SMALL
 from labkit.models.east.samples import Sample
 from labkit.models.pictures import Picture, read_picture
+from labkit.models.revisions import revision
 from labkit.models.weights import read_weights
 from labkit.paths import course_files
 
@@ -46,9 +47,8 @@ class Edition(ABC):
     @functools.cached_property
     def content_hash(self) -> str:
         """SHA-256 over the model, the pictures and the code that treats them: a key for cached results."""
-        digest = hashlib.sha256(self.name.encode())
-        here = Path(__file__).parent  # A course pins this hash, so a change to another model must not move it.
-        for path in [*sorted(here.glob("*.py")), here.parent / "pictures.py", *self._files()]:
+        digest = hashlib.sha256(self.name.encode() + bytes.fromhex("".join(revision("east"))))
+        for path in self._files():
             digest.update(hashlib.sha256(path.read_bytes()).digest())
         return digest.hexdigest()
 

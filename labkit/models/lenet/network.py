@@ -13,8 +13,8 @@ import numpy as np
 import numpy.typing as npt
 
 from labkit.errors import LabkitError
-from labkit.library import stock
-from labkit.library.stock import classifying, convolution, elementwise, matrices, moving, pooling
+from labkit.graph import stock
+from labkit.graph.stock import classifying, convolution, elementwise, matrices, moving, pooling
 from labkit.runtime.launch import Launch
 from labkit.simt.runtime import place
 

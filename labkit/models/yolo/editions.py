@@ -18,6 +18,7 @@ from labkit.graph.tf import GraphDef, session_config, tf
 from labkit.models import darknet
 from labkit.models.darknet.cfg import Section, read_cfg
 from labkit.models.pictures import Picture, read_picture
+from labkit.models.revisions import revision
 from labkit.models.yolo import architectures, graphs, scenes
 from labkit.models.yolo.coco import read_coco
 from labkit.models.yolo.detection import Detections, Layout
@@ -64,10 +65,8 @@ class Edition:
     def content_hash(self) -> str:
         """SHA-256 over the model, the true boxes and the code that treats them: a key for cached results."""
         digest = hashlib.sha256(repr([(section.kind, section.values) for section in self.sections]).encode())
-        here = Path(__file__).parent
-        for path in [*sorted(here.glob("*.py")), *sorted((here.parent / "darknet").glob("*.py")), self.weights]:
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+        with self.weights.open("rb") as file:
+            digest.update(bytes.fromhex("".join(revision("yolo"))) + hashlib.file_digest(file, "sha256").digest())
         for sample in self.samples:
             digest.update(sample.name.encode() + sample.boxes.round().tobytes() + sample.classes.tobytes())
         return digest.hexdigest()

@@ -1,1 +1,1 @@
-"""Pictures of what the labs compute, drawn from plain arrays."""
+"""Pictures of arrays, boxes and graphs, which any lab can use."""

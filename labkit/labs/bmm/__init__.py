@@ -1,0 +1,1 @@
+"""BERT's BatchMatMulV2, on each machine."""

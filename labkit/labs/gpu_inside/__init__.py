@@ -1,0 +1,1 @@
+"""The GPU's insides: the divergence stack, the warp schedulers and the compiler."""

@@ -1,0 +1,1 @@
+"""First kernels, on each machine. They give no mark."""

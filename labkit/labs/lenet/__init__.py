@@ -1,0 +1,1 @@
+"""LeNet-5's backward pass on the GPU."""

@@ -1,0 +1,1 @@
+"""YOLOv3's non-maximum suppression, on each machine."""

@@ -1,0 +1,133 @@
+"""The whole operator Yolov3DetectionOutput, tried and timed on the heads of fixed scenes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from labkit import graph as graphs
+from labkit.labs import Case, KernelExercise, Measure, Reading
+from labkit.labs.nms.boxes import scene_heads
+from labkit.marking.exercise import Arrays
+from labkit.marking.trials import CaseRuns, Timing
+from labkit.models.darknet import Head
+from labkit.models.yolo import detection
+from labkit.models.yolo.architectures import TINY_ANCHORS
+from labkit.models.yolo.detection import TEXTBOOK_LAYOUT, Layout
+from labkit.models.yolo.graphs import OPERATOR_INPUTS
+from labkit.models.yolo.workbench import CORES, YoloWorkbench
+from labkit.runtime import devices
+from labkit.runtime.launch import Launch
+from labkit.runtime.operator import Operator, OperatorRun
+
+TIMED_SCENES = (0, 1, 2, 4)
+TOLERANCE = 1e-5
+"""For scores and coordinates, which two ways of computing an exponential round differently."""
+OTHER_LAYOUT = Layout(224, 320, (Head("", 7, 10, TINY_ANCHORS[4:], 12), Head("", 14, 20, TINY_ANCHORS[2:4], 12)))
+"""Unlike YOLOv3's in every attribute, so that a launcher must pass them all on."""
+
+SHORT_VECTOR_BYTES = 1024
+"""Below this, starting a vector operation takes longer than doing it."""
+
+
+class NmsWorkbench(YoloWorkbench):
+    def time_operator(self, operator: Operator | Mapping[str, Any], scene: int = TIMED_SCENES[0]) -> OperatorRun:
+        """Run an operator, or its ``OPERATOR`` dictionary, on YOLOv3's heads for one of the fixed scenes."""
+        declared = operator if isinstance(operator, Operator) else Operator.declare(operator)
+        with devices.device(graphs.SessionOptions(core_num=CORES).share()[0]):
+            return declared.run(scene_heads(scene), TEXTBOOK_LAYOUT.attributes())
+
+    def operator_seconds(self, operator: Operator, options: graphs.SessionOptions) -> float:
+        with devices.device(options.card()):
+            return fmean(self.time_operator(operator, scene).seconds for scene in TIMED_SCENES)
+
+
+class WholeOperator(KernelExercise):
+    subject, decorator, launcher = "nms_detection", "bang.func", "launch_yolo"
+    timed_work = "an image"
+    case_measures = ()
+    further_measures = (Measure("operator_right", "yes or no", "the operator finds the right boxes in YOLO's heads"),)
+
+    def cases(self, seed: int | str) -> list[Case]:
+        def case(description: str, scenes: Sequence[int], layout: Layout, hidden: bool) -> Case:
+            make_inputs = functools.partial(_heads, scenes, layout, seed if hidden else None)
+            return Case(description, make_inputs, hidden, layout == TEXTBOOK_LAYOUT, layout.attributes(len(scenes)))
+
+        first, *others = TIMED_SCENES
+        return [
+            case("one image of YOLOv3", [first], TEXTBOOK_LAYOUT, hidden=False),
+            case("a batch of 2, from a network with two heads and 12 classes", [5, 6], OTHER_LAYOUT, hidden=False),
+            *(case("one image of YOLOv3", [index], TEXTBOOK_LAYOUT, hidden=True) for index in others),
+        ]
+
+    def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [detection.detection_output(inputs, TEXTBOOK_LAYOUT if case.timed else OTHER_LAYOUT)]
+
+    def run(self, taken: Any, case: Case, inputs: Arrays, expected: Arrays) -> OperatorRun:
+        with devices.device(graphs.SessionOptions(core_num=CORES).share()[0]):
+            return super().run(taken, case, inputs, expected)
+
+    def mistake(self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun) -> str:
+        return "" if all(map(same_detections, run.outputs[0], expected[0])) else self.diagnose(case, inputs, run.outputs)
+
+    def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
+        return (
+            f"Check that {self.launcher} hands on its inputs and every attribute in order and unchanged. If it does, "
+            "look for what differs from the test cases: here there are 10,647 boxes, coordinates run from 0 to 1, and "
+            "buffer and sram still hold what the class before left in them."
+        )
+
+    def read(self, measure: str, taken: Any, runs: CaseRuns) -> Reading:
+        return Reading(True)
+
+    def overall(self, runs: CaseRuns) -> Timing:
+        """The mean over the scenes."""
+        cycles, seconds, share = (
+            fmean(getattr(timing, name) for timing in runs.timings) for name in ("cycles", "seconds", "roofline_share")
+        )
+        return Timing(round(cycles), seconds, share, runs.shown)
+
+    def speed_advice(self, timing: Timing) -> str:
+        return _speed_advice(max(timing.launches, key=_cycles_of_the_answer))
+
+
+def same_detections(actual: np.ndarray, expected: np.ndarray) -> bool:
+    """Whether one image's output has the expected rows, in any order."""
+    got, wanted = (rows[np.lexsort((rows[:, 2], rows[:, 1]))] for rows in map(detection.rows_of, (actual, expected)))
+    return bool(actual[0] == expected[0]) and np.allclose(got, wanted, rtol=0, atol=TOLERANCE)
+
+
+def _heads(scenes: Sequence[int], layout: Layout, seed: int | str | None) -> list[np.ndarray]:
+    heads = [np.concatenate(batch) for batch in zip(*(scene_heads(n, layout, seed) for n in scenes), strict=True)]
+    return (heads + heads[-1:] * OPERATOR_INPUTS)[:OPERATOR_INPUTS]
+
+
+def _cycles_of_the_answer(launch: Launch) -> float:
+    return -math.inf if launch.kernel == "yolov3_decode" else launch.cycles
+
+
+def _speed_advice(launch: Launch) -> str:
+    from labkit.views.findings import busiest, quoting, scalar_work  # The views are slow to import.
+
+    if (scalar := max(scalar_work(launch), key=lambda finding: finding.weight)).weight > 0.8:
+        return "\n".join(quoting(launch, [scalar]))
+    lines = [line for line in launch.lines if line.location.source != "yolov3_kernels.py"] or list(launch.lines)
+    events = launch.trace.events
+    vector_work = np.bincount(events["core"][events["unit"] == launch.trace.units.index("compute")], minlength=CORES)
+    length = launch.counters["vector_bytes"] / max(launch.counters["vector_instructions"], 1)
+    if length < SHORT_VECTOR_BYTES and launch.counters["vector_instructions"] > 100_000:
+        return (
+            f"A vector operation covers only {length:,.0f} bytes on average, and each costs cycles to start. Raise "
+            f"buffer_size, and make the segments as long as it allows. {busiest(lines)}"
+        )
+    if np.count_nonzero(vector_work > vector_work.max() / 10) < CORES:
+        return f"The suppression does not keep all {CORES} cores busy. {busiest(lines)}"
+    return (
+        f"Only about 1 score in 5,000 is above thresh_score, yet the cores put {launch.counters['vector_bytes']:,} "
+        f"bytes through their vector units. Try each src too. {busiest(lines)}"
+    )

@@ -1,0 +1,96 @@
+"""YOLO with its suppression set apart from the decoding, so that one GPU kernel can take its place.
+
+heads -> decoding -> the best candidates -> a NonMaxSuppression for each class -> rows of detections
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from labkit import graph as graphs
+from labkit.graph.nodes import by_name, graph_of, in_order
+from labkit.graph.tf import GraphDef, tf
+from labkit.models.yolo.detection import CONFIDENCE_THRESHOLD, HEADER, MOST_BOXES, NMS_THRESHOLD, ROW
+from labkit.models.yolo.graphs import OUTPUT
+from labkit.models.workbench import GpuWorkbench
+from labkit.models.yolo.workbench import YoloWorkbench
+
+SCORED_PICTURES = {"builtin": 8, "full": 100}
+CANDIDATES = 512
+"""A graph's shapes are fixed, so it passes on this many boxes. A photograph has some 170 above the threshold."""
+KEEP_NUM = 100
+"""For each class, which is as many as COCO's mAP counts."""
+BOXES, SCORES, KEPT = "candidates/boxes", "candidates/scores", "suppression/kept"
+
+
+class YoloOnGpu(GpuWorkbench, YoloWorkbench):
+    def __init__(self, edition: str, model: str | None = None) -> None:
+        super().__init__(edition, model)
+        self.score_only(SCORED_PICTURES[edition])
+        self.features = ()
+        self.cut = (KEPT,)
+        self.replaceable = [
+            node.name for node in self._graph.node if node.name.startswith("suppression/") and node.op != "Const"
+        ]
+        self.roles = {"boxes": BOXES, "scores": SCORES, "suppression": self.replaceable, "kept": KEPT}
+        self.roles |= {"keep_num": KEEP_NUM, "thresh_iou": NMS_THRESHOLD, "thresh_score": CONFIDENCE_THRESHOLD}
+
+    def float_graph(self) -> GraphDef:
+        return graph_of(self._graph.node, self._graph)
+
+    def slots(self, priced: bool = False) -> list[graphs.Slot]:
+        return [graphs.Slot(list(self.replaceable), self.roles)]
+
+    @functools.cached_property
+    def _graph(self) -> GraphDef:
+        whole, layout = self.edition.graph(), self.edition.layout
+        decoded = next(node for node in whole.node if node.op == "CombinedNonMaxSuppression").input[:2]
+        count = len(layout.priors())
+        with tf.Graph().as_default() as graph:
+            shapes = (1, count, 1, 4), (1, count, layout.classes)
+            given = [tf.compat.v1.placeholder(tf.float32, *each) for each in zip(shapes, decoded, strict=True)]
+            boxes, scores = _candidates(*given)
+            _detections(boxes, scores, _suppression(boxes, scores))
+        added = [node for node in graph.as_graph_def().node if node.op != "Placeholder"]
+        return graph_of([*in_order(by_name(whole), decoded), *added], whole)
+
+
+def _candidates(boxes: Any, scores: Any) -> tuple[Any, Any]:
+    """The boxes whose best class scores highest: 4 planes of corners, and a plane of scores for each class."""
+    with tf.name_scope("candidates"):
+        boxes, scores = tf.reshape(boxes, (-1, 4)), tf.squeeze(scores, 0)
+        best = tf.math.top_k(tf.reduce_max(scores, 1), min(CANDIDATES, scores.shape[0])).indices
+        return tf.transpose(tf.gather(boxes, best), name="boxes"), tf.transpose(tf.gather(scores, best), name="scores")
+
+
+def _suppression(boxes: Any, scores: Any) -> Any:
+    """For each class, the indices of the boxes that are kept, and then -1."""
+    with tf.name_scope("suppression"):
+        limits = {
+            "boxes": tf.transpose(boxes),
+            "max_output_size": tf.constant(KEEP_NUM),
+            "iou_threshold": tf.constant(NMS_THRESHOLD),
+            "score_threshold": tf.constant(CONFIDENCE_THRESHOLD),
+        }
+        found = [
+            tf.raw_ops.NonMaxSuppressionV4(scores=plane, pad_to_max_output_size=True, name=f"class_{label}", **limits)
+            for label, plane in enumerate(tf.unstack(scores))
+        ]
+        indices, counts = (tf.stack(parts) for parts in zip(*found, strict=True))
+        in_use = tf.constant(list(range(KEEP_NUM))) < tf.reshape(counts, (-1, 1))
+        return tf.where(in_use, indices, -1, name="kept")
+
+
+def _detections(boxes: Any, scores: Any, kept: Any) -> None:
+    """The model's usual output: a count, and then the rows, best first."""
+    with tf.name_scope("packing"):
+        indices = tf.maximum(kept, 0)
+        marks = tf.where(kept >= 0, tf.gather(scores, indices, batch_dims=1), 0.0)
+        best, places = tf.math.top_k(tf.reshape(marks, (-1,)), min(MOST_BOXES, marks.shape.num_elements()))
+        corners = tf.gather(tf.transpose(boxes), tf.gather(tf.reshape(indices, (-1,)), places))
+        labels, is_row = tf.cast(places // KEEP_NUM, tf.float32), tf.cast(best > 0, tf.float32)
+        rows = tf.concat([tf.stack([tf.zeros_like(best), labels, best], 1), corners], 1) * tf.reshape(is_row, (-1, 1))
+        header = tf.pad(tf.reshape(tf.reduce_sum(is_row), (1, 1)), [[0, 0], [0, HEADER - 1]])
+        body = tf.pad(tf.reshape(rows, (1, -1)), [[0, 0], [0, ROW * (MOST_BOXES - rows.shape[0])]])
+    tf.concat([header, body], 1, name=OUTPUT)

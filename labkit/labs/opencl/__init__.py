@@ -1,0 +1,1 @@
+"""OpenCL's host side. It gives no mark."""

@@ -1,1 +1,0 @@
-"""Ready-made kernels, which the further labs run and measure."""

@@ -1,1 +1,0 @@
-"""Operators that labkit supplies as real kernels, around a device function that the student writes."""

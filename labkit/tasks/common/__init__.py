@@ -1,1 +1,0 @@
-"""What every lab shares, whichever machine it is for."""

@@ -1,1 +1,0 @@
-"""What the MLU labs share."""

@@ -1,1 +1,0 @@
-"""What the labs for the SIMT GPU share."""
