@@ -21,7 +21,7 @@ from labkit.runtime import devices
 from labkit.settings_file import Format, setting
 from labkit.text import read_text
 
-RUBRIC_VERSION = 1
+RUBRIC_VERSION = 2
 LARGEST_RUBRIC_BYTES = 64 * 1024
 FULL_MARKS = 100
 DEFAULT_RUBRIC = "textbook"
