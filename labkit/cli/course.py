@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from labkit.cli import grade, intake
+from labkit.cli import authoring, grade, intake
 from labkit.cli.course_arguments import NONE, Assignment, Folder, Reason, StudentId, open_course
 from labkit.cli.progress import console, listing, say
 from labkit.errors import LabkitError
@@ -69,6 +69,7 @@ def release(
         say(f"Wrote {bundle} ({bundle.stat().st_size / 1e6:.1f} MB): the released labs, and labkit without solutions.")
 
 
+app.registered_commands += authoring.app.registered_commands
 app.command("grade")(grade.grade)
 
 
