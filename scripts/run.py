@@ -1,11 +1,12 @@
 """What ./run and run.cmd do: bring .venv up to date, then start labkit or the project's checks.
 
-This runs before anything is installed, so it uses the standard library alone. It installs with plain pip, so the
-user's own pip.conf, PIP_INDEX_URL and proxies apply.
+This runs before anything is installed, so it uses the standard library alone. It installs with uv, which is
+faster than pip but reads none of pip's settings, so it passes them on. Where it cannot, it says so and uses pip.
 """
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import hashlib
 import json
@@ -17,7 +18,8 @@ import subprocess
 import sys
 import time
 import tomllib
-from collections.abc import Iterator
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -26,6 +28,10 @@ VENV = ROOT / ".venv"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
 STAMP = VENV / "labkit-setup.json"
+LOG = ROOT / ".venv.log"
+DOWNLOADS = ROOT / ".venv.cache"
+"""Kept until an install has succeeded, so that a second try goes on where the first one stopped."""
+UV = "uv==0.13.15"
 
 USAGE = """\
 ./run demo           mark a sample class through nbgrader
@@ -36,9 +42,28 @@ USAGE = """\
 The first use installs about 2.5 GB into .venv."""
 
 PIP_ADVICE = """\
-pip could not install labkit; its reason is above. Run the same command again to retry.
+labkit could not be installed. The reason is above, and all of the log is in {log}
+Run the same command again to retry.
 On a slow or filtered network, give pip a mirror with `pip config set global.index-url ADDRESS` or PIP_INDEX_URL.
 If no package fits this Python, name another: PYTHON=python3.11 ./run. See docs/install.md."""
+
+UV_VARIABLES = {
+    "index-url": "UV_INDEX_URL",
+    "extra-index-url": "UV_EXTRA_INDEX_URL",
+    "find-links": "UV_FIND_LINKS",
+    "trusted-host": "UV_INSECURE_HOST",
+    "constraint": "UV_CONSTRAINT",
+    "cert": "SSL_CERT_FILE",
+    "client-cert": "SSL_CLIENT_CERT",
+    "retries": "UV_HTTP_RETRIES",
+}
+"""A setting of pip: the variable that tells uv the same. Unlike an argument, it hides a password from other users."""
+IRRELEVANT_TO_UV = """
+    break-system-packages cache-dir compile config-file disable-pip-version-check no-cache-dir no-color no-compile
+    no-input no-python-version-warning no-warn-script-location prefer-binary progress-bar quiet require-virtualenv
+    root-user-action user verbose
+"""
+SHOWN_LOG_LINES = 8
 
 MOST_TEST_WORKERS = 2
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"), "1")
@@ -58,7 +83,7 @@ class Stamp:
     ours: bool = False
     """Whether this script made the folder. One that the user made is added to, and never deleted."""
     installing: bool = False
-    """True while pip runs. Found true at the start, it means that an install was cut short."""
+    """True while the installer runs. Found true at the start, it means that an install was cut short."""
     pins: str = ""
     """The digest of what was installed."""
     dev: bool = False
@@ -116,6 +141,18 @@ def one_at_a_time() -> Iterator[None]:
         yield
 
 
+def logged(command: Sequence[str | Path], variables: Mapping[str, str] | None = None) -> bool:
+    """Whether it succeeded."""
+    with LOG.open("a", encoding="utf-8") as log:
+        print("\n$", *command, file=log, flush=True)
+        return subprocess.run(command, cwd=ROOT, env=variables, stdout=log, stderr=log).returncode == 0
+
+
+def show_end_of_log() -> None:
+    lines = LOG.read_text(encoding="utf-8", errors="replace").splitlines()
+    say("\n".join(f"    {line[:300]}" for line in lines[-SHOWN_LOG_LINES:]))
+
+
 def python_works() -> bool:
     try:
         probe = "import sys; sys.exit(sys.version_info < (3, 11))"
@@ -130,7 +167,8 @@ def make_venv() -> Stamp:
     VENV.mkdir()
     stamp = Stamp(ours=True, installing=True, place=str(ROOT))
     stamp.write()
-    if subprocess.run([sys.executable, "-m", "venv", VENV], stdout=sys.stderr).returncode:
+    if not logged([sys.executable, "-m", "venv", VENV]):
+        show_end_of_log()
         sys.exit("Python could not make a virtual environment. On Debian or Ubuntu: sudo apt install python3-venv")
     return stamp
 
@@ -143,7 +181,58 @@ def escape_checkout_path() -> None:
                 file.write_text(f"import sys; sys.path.append({str(ROOT)!a})\n", encoding="ascii")
 
 
-def set_up(dev: bool) -> None:
+def pip_settings() -> dict[str, str]:
+    """As ``pip install`` would see them, from all its files and variables."""
+    command, variables = [str(PYTHON), "-m", "pip", "config", "list"], {**os.environ, "PYTHONIOENCODING": "utf-8"}
+    listed = subprocess.run(command, env=variables, capture_output=True, encoding="utf-8").stdout
+    pairs = [line.partition("=")[::2] for line in listed.splitlines()]
+    return {
+        name.removeprefix(section): text
+        for section in ("global.", "install.", ":env:.")
+        for name, value in pairs
+        if name.startswith(section) and (text := ast.literal_eval(value).strip())
+    }
+
+
+def for_uv(settings: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """uv's options and environment. Raises LookupError for a setting that only pip understands."""
+    # As pip does, uv is to take the best version from all indexes, and to trust the system's certificates.
+    options = ["--no-config", "--index-strategy=unsafe-best-match", "--system-certs", f"--cache-dir={DOWNLOADS}"]
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    proxies = urllib.request.getproxies()  # On Windows and macOS, this includes the system's.
+    for name, value in settings.items():
+        if name == "proxy":
+            proxies |= dict.fromkeys(("http", "https"), value)
+        elif name in ("timeout", "default-timeout"):
+            variables["UV_HTTP_TIMEOUT"] = value.partition(".")[0]
+        elif name == "no-index":
+            options += ["--no-index"] * (value.lower() in ("1", "y", "yes", "t", "true", "on"))
+        elif name in UV_VARIABLES:
+            words = [value] if name.endswith("cert") else value.split()
+            variables[UV_VARIABLES[name]] = ("," if name == "find-links" else " ").join(map(os.path.expanduser, words))
+        elif name not in IRRELEVANT_TO_UV.split():
+            raise LookupError(name)
+    for scheme in proxies.keys() & {"http", "https", "no"}:
+        variables[f"{scheme.upper()}_PROXY"] = proxies[scheme]
+    return options, variables
+
+
+def install(wanted: str) -> bool:
+    pip = [str(PYTHON), "-m", "pip", "install", "--no-user", "--no-compile"]
+    try:
+        options, variables = for_uv(pip_settings())
+    except LookupError as setting:
+        say(f"      Using pip, which is slower, because only pip understands your setting {setting}.")
+    else:
+        uv = [str(PYTHON), "-m", "uv", "pip", "install", f"--python={PYTHON}", *options]
+        if logged([*pip, UV]) and logged([*uv, "--editable", wanted], variables):
+            return True
+        say("      That did not work with uv. Trying pip, which is slower.")
+    return logged([*pip, "--editable", wanted])
+
+
+def set_up(dev: bool, in_a_hurry: bool) -> None:
+    """`in_a_hurry` leaves the compiling to go on while labkit runs."""
     stamp, pins = Stamp.read(), digest_of_pins()
     usable = python_works()
     fresh = not VENV.exists() or not any(VENV.iterdir())
@@ -153,6 +242,7 @@ def set_up(dev: bool) -> None:
     if sys.platform == "darwin" and platform.machine() == "x86_64":
         sys.exit("TensorFlow and Numba are no longer built for Intel Macs. On Apple silicon, use an arm64 Python.")
     dev = dev or stamp.dev
+    LOG.write_bytes(b"")
 
     if fresh or (stamp.ours and stale):
         say("[1/3] Making .venv" + ("" if fresh else " again: it was moved, broken or left unfinished"))
@@ -162,19 +252,29 @@ def set_up(dev: bool) -> None:
     else:
         sys.exit(f"{VENV} holds no working Python 3.11+, and ./run did not make it. Move it away and try again.")
 
-    say("[2/3] Installing the pinned packages (a few minutes the first time)")
+    say(f"[2/3] Installing the pinned packages (about 2.5 GB the first time; the log is {LOG.name})")
     replace(stamp, installing=True).write()
-    install = [str(PYTHON), "-m", "pip", "install", "--no-user", "--compile", "--editable", ".[dev]" if dev else "."]
-    if subprocess.run(install, cwd=ROOT, stdout=sys.stderr).returncode:
+    if not install(".[dev]" if dev else "."):
         if not stamp.installing:
-            # pip stopped by itself, most often for want of a network, so what was there before is still whole.
+            # It stopped by itself, most often for want of a network, so what was there before is still whole.
             replace(stamp, pins="").write()
-        sys.exit(PIP_ADVICE)
+        show_end_of_log()
+        sys.exit(PIP_ADVICE.format(log=LOG))
     escape_checkout_path()
     Stamp(ours=stamp.ours, pins=pins, dev=dev, place=str(ROOT)).write()
+    shutil.rmtree(DOWNLOADS, ignore_errors=True)
 
-    say("[3/3] Compiling the simulators (about a minute, once)")
-    compile_engines()
+    say(f"[3/3] Compiling {'the packages, in the background' if in_a_hurry else 'the packages and the simulators'}")
+    # Some packages hold examples that are not valid Python, so its complaints and its status mean nothing.
+    command = [str(PYTHON), "-W", "ignore", "-m", "compileall", "-qq", f"-j{int(in_a_hurry)}", str(VENV)]
+    nowhere = subprocess.DEVNULL
+    bytecode = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=in_a_hurry)
+    if not in_a_hurry:
+        compile_engines()
+        bytecode.wait()
+    elif sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, bytecode.pid, 19)
 
 
 def compile_engines() -> None:
@@ -183,7 +283,7 @@ def compile_engines() -> None:
     commands = [[str(PYTHON), "-c", f"from labkit.{name}.engine import warm_up; warm_up()"] for name in machines]
     jobs = [subprocess.Popen(command, cwd=ROOT, stdout=sys.stderr) for command in commands]
     if [job for job in jobs if job.wait()]:
-        say("A simulator did not compile. ./run doctor says what to mend.")
+        say("A simulator did not compile. ./run doctor says what to fix.")
 
 
 def environment() -> dict[str, str]:
@@ -221,7 +321,7 @@ def main(words: list[str]) -> int:
     testing = words[0] == "test"
     try:
         with one_at_a_time():
-            set_up(dev=testing)
+            set_up(dev=testing, in_a_hurry=words[0] == "lab")
         return run_checks(words[1:]) if testing else run_labkit(words)
     except KeyboardInterrupt:
         say("\nInterrupted. Run the same command to start again.")

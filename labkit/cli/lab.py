@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from typing import Annotated
 import typer
 
 from labkit.cli import start_page
-from labkit.cli.progress import console, warm_up_engines
+from labkit.cli.progress import console, start_engines
 from labkit.errors import LabkitError
 from labkit.paths import course_files
 
@@ -32,7 +33,8 @@ def lab(
     copied = copy_labs(folder)
     console.print(f"Your notebooks are in {folder}, and {start_page.NAME} gives their order.")
     if not copy_only:
-        warm_up_engines()
+        console.print("The simulators compile in the background, which takes about a minute the first time.")
+        start_engines(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)  # A launch would report the same error.
         opening = [f"--LabApp.default_url=/lab/tree/{start_page.NAME}"] if start_page.NAME in copied else []
         _start_jupyterlab(folder, [*opening, *context.args])
 
@@ -80,6 +82,9 @@ def _start_jupyterlab(folder: Path, options: list[str]) -> None:
 
     console.print("Starting JupyterLab. To stop it, press Ctrl-C twice.")
     command = [sys.executable, "-P", "-m", "jupyterlab", f"--ServerApp.root_dir={folder}", *options]
+    # At any log level JupyterLab prints its address, unless it was given a token.
+    if not (re.search(r"--debug|--log.level|\.token", " ".join(options)) or "JUPYTER_TOKEN" in os.environ):
+        command += ["--ServerApp.log_level=WARN", "--LabApp.log_level=WARN"]
     # Otherwise a "python3" kernel registered from another installation, without labkit, may come first.
     environment = {**child_environment(), "JUPYTER_PREFER_ENV_PATH": "1"}
     if os.name != "nt":

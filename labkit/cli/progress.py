@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -43,11 +44,14 @@ def step(title: str) -> Iterator[None]:
     console.print(f"      done in {time.monotonic() - started:.0f} s", style="dim")
 
 
-def warm_up_engines(prefix: str = "") -> None:
+def start_engines(**options: Any) -> list[subprocess.Popen]:
     """Side by side, in processes of their own. An engine that is in Numba's cache already is only loaded."""
     machines = [folder.parent.name for folder in Path(labkit.__file__).parent.glob("*/engine")]
+    programs = [f"from labkit.{name}.engine import warm_up; warm_up()" for name in machines]
+    return [subprocess.Popen([sys.executable, "-P", "-c", program], **options) for program in programs]
+
+
+def warm_up_engines(prefix: str = "") -> None:
     with step(f"{prefix}Preparing the simulators (about a minute the first time)"):
-        programs = [f"from labkit.{name}.engine import warm_up; warm_up()" for name in machines]
-        jobs = [subprocess.Popen([sys.executable, "-P", "-c", program]) for program in programs]
-        if [job for job in jobs if job.wait()]:
-            raise labkit.LabkitError("A simulator did not compile. `labkit doctor` says what to mend.")
+        if [job for job in start_engines() if job.wait()]:
+            raise labkit.LabkitError("A simulator did not compile. `labkit doctor` says what to fix.")

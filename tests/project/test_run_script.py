@@ -2,10 +2,13 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
+import threading
 import zipfile
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -82,17 +85,66 @@ def test_set_up_happens_once_and_again_when_a_pin_changes(checkout):
     first = checkout.run("check", "my answer.py")
     assert (first.returncode, first.stdout) == (7, "1 ['check', 'my answer.py']\n"), first.stderr
     assert "[2/3] Installing" in first.stderr and "compiled" in first.stderr
+    assert "Trying pip" in first.stderr and len(first.stderr.splitlines()) == 5  # This mirror has no uv.
+    assert "Successfully installed" in (checkout.root / ".venv.log").read_text(encoding="utf-8")
     assert list((checkout.root / ".venv").rglob("toy.*.pyc"))
     assert checkout.run("doctor").stderr == ""
 
     (checkout.root / "pyproject.toml").write_text(PYPROJECT.replace("toy==1", "toy==2"))
     failed = checkout.run("doctor")
     assert (failed.returncode, failed.stdout) == (1, "")
-    assert "Run the same command again" in failed.stderr
+    assert "Run the same command again" in failed.stderr and "toy==2" in failed.stderr
     checkout.publish(2)
     retried = checkout.run("doctor")
     assert retried.stdout == "2 ['doctor']\n"
     assert "Updating .venv" in retried.stderr
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """The script's names, with this Python for that of .venv, and with no settings of pip but the test's."""
+    for name in os.environ:
+        if name.startswith("PIP_") or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    names = runpy.run_path(str(ROOT / "scripts/run.py"))["main"].__globals__
+    names.update(PYTHON=Path(sys.executable), DOWNLOADS=tmp_path / "downloads")
+    return names
+
+
+def test_settings_have_the_precedence_that_pip_gives_them(script, tmp_path, monkeypatch):
+    (tmp_path / "pip.conf").write_text(
+        "[global]\nindex-url = A\nretries = 1\nfind-links =\n  one\n  two\n[install]\nindex-url = B\nretries = 2\n"
+    )
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
+    monkeypatch.setenv("PIP_RETRIES", "3")
+    settings = script["pip_settings"]()
+    assert [settings[name] for name in ("index-url", "retries", "find-links")] == ["B", "3", "one\ntwo"]
+    with pytest.raises(LookupError, match="no-binary"):
+        script["for_uv"]({"no-binary": ":all:"})
+
+
+def test_uv_fetches_from_pips_mirror_through_pips_proxy(script, checkout, tmp_path, monkeypatch):
+    pytest.importorskip("uv", reason="needs uv, which ./run installs")
+    checkout.publish(1)
+    asked = []
+
+    class Proxy(SimpleHTTPRequestHandler):
+        def translate_path(self, path):
+            asked.append(path)
+            return str(checkout.mirror / path.rpartition("/")[2])
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{proxy.server_port}"
+        monkeypatch.setenv("PIP_INDEX_URL", f"{address}/simple")
+        monkeypatch.setenv("PIP_PROXY", address)
+        options, variables = script["for_uv"](script["pip_settings"]())
+        command = [sys.executable, "-m", "uv", "pip", "install", *options, f"--python={sys.executable}"]
+        subprocess.run([*command, f"--target={tmp_path / 'site'}", "toy"], env=variables, check=True)
+        proxy.shutdown()
+    # Only a proxy is asked for a whole address.
+    assert asked[0] == f"{address}/simple/toy/" and (tmp_path / "site/toy.py").is_file()
 
 
 @pytest.mark.slow
