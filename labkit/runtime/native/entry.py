@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 from numba.core import event
 
-from labkit.compiler.cells import running_shell
+from labkit.display import running_shell
 from labkit.runtime.native.functions import OPTIONS
 from labkit.runtime.native.structs import Address
 
@@ -25,7 +25,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, happening: object) -> None:
         if self._wanted:
-            print("Compiling the simulator for this computer. This takes about a minute, once.", file=sys.stderr)
+            print("Compiling the simulator for this computer. This takes about half a minute, once.", file=sys.stderr)
         self._wanted = False
 
     def on_end(self, happening: object) -> None:

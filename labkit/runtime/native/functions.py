@@ -6,13 +6,16 @@ Nothing here allocates or counts references: Python owns every array and hands o
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
 
 import numba
 import numpy as np
 from llvmlite import ir as llvm
-from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.core import cgutils, codegen, compiler, types
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import intrinsic, lower_builtin
 
 from labkit.runtime.native.structs import Address, dtype_of
 
@@ -25,34 +28,66 @@ _TYPES |= {np.float32: types.float32, np.uint16: types.uint16}
 
 
 def _numba_type(hint: Any) -> Any:
-    return _TYPES.get(hint) or numba.from_dtype(dtype_of(hint))
+    return _TYPES.get(hint) or getattr(hint, "numba_type", None) or numba.from_dtype(dtype_of(hint))
 
 
-def untyped(function: Callable[..., Any], *, inline: bool) -> Any:
+class _Fragment(codegen.JITCodeLibrary):
+    """One function's LLVM code, left as it is until a whole engine is linked.
+
+    Numba would optimise and assemble each function again inside every function above it, which takes most of a minute.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+@cache
+def _compiled(function: Callable[..., Any], takes: tuple[Any, ...], gives: Any, inline: bool) -> Any:
+    flags = cpu_target.options.parse_as_flags(compiler.Flags(), OPTIONS | {"nopython": True, "forceinline": inline})
+    flags.no_compile = flags.no_cpython_wrapper = True
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    library = _Fragment(contexts[1].codegen(), function.__qualname__)
+    return compiler.compile_extra(*contexts, function, takes, gives, flags, {}, library)
+
+
+def emit_call(
+    function: Callable[..., Any], inline: bool, context: Any, builder: Any, signature: Any, arguments: Any
+) -> Any:
+    """Write a call of the function into the LLVM code that is being built. Native code raises no exceptions."""
+    result = _compiled(function, signature.args, signature.return_type, inline)
+    context.add_linking_libs(dict.fromkeys([result.library, *result.library._linking_libraries]))
+    return context.call_internal_no_propagate(builder, result.fndesc, signature, arguments)[1]
+
+
+def declare(function: Callable[..., Any], signature: Any, emit: Callable[..., Any]) -> None:
+    """Let native code call the function, or use the operator, with these types. ``emit`` writes its LLVM code."""
+    templates.infer_global(function, types.Function(templates.make_concrete_template("native", function, [signature])))
+    lower_builtin(function, *signature.args)(emit)
+
+
+def untyped(function: Function, *, inline: bool) -> Function:
     """Compile a function for whatever types other native code calls it with."""
-    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
-    return numba.njit(**options)(function)
+
+    class Template(templates.AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, takes: Any, keywords: Any) -> Any:
+            return _compiled(function, tuple(map(types.unliteral, takes)), None, inline).signature
+
+    templates.infer_global(function, types.Function(Template))
+    lower_builtin(function, types.VarArg(types.Any))(partial(emit_call, function, inline))
+    return function
 
 
 def native(function: Function, *, inline: bool = False) -> Function:
-    """Compile the function, for exactly its annotated types, when other native code first needs it.
-
-    Left to itself, Numba would compile it again for each literal argument; and given the types up front, it
-    would compile on import even when the whole engine is in its cache.
-    """
+    """Let native code call the function. It is compiled for exactly its annotated types, when it is first needed."""
     hints = get_type_hints(function)
     signature = _numba_type(hints.pop("return"))(*map(_numba_type, hints.values()))
-    dispatcher = untyped(function, inline=inline)
-    find_overload = dispatcher.get_call_template
-
-    def compile_once(arguments: Any, keywords: Any) -> Any:
-        if not dispatcher.overloads:
-            dispatcher.compile(signature)
-            dispatcher.disable_compile()
-        return find_overload(arguments, keywords)
-
-    dispatcher.get_call_template = compile_once
-    return dispatcher
+    declare(function, signature, partial(emit_call, function, inline))
+    return function
 
 
 def inlined(function: Function) -> Function:

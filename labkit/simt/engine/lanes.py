@@ -14,7 +14,7 @@ from llvmlite import ir as llvm
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from labkit.runtime.native.functions import inlined, native, pointer, untyped
+from labkit.runtime.native.functions import emit_call, inlined, native, pointer
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine.alu import NARROWINGS, OPERATIONS
@@ -29,12 +29,10 @@ def _compiled(context: Any, builder: Any, table: Sequence[Any]) -> list[Callable
 
     def caller(takes: type, gives: type, function: Callable[..., Any]) -> Callable[..., Any]:
         signature = _NUMBA_TYPES[gives](*[_NUMBA_TYPES[takes]] * 3)
-        result = untyped(function, inline=True).get_compile_result(signature)
-        context.add_linking_libs([result.library])
 
         def call(*words: Any) -> Any:
             operands = [builder.bitcast(word, context.get_value_type(signature.args[0])) for word in words]
-            _, value = context.call_internal_no_propagate(builder, result.fndesc, signature, operands)
+            value = emit_call(function, True, context, builder, signature, operands)
             return builder.bitcast(value, _WORD)
 
         return call
