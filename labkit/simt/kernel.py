@@ -53,6 +53,12 @@ class GpuKernel(Launchable):
         """The machine code for arguments like these, beside its source."""
         return self._program(self._typed(self._arguments(given).values)).listing
 
+    def machine_code(self, *given: object) -> tuple[Any, HostArguments]:
+        """The back end's `MachineCode` for these arguments, and the arguments as that code takes them."""
+        arguments = self._arguments(given)
+        arguments.values = list(self._typed(arguments.values))
+        return self._program(arguments.values).machine_code, arguments
+
     def launch(
         self,
         configuration: Configuration,
