@@ -45,7 +45,7 @@ class CLanguage(Language):
     headers: Callable[[Sources], Mapping[str, str]]
     """The text of each of labkit's headers. The first is included before every file."""
     has_host_code: bool = False
-    """If so, errors do not count in a function that no device code calls."""
+    """If so, errors do not count in a declaration that no device code uses, and libraries' headers are empty."""
     target: type[Target]
     """Lowers its qualifiers and built-in functions."""
     function: Callable[[Translation, Prototype], Compiled]

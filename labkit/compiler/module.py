@@ -11,6 +11,7 @@ from typing import Any
 from labkit.compiler import ir, limits, syntax, values
 from labkit.compiler.builder import Budget, Builder
 from labkit.compiler.c.notebooks import CCode, names_in
+from labkit.compiler.c.sources import defines
 from labkit.compiler.cells import Cell
 from labkit.compiler.dialect import ConstantsDialect
 from labkit.compiler.expressions import Expressions, suggestion
@@ -18,7 +19,7 @@ from labkit.compiler.language import c_languages
 from labkit.compiler.statements import Caller, Lowering
 from labkit.compiler.values import NAMESPACES, Compiled, Namespace, PythonDefinition, Unusable, Value
 from labkit.compiler.wording import PYTHON, Wording
-from labkit.errors import CompileError, Location
+from labkit.errors import CompileError, LabkitError, Location
 
 _USUAL_IMPORTS = {"np": "numpy", "math": "math", "labkit": "labkit", "bang": "labkit.bang", "cuda": "labkit.cuda"}
 _MUTATORS = frozenset("append clear extend fill insert pop popitem remove reverse setdefault sort update".split())  # noqa: SIM905
@@ -42,9 +43,17 @@ class _AnswerDialect(ConstantsDialect):
         self.c_code = c_code
 
 
-def _load(builder: Builder, path: Value) -> Value:
-    dialect = builder.dialect
-    loaded = dialect.c_code.load(path) if isinstance(dialect, _AnswerDialect) and isinstance(path, str) else None
+def _load(builder: Builder, path: Value, include: Value = (), define: Value = None) -> Value:
+    dialect, folders = builder.dialect, include if isinstance(include, tuple) else (include,)
+    macros = {} if define is None else define
+    if not isinstance(macros, dict) or not all(isinstance(each, str) for each in folders):
+        raise builder.error("labkit.load takes a list of folders as include, and a dict of macros as define.")
+    try:
+        options = defines({name: getattr(value, "value", value) for name, value in macros.items()})
+    except LabkitError as error:
+        raise builder.error(str(error)) from None
+    is_named = isinstance(dialect, _AnswerDialect) and isinstance(path, str)
+    loaded = dialect.c_code.load(path, folders, options) if is_named else None  # type: ignore[attr-defined]
     if loaded is None:
         suffixes = " or ".join(each.suffixes[0] for each in c_languages())
         raise builder.error(

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from labkit.compiler.c import sources
-from labkit.compiler.c.functions import Translation
 from labkit.languages import bang_c
 from labkit.languages.bang_c.functions import CKernel
 from labkit.mlu import costs, device
@@ -146,6 +144,6 @@ CNRT = Toolkit(
     copy_seconds=_copy_seconds,
     queue_and_notifier=("queue", "notifier"),
     brackets=_brackets,
-    translate=lambda path, include, define: Translation(bang_c.LANGUAGE, sources.from_file(path)),
+    language=bang_c.LANGUAGE,
     kernel=CKernel,
 )

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from labkit.compiler import ir
-from labkit.compiler.c.functions import Translation
+from labkit.compiler.c.functions import CDefinition, Translation, spread
 from labkit.compiler.c.tree import CType, Function, Prototype
 from labkit.compiler.types import Scalar
 from labkit.errors import CompileError, KernelError, Location
@@ -81,9 +81,11 @@ class Kernels:
                 raise CompileError(detail, location)
             translation = self.files[stub.file]
             prototype = _prototype(translation, stub, location)
-            unit = translation.unit(prototype.path + stub.instance if prototype.number is None else "")
-            function = unit.functions[prototype.number if prototype.number is not None else unit.instance or 0]
-            self._found[stub] = self.toolkit.kernel(translation, prototype, stub.instance), function
+            if prototype.error:
+                raise prototype.error
+            kernel = self.toolkit.kernel(translation, prototype, stub.instance, True)
+            assert isinstance(kernel.definition, CDefinition)
+            self._found[stub] = kernel, kernel.definition.function()[1]
         return self._found[stub]
 
     def launch(
@@ -97,11 +99,13 @@ class Kernels:
         """``given`` holds the bytes of each argument."""
         kernel, function = self.find(stub, location)
         used: dict[Block, Allocation] = {}
-        arguments = [
-            argument
+        parts = (
+            (kind, contents[offset : offset + kind.size])
             for parameter, contents in zip(function.parameters, given, strict=True)
-            for argument in self._arguments(parameter.detail.name, parameter.type.decayed, contents, used, location)
-        ]
+            for _, kind, offset in spread("", parameter.type.decayed)
+        )
+        named = zip(kernel.parameters, parts, strict=True)
+        arguments = [self._argument(name, *part, used, location) for name, part in named]
         key = stub, *brackets, *given
         repeat = self._repeats.get(key)
         digest = _digest(used) if repeat else b""
@@ -134,15 +138,14 @@ class Kernels:
             detail = f"The list of arguments must hold the address of each of the {len(wanted)} of {function.name}."
             raise CallError("pointer", detail) from None
 
-    def _arguments(
+    def _argument(
         self, name: str, kind: CType, contents: bytes, used: dict[Block, Allocation], location: Location
-    ) -> Iterator[Argument]:
+    ) -> Argument:
         if kind.kind == "number":
-            yield ir.Constant(kind.scalar, np.frombuffer(contents, kind.scalar.dtype)[0].item())
-        elif kind.kind == "pointer":
-            yield self._pointer(name, kind.item.element, int(np.frombuffer(contents, np.uint64)[0]), used, location)
-        else:
-            yield Tensor.holding(np.frombuffer(contents, np.uint8), read_only=True)
+            return ir.Constant(kind.scalar, np.frombuffer(contents, kind.scalar.dtype)[0].item())
+        if kind.kind == "pointer":
+            return self._pointer(name, kind.item.element, int(np.frombuffer(contents, np.uint64)[0]), used, location)
+        return Tensor.holding(np.frombuffer(contents, np.uint8), read_only=True)
 
     def _pointer(
         self, name: str, element: Scalar, address: int, used: dict[Block, Allocation], location: Location

@@ -11,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from labkit.compiler.c import sources
+from labkit.compiler.c.functions import Translation
 from labkit.errors import LabkitError, SourceError
 from labkit.programs import building
 from labkit.programs.building import Build
@@ -62,7 +64,7 @@ def run(wanted: Build, arguments: Sequence[str], timeout: float, tell: Callable[
         raise LabkitError("labkit run needs Linux or macOS. On Windows, run it inside WSL.")
     toolkit = toolkit_for(wanted.files)
     files = {
-        number: toolkit.translate(file, wanted.include, wanted.define)
+        number: Translation(toolkit.language, sources.from_file(file, wanted.include), sources.defines(wanted.define))
         for number, file in enumerate(wanted.files)
         if file.suffix.lower() == toolkit.suffix
     }

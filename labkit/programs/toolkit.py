@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 from labkit.compiler.c.functions import Translation
 from labkit.compiler.c.tree import Prototype
+from labkit.compiler.language import CLanguage
 from labkit.runtime.devices import Device
 from labkit.runtime.launchable import Launchable
 
@@ -92,10 +92,9 @@ class Toolkit:
     """The vendor's words for them."""
     brackets: Callable[[Sequence[int]], Sequence[int]]
     """From the sizes that its header puts in a ``labkit::Launch``, those that its machine takes."""
-    translate: Callable[[Path, Sequence[Path], Mapping[str, str]], Translation]
-    """From a file, the folders of its headers, and its defines."""
-    kernel: Callable[[Translation, Prototype, str], Launchable]
-    """A kernel or an instance of one, which takes the members of its structs one by one."""
+    language: CLanguage
+    kernel: Callable[[Translation, Prototype, str, bool], Launchable]
+    """Its subclass of `FromC` for kernels."""
 
     @cached_property
     def table(self) -> dict[str, Call]:

@@ -12,7 +12,8 @@ import labkit
 
 pytestmark = pytest.mark.usefixtures("verified_ir")
 
-LANGUAGE = Path(__file__).with_name("language.mlu")
+FILES = [Path(__file__).with_name(name) for name in ("language.mlu", "objects.mlu")]
+PARTS = {name: file for file in FILES for name in re.findall(r"^KERNEL\((\w+)", file.read_text("utf-8"), re.MULTILINE)}
 TYPES = ["bool", "char", "long", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
 LITERALS = "0 1 2 3 7 -1 100 255 0x7fff 65535 1u 0x80000000 2147483647 4294967295u 5l -9L 3ul 0xffffffffffffffff 'a'"
 
@@ -28,12 +29,12 @@ def compare(kernel, oracle, numbers, size, context=""):
 
 @pytest.fixture(scope="module")
 def language(gcc):
-    return labkit.load(LANGUAGE), gcc(LANGUAGE.read_text(encoding="utf-8"))
+    return {file: (labkit.load(file), gcc(file.read_text(encoding="utf-8"))) for file in FILES}
 
 
-@pytest.mark.parametrize("name", re.findall(r"^KERNEL\((\w+)", LANGUAGE.read_text(encoding="utf-8"), re.MULTILINE))
+@pytest.mark.parametrize("name", PARTS)
 def test_each_part_of_the_language(language, name):
-    ours, theirs = language
+    ours, theirs = language[PARTS[name]]
     for seed in range(20):
         compare(ours[name], theirs[name], np.random.default_rng(seed).integers(-50, 51, 16, np.int32), 64)
 

@@ -302,21 +302,21 @@ def test_a_fault_names_its_line_in_the_words_of_c(faulty, case):
 
 
 DECLARATIONS = (
-    "struct Made { Made() {} int x; }; struct Flags { int a : 1; }; __mlu_device__ int counter; void elsewhere(int);"
+    "struct Made { virtual void f() {} }; struct Ends { int *p; ~Ends() { *p = 1; } };"
+    " struct Flags { int a : 1; }; __mlu_device__ int counter; void elsewhere(int);"
     "__mlu_func__ int again(int n) { return n ? again(n - 1) : 0; }"
 )
 UNSUPPORTED = {
     "int a[n]; a[0] = 1;": "array whose size is not a constant",
-    "auto f = [](int x) { return x; };": "lambda",
+    "Ends e{out};": "whose destructor does something",
     "int *p = new int;": "cannot use new",
-    "int (*f)(int) = again;": "pointer to a function",
-    "Made made;": "Made, a class with a constructor",
+    "Made made;": "Made, which has virtual functions",
     "Flags flags;": "bit-fields",
     "long double x = n;": "long double",
     "back: n++; goto back;": "only jump forward",
     "goto in; if (n) { in: n++; }": "only jump forward",
     "switch (n) { case 0: if (n) { case 1: n++; } }": "case label inside",
-    "int a[2] = {}; for (int x : a) n += x;": "range-based for",
+    "(n ? *out : n) = 1;": "cannot be assigned to",
     "if (n = 2; n) n++;": "expression before the condition",
     "*out = **(int **)out;": "pointer cannot be kept in memory",
     "*out = *(int *)(long)n;": "integer to a pointer",

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labkit.compiler.c import flow
 from labkit.compiler.c.flow import Join
 from labkit.compiler.c.operators import COMPARISONS, constant, promoted
-from labkit.compiler.c.places import Address, DataFlowFacts, Parts, Place, Slot, Storage, slots_of
+from labkit.compiler.c.places import Address, DataFlowFacts, Memory, Parts, Place, Slot, Storage, slots_of
 from labkit.compiler.c.tree import CType, Function, Node, Unit
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value, integer
@@ -68,7 +68,8 @@ class Expressions:
     def at(self, node: Node) -> Iterator[None]:
         """Attribute what is built to this node's line."""
         builder = self.builder
-        outer, builder.location = builder.location, node.location
+        outer = builder.location
+        builder.location = outer if node.is_library else node.location
         builder.spend(0.5)
         self._depth += 1
         if self._depth > NESTING:
@@ -94,8 +95,9 @@ class Expressions:
 
     def _convert(self, value: Value, source: CType, target: CType) -> Value:
         if isinstance(value, Address):
-            if target.decayed.kind == "pointer" and target.decayed.item.name == source.decayed.item.name:
-                return value
+            if target.decayed.kind == "pointer":
+                is_alike = target.decayed.item.name == source.decayed.item.name
+                return value if is_alike else self.storage.cast_pointer(value, target.decayed.item)
             if target.scalar is Scalar.BOOL:
                 return constant(Scalar.BOOL, True)
         return self.operators.convert(self.storage.at_run_time(value), source, target)
@@ -182,6 +184,12 @@ class Expressions:
             return None
         return self.converted(operand, node.type)
 
+    def _reinterpret(self, node: Node) -> Place:
+        storage, place = self.storage, self.place(node.children[0])
+        return storage.as_base(place, node.type) or storage.follow(
+            storage.cast_pointer(storage.address_of(place), node.type), integer(0), node.type
+        )
+
     def _subscript(self, node: Node) -> Place:
         base, index = node.children
         if base.type.kind == "vector":
@@ -201,10 +209,25 @@ class Expressions:
             return self.storage.follow(self.value(node), integer(0), node.type.decayed.item)
         return self.place(node)
 
-    def _member(self, node: Node) -> Place:
-        owner = self.owner(node.children[0])
+    def field(self, node: Node) -> Place:
+        """The member that a node names. A reference is still the pointer as which it is kept."""
+        owner, name = self.owner(node.children[0]), node.detail
         self.operators.require_usable(owner.type)
-        return self.storage.part(owner, [each.name for each in owner.type.fields].index(node.detail))
+
+        def position(kind: CType) -> int | None:
+            return next((at for at, each in enumerate(kind.fields) if name in (at, each.name)), None)
+
+        path = owner.type.path_to(position)
+        assert path, name
+        return self.storage.within(owner, path)
+
+    def _member(self, node: Node) -> Place:
+        place = self.field(node)
+        if place.type.is_reference:
+            return self.storage.follow(self.storage.load(place), integer(0), place.type.item)
+        if node.type.is_volatile and isinstance(place, Memory):
+            return replace(place, type=replace(place.type, is_volatile=True))
+        return place
 
     def _swizzle(self, node: Node) -> Place:
         vector = self.owner(node.children[0])
@@ -257,6 +280,8 @@ class Expressions:
 
     def _assign(self, node: Node) -> Value:
         target, source = node.children
+        if target.kind == "conditional":
+            raise self.builder.error("The result of ?: cannot be assigned to. Write an if.")
         if not node.detail:
             value = self.converted(source, target.type)
             place = self.place(target)
@@ -317,13 +342,28 @@ class Expressions:
         self.initialise(place, node)
         return place
 
-    def _unset(self, node: Node) -> Place:
-        return self.temporary(node)
+    _unset = _construct = _closure = _list
+
+    def construct(self, place: Place, node: Node) -> None:
+        """Run a constructor on the place, or on each of its items."""
+        raise NotImplementedError
 
     def initialise(self, place: Place, node: Node) -> None:
         kind = place.type
         if node.kind == "unset":
             return
+        if node.kind == "default":
+            return self.initialise(place, node.children[0])
+        if kind.is_reference:
+            return self.storage.store(place, self.storage.address_of(self.place(node)))
+        if node.kind in ("construct", "each"):
+            return self.construct(place, node)
+        if node.kind == "closure":
+            for position, captured in enumerate(node.children):
+                self.initialise(self.storage.part(place, position), captured)
+            return
+        if node.kind in ("local", "member") and node.type.kind in ("array", "reference") and kind.kind != "pointer":
+            return self.storage.store(place, self.storage.load(self.place(node)))  # A lambda's copy.
         if node.kind == "string" and kind.kind == "array":
             raise self.builder.error("Text cannot be kept in an array. Give it straight to printf.")
         if node.kind != "list":
@@ -340,7 +380,9 @@ class Expressions:
             self.storage.zero(place)
         for part, item in filled:
             with self.at(item):
+                outer, self.frame.this = self.frame.this, place if item.kind == "default" else self.frame.this
                 self.initialise(part, item)
+                self.frame.this = outer
 
     def _match(self, place: Place, items: list[Node], *, braced: bool) -> Iterator[tuple[Place, Node]]:
         """Pair items, taken from the end of the list, with the parts that they fill. Inner braces may be left out."""

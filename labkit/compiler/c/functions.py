@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from labkit.compiler import ir, values
 from labkit.compiler import operators as python_operators
@@ -18,10 +18,12 @@ from labkit.compiler.c.target import Target
 from labkit.compiler.c.tree import CType, Function, Node, Prototype, Unit
 from labkit.compiler.language import CLanguage
 from labkit.compiler.types import Scalar
-from labkit.compiler.values import ForeignDefinition, Value, describe
+from labkit.compiler.values import Compiled, ForeignDefinition, Value, describe
 from labkit.errors import CompileError, KernelError, LabkitError, Location
 
 MOST_INSTANCES = 32
+MOST_SPREAD = 256
+"""Numbers and pointers of one struct that a launch passes one by one. A larger struct is passed as its bytes."""
 
 _SPELLINGS = {
     Scalar.BOOL: "bool",
@@ -85,19 +87,53 @@ def _for_python(storage: Storage, value: Value) -> Value:
     return storage.at_run_time(value)
 
 
-class CDefinition(ForeignDefinition):
-    """``instance`` gives a template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call."""
+def spread(name: str, kind: CType, offset: int = 0) -> Iterator[tuple[str, CType, int]]:
+    """The parts as which a launch passes a parameter, each with its name and its offset."""
+    if not _is_spread(kind):
+        yield name, kind, offset
+        return
+    for position, member in enumerate(kind.members):
+        field = None if kind.item else kind.fields[position]
+        part = f"{name}.{field.name or position}" if field else f"{name}[{position}]"
+        yield from spread(part, member, offset + (field.offset if field else position * member.size))
 
-    def __init__(self, translation: Translation, prototype: Prototype, is_kernel: bool, instance: str = "") -> None:
+
+def _is_spread(kind: CType) -> bool:
+    return kind.is_aggregate and kind.kind != "union" and kind.leaves <= MOST_SPREAD
+
+
+def _gathered(kind: CType, parts: Iterator[Value]) -> Value:
+    return tuple(_gathered(each, parts) for each in kind.members) if _is_spread(kind) else next(parts)
+
+
+class CDefinition(ForeignDefinition):
+    """``instance`` gives a template's arguments, such as ``"<half, 4>"``. Otherwise they follow from each call.
+
+    If it ``spreads``, its parameters are the members of the function's structs.
+    """
+
+    def __init__(
+        self, translation: Translation, prototype: Prototype, is_kernel: bool, instance: str = "", spreads: bool = False
+    ) -> None:
         self.translation, self.prototype, self.is_kernel, self.instance = translation, prototype, is_kernel, instance
         self.location = self.exit = prototype.location
         self.is_empty = prototype.is_empty
+        self._inlined: dict[Location, None] = {}
+        self._spread_types: list[CType] | None = None
+        if spreads or (instance and is_kernel and any(each.is_pack for each in prototype.parameters)):
+            declared = self.function()[1].parameters
+            names = [each.detail.name or "parameter" for each in declared]
+            names = [name if names.count(name) == 1 else f"{name} {at}" for at, name in enumerate(names, start=1)]
+            self._given, self.defaults = list(range(len(declared))), {}
+            self._spread_types = [each.type.decayed for each in declared] if spreads else None
+            parts = (part for pair in zip(names, self._spread_types or (), strict=False) for part in spread(*pair))
+            self.parameters = [name for name, _, _ in parts] if spreads else names
+            return
         self._given = [position for position in range(len(prototype.parameters)) if not self.is_supplied(position)]
         given = [prototype.parameters[position] for position in self._given]
         self.parameters = [each.name or f"parameter {number}" for number, each in enumerate(given, start=1)]
         named = zip(self.parameters, given, strict=True)
         self.defaults = {name: _number(each.default) for name, each in named if each.default is not None}
-        self._inlined: dict[Location, None] = {}
 
     def lines(self) -> Iterator[Location]:
         """Its own, and those of the C functions that went into it."""
@@ -118,8 +154,11 @@ class CDefinition(ForeignDefinition):
         if self.is_empty:
             return None
         caller, builder.location, builder.target_name = builder.location, self.location, ""
+        if self._spread_types is not None:
+            parts = iter(arguments)
+            arguments = [_gathered(each, parts) for each in self._spread_types]
         given = dict(zip(self._given, arguments, strict=True))
-        unit, function = self._function(builder, given)
+        unit, function = self.function(given)
 
         def bind(body: Statements) -> list[Value]:
             return [
@@ -135,19 +174,20 @@ class CDefinition(ForeignDefinition):
         builder.location = caller
         return returned
 
-    def _function(self, builder: Builder, given: dict[int, Value]) -> tuple[Unit, Function]:
+    def function(self, given: dict[int, Value] | None = None) -> tuple[Unit, Function]:
+        """``given`` has the arguments by their positions, from which a template's own may follow."""
         prototype = self.prototype
         if prototype.number is not None:
             unit = self.translation.unit()
             return unit, unit.functions[prototype.number]
         try:
-            unit = self.translation.unit(prototype.path + (self.instance or self._deduced(given)))
+            unit = self.translation.unit(prototype.path + (self.instance or self._deduced(given or {})))
         except CompileError as error:
             if "__labkit_instance" not in error.detail and "overloaded function" not in error.detail:
                 raise
             example = f'{prototype.name}.instance("half, 4")'
             detail = f"The template arguments of {prototype.name} do not follow from the call. Give them: {example}."
-            raise builder.error(detail) from None
+            raise CompileError(detail, self.location) from None
         assert unit.instance is not None
         return unit, unit.functions[unit.instance]
 
@@ -198,6 +238,22 @@ class CDefinition(ForeignDefinition):
         return KernelError("launch", detail, builder.location) if self.is_kernel else builder.error(detail)
 
 
+class FromC(Compiled):
+    """What the kernels and device functions of the C++ languages have in common."""
+
+    def __init__(
+        self, translation: Translation, prototype: Prototype, instance: str = "", spreads: bool = False
+    ) -> None:
+        super().__init__(CDefinition(translation, prototype, "entry" in prototype.marks, instance, spreads))
+        self.translation, self.prototype = translation, prototype
+
+    def instance(self, arguments: str) -> Self:
+        """A template with its arguments given, as in ``kernel.instance("half, 4")``."""
+        if self.prototype.number is not None:
+            raise LabkitError(f"{self.__name__} is not a template.")
+        return type(self)(self.translation, self.prototype, f"<{arguments}>")
+
+
 def _may_point_to(declared: CType, element: Scalar) -> bool:
     """Bytes may stand for anything, and integers for the bits of any type of their size."""
     wanted = declared.element
@@ -228,6 +284,9 @@ def members(
     for prototype in unit.prototypes:
         by_name.setdefault(prototype.name, []).append(prototype)
     for name, prototypes in by_name.items():
+        if error := next(filter(None, (each.error for each in prototypes)), None):
+            found[name] = values.Unusable("does not compile.", error)
+            continue
         # A template's explicit specialisations are reached through the template.
         candidates = [each for each in prototypes if each.number is None] or prototypes
         overloaded = values.Unusable("has several overloads in C. Give the one that Python calls a name of its own.")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from labkit.compiler import punctuation
+from labkit.compiler.c.sources import is_standard
 from labkit.compiler.cells import Cell
 
 _PROSE = re.compile(r"""/\*.*?(?:\*/|\Z)|//[^\n]*|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?""", re.DOTALL)
@@ -16,6 +17,15 @@ _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\n|[^\n])*)", re.MUL
 def explained(message: str, cell: Cell, line: int, files: Iterable[Cell]) -> str:
     """``message`` is about that line of ``cell``, which can use the macros of ``files``."""
     return _sentence(message) + _punctuation_hint(message, cell, line, files)
+
+
+def on_lacking(message: str, headers: Sequence[str]) -> str:
+    """A hint for a name that may have been declared in one of the headers that were read as empty."""
+    unusual = [each for each in headers if not is_standard(each)]
+    if not unusual or not re.search(r"undeclared|unknown type|no (member|template|type) named", message):
+        return ""
+    listed = ", ".join(f"<{each}>" for each in unusual[:5])
+    return f" labkit did not find {listed}. If a header is your own, name its folder with include= or -I."
 
 
 def _sentence(message: str) -> str:

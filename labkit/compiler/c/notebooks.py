@@ -31,7 +31,7 @@ class CCode:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self._files = sources.own_files(cells)
-        self._compiled: set[Sources] = set()
+        self._compiled: set[tuple[Sources, tuple[str, ...]]] = set()
         self._bomb: CompileError | None = None
         self._cells: dict[Cell, dict[str, Value] | CompileError] = {}
         redefined: set[str] = set()
@@ -47,17 +47,19 @@ class CCode:
                 except CompileError as error:
                     self._cells[cell] = error
 
-    def _members(self, code: CCell, *, with_constants: bool) -> dict[str, Value]:
+    def _members(
+        self, code: CCell, include: Sequence[str] = (), options: tuple[str, ...] = (), *, with_constants: bool
+    ) -> dict[str, Value]:
         assert code.language
-        gathered = sources.of_cell(code, self._files.get)
-        if gathered not in self._compiled:
+        gathered = sources.of_cell(code, self._files.get, include)
+        if (gathered, options) not in self._compiled:
             if self._bomb:
                 raise self._bomb
             if len(self._compiled) == MOST_UNITS:
                 raise CompileError(f"An answer can have {MOST_UNITS} cells and files of C.", code.code.locate(1))
         try:
-            self._compiled.add(gathered)
-            return members(code.language, gathered, with_constants=with_constants)
+            self._compiled.add((gathered, options))
+            return members(code.language, gathered, options, with_constants=with_constants)
         except Exhausted as error:
             self._bomb = error
             raise
@@ -69,13 +71,14 @@ class CCode:
             raise defined
         return defined
 
-    def load(self, path: str) -> Namespace | None:
+    def load(self, path: str, include: Sequence[str] = (), options: tuple[str, ...] = ()) -> Namespace | None:
         """What one of the answer's own files defines, or None if it has no such file."""
         path = sources.tidy(path)
         language = of_file(path)
         if path not in self._files or not language or not path.lower().endswith(language.suffixes[0]):
             return None
-        return Namespace(path, self._members(CCell(self._files[path], path, language), with_constants=True))
+        code = CCell(self._files[path], path, language)
+        return Namespace(path, self._members(code, include, options, with_constants=True))
 
 
 def register(shell: Any) -> None:

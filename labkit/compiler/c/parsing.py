@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +25,6 @@ from labkit.compiler.c.tree import CType, Node, Unit
 from labkit.compiler.cells import Cell
 from labkit.compiler.language import CLanguage
 from labkit.compiler.types import Scalar
-from labkit.compiler.wording import Wording
 from labkit.errors import CompileError, LabkitError
 
 PARSE_SECONDS = 3
@@ -67,12 +67,14 @@ def _parsed(language: CLanguage, sources: Sources, options: tuple[str, ...], ins
             "parse_seconds": PARSE_SECONDS,
             "memory_bytes": MEMORY_BYTES,
             "has_host_code": language.has_host_code,
+            "lacks_headers": bool(sources.libraries),
+            "has_instance": bool(instance),
             "most_nodes": MOST_NODES,
             "deepest": NESTING,
         }
         try:
             reply = _ask(request, folder, sources.main)
-            return _Reply(reply, cells, sources.main, folder, language.wording).unit()
+            return _Reply(reply, cells, sources, folder, language).unit()
         except CompileError as error:
             return error
 
@@ -82,7 +84,8 @@ def _lay_out(folder: Path, language: CLanguage, sources: Sources, instance: str)
 
     A file is stored under a number, so that nothing on the real disk is named by a student's text.
     """
-    headers = language.headers(sources)
+    headers = dict(language.headers(sources))
+    headers |= dict.fromkeys(_stand_ins(language, sources) - set(headers), "")
     cells = {(folder / "source" / path).as_posix(): cell for path, cell in sources.files}
     cells |= {(folder / "labkit" / name).as_posix(): Cell(text, name) for name, text in headers.items()}
     roots = []
@@ -106,6 +109,11 @@ def _lay_out(folder: Path, language: CLanguage, sources: Sources, instance: str)
         prelude,
         *(f"-I{each.as_posix()}" for each in searched),
     ]
+
+
+def _stand_ins(language: CLanguage, sources: Sources) -> set[str]:
+    """The headers of libraries that only host code can use. They are read as empty."""
+    return set(sources.libraries) if language.has_host_code else set()
 
 
 def _home_of(package: str) -> str:
@@ -161,9 +169,13 @@ class _Reply:
     """Builds the tree from the reader's JSON."""
 
     def __init__(
-        self, reply: dict[str, Any], cells: Mapping[str, Cell], main: Cell, folder: Path, wording: Wording
+        self, reply: dict[str, Any], cells: Mapping[str, Cell], sources: Sources, folder: Path, language: CLanguage
     ) -> None:
         self._reply, self._folder, self._files = reply, folder, tuple(cells.values())
+        self._lacking = sorted(_stand_ins(language, sources) - set(language.headers(sources)))
+        self._is_library = [path.startswith((folder / "labkit").as_posix()) for path in reply["files"]]
+        self._addressed = set(reply["addressed"])
+        main, wording = sources.main, language.wording
         by_path = {os.path.normpath(path): cell for path, cell in cells.items()}
         self._cells = [by_path.get(os.path.normpath(path), main) for path in reply["files"]]
         self._locate = lru_cache(maxsize=None)(lambda file, line, name: self._cells[file].locate(line, name, wording))
@@ -171,19 +183,24 @@ class _Reply:
         for built, row in zip(self._types, reply["types"], strict=True):
             built.scalar = Scalar(row["scalar"]) if "scalar" in row else None
             built.item = self._types[row["item"]] if "item" in row else None
-            built.fields = tuple(tree.Field(name, self._types[each], at) for name, each, at in row.get("fields", ()))
             built.count, built.enumerators = row.get("count", 0), row.get("enumerators", {})
             built.space, built.problem = row.get("space", ""), self._tidy(row.get("problem", ""))
+            built.alignment, built.is_volatile = row.get("alignment", 1), row.get("is_volatile", False)
+        for built, row in zip(self._types, reply["types"], strict=True):
+            built.fields = tuple(tree.Field(name, self._stored(each), at) for name, each, at in row.get("fields", ()))
+
+    def _stored(self, number: int) -> CType:
+        """A member that is a reference is kept as a pointer."""
+        kind = self._types[number]
+        return replace(kind, kind="pointer", is_reference=True) if kind.kind == "reference" else kind
 
     def _tidy(self, text: str) -> str:
         return re.sub(rf"{re.escape(self._folder.as_posix())}/\w+/", "", text)[:500]
 
     def unit(self) -> Unit:
         reply = self._reply
-        for error in reply["errors"]:
-            file, line = error["place"]
-            detail = messages.explained(self._tidy(error["message"]), self._cells[file], line, self._files)
-            raise CompileError(detail, self._locate(file, line, ""))
+        if reply["error"]:
+            raise self._error(**reply["error"])
         variables = [self._node(row, "") for row in reply["globals"]]
         return Unit(
             prototypes=tuple(map(self._prototype, reply["prototypes"])),
@@ -193,21 +210,28 @@ class _Reply:
             instance=reply.get("instance"),
         )
 
+    def _error(self, message: str, place: tuple[int, int]) -> CompileError:
+        detail = messages.explained(self._tidy(message), self._cells[place[0]], place[1], self._files)
+        return CompileError(detail + messages.on_lacking(message, self._lacking), self._locate(*place, ""))
+
     def _prototype(self, row: dict[str, Any]) -> tree.Prototype:
         file, line = row.pop("place")
+        row["error"] = row["error"] and self._error(**row["error"])
         parameters = tuple(tree.Parameter(**each) for each in row.pop("parameters"))
         return tree.Prototype(**row, parameters=parameters, location=self._locate(file, line, row["name"]))
 
     def _function(self, row: dict[str, Any]) -> tree.Function:
         name, (file, first) = row["name"], row["place"]
         last = min(max(row["last_line"], first), len(self._cells[file].lines)) if row["body"] else first
+        shown = () if self._is_library[file] else range(min(first, last), last + 1)
         return tree.Function(
             name=name,
             result=self._types[row["result"]],
             parameters=tuple(self._node(each, name) for each in row["parameters"]),
-            is_method=row["is_method"],
+            owner=None if row["owner"] is None else self._types[row["owner"]],
+            signature=row["signature"] if row["number"] in self._addressed else "",
             body=row["body"] and self._node(row["body"], name),
-            lines=tuple(self._locate(file, line, name) for line in range(min(first, last), last + 1)),
+            lines=tuple(self._locate(file, line, name) for line in shown),
         )
 
     def _node(self, row: list[Any], function: str) -> Node:
@@ -218,4 +242,5 @@ class _Reply:
             self._locate(file, line, function),
             tree.Variable(**detail) if kind == "declare" else detail,
             tuple([self._node(child, function) for child in children]),
+            self._is_library[file],
         )

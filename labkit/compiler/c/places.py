@@ -7,7 +7,8 @@ not constant, the variable *escapes*. The function is then lowered again, with t
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -54,6 +55,8 @@ class Memory:
     pointer: ir.Operand
     index: ir.Operand
     """In the pointer's elements."""
+    whole: tuple[int, int] | None = None
+    """While a struct is copied in one go, its alignment and this part's offset in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,19 @@ class Choice:
     index: ir.Operand
 
 
-Place = Slot | Parts | Memory | Choice
+@dataclass(frozen=True, eq=False)
+class Retyped:
+    """A place in registers, as a cast pointer sees it."""
+
+    type: CType
+    place: Place
+
+    @property
+    def owner(self) -> Node | None:
+        return _owner_of(self.place)
+
+
+Place = Slot | Parts | Memory | Choice | Retyped
 State = dict[Slot, Value]
 
 
@@ -90,13 +105,34 @@ class DataFlowFacts:
 
 
 def slots_of(place: Place | None) -> list[Slot]:
+    if isinstance(place, Retyped):
+        return slots_of(place.place)
     if isinstance(place, Parts):
         return [slot for part in place.parts for slot in slots_of(part)]
     return [place] if isinstance(place, Slot) else []
 
 
+def _owner_of(place: Place) -> Node | None:
+    if isinstance(place, Choice):
+        return _owner_of(place.options[0])
+    return None if isinstance(place, Memory) else place.owner
+
+
 def _name_of(owner: Node) -> str:
     return owner.detail.name if owner.kind == "declare" else f"the value of line {owner.location.line}"
+
+
+def _lane_size(kind: CType) -> int:
+    """The size of its numbers, if they are all alike and have no gaps between them; otherwise 0."""
+    size = kind.only_scalar.size if kind.only_scalar else 0
+    return size if size * kind.leaves == kind.size and not kind.holds("union") else 0
+
+
+def _laid_over(kind: CType, slots: Iterator[Slot], owner: Node) -> Place:
+    if kind.is_aggregate:
+        return Parts(kind, owner, tuple(_laid_over(member, slots, owner) for member in kind.members))
+    slot = next(slots)
+    return slot if slot.type.scalar is kind.scalar else Retyped(kind, slot)
 
 
 class Storage:
@@ -128,8 +164,10 @@ class Storage:
         known = _buffers.setdefault(builder, {})
         if owner not in known:
             here = builder.block, builder.location
-            builder.block, builder.location = builder.blocks[0], owner.location
-            known[owner] = self.target.allocate(name, space, kind.element, kind.size // kind.element.size)
+            builder.block, builder.location = builder.blocks[0], here[1] if owner.is_library else owner.location
+            element = self.target.element_of(kind)
+            made = self.target.allocate(name, space, element, kind.size // element.size)
+            known[owner] = self.operators.view(made, kind.element)
             builder.block, builder.location = here
         return Memory(kind, known[owner], integer(0))
 
@@ -184,16 +222,36 @@ class Storage:
         operators = self.operators
         step = operators.elements(integer(number), member) if kind.item else integer(kind.fields[number].offset)
         index = operators.apply("add", Scalar.INT64, place.index, step)
+        offset = number * member.size if kind.item else kind.fields[number].offset
+        whole = place.whole and (place.whole[0], place.whole[1] + offset)
+        if kind.is_volatile:
+            member = replace(member, is_volatile=True)
         if member.element is kind.element:
-            return Memory(member, place.pointer, index)
-        return Memory(member, operators.view(operators.offset(place.pointer, index), member.element), integer(0))
+            return Memory(member, place.pointer, index, whole)
+        pointer = operators.view(operators.offset(place.pointer, index), member.element)
+        return Memory(member, pointer, integer(0), whole)
+
+    def within(self, place: Place, path: Sequence[int]) -> Place:
+        for position in path:
+            place = self.part(place, position)
+        return place
+
+    def as_base(self, place: Place, base: CType) -> Place | None:
+        """An object as one of this class, which may be its own."""
+        while place.type.name != base.name:
+            if not place.type.fields or place.type.fields[0].name:
+                return None
+            place = self.part(place, 0)
+        return place
 
     def _all_parts(self, place: Place) -> list[Place]:
         kind = place.type
         self.builder.spend(kind.leaves / 4)
-        if kind.kind == "union" and isinstance(place, Memory):
-            byte = CType("number", "char", 1, Scalar.UINT8)
-            place = Memory(CType("array", kind.name, kind.size, item=byte, count=kind.size), place.pointer, place.index)
+        if isinstance(place, Memory):
+            place = replace(place, whole=place.whole or (kind.alignment, 0))
+            if kind.kind == "union":
+                byte = CType("number", "char", 1, Scalar.UINT8)
+                place = replace(place, type=CType("array", kind.name, kind.size, item=byte, count=kind.size))
         return [self.part(place, number) for number in range(place.type.count or len(place.type.fields))]
 
     def load(self, place: Place) -> Value:
@@ -202,14 +260,49 @@ class Storage:
             return tuple(map(self.load, self._all_parts(place)))
         if isinstance(place, Slot):
             return self.state.get(place) or self.unset(place)
+        if isinstance(place, Retyped):
+            return self._retyped_value(self.load(place.place), place.type)
         if isinstance(place, Choice):
             options = [self.at_run_time(self.load(each)) for each in place.options]
             self.builder.spend(len(options))
             return self.builder.compute("pick", options[0].type, [self._checked(place), *options], pure=False)
         assert isinstance(place, Memory)
         self._require_number(place.type)
-        return self.builder.compute(
-            "load", place.type.scalar, [place.pointer, place.index], self.target.access, pure=False
+        access = self.target.access_to(place)
+        return self.builder.compute("load", place.type.scalar, [place.pointer, place.index], access, pure=False)
+
+    def _retyped_value(self, value: Value, kind: CType) -> Value:
+        if isinstance(value, ir.Unset):
+            return ir.Unset(self.register_type(kind), value.variable)
+        return (
+            self.cast_pointer(value, kind.item) if kind.kind == "pointer" else self.target.cast_bits(value, kind.scalar)
+        )
+
+    def cast_pointer(self, pointer: Value, item: CType) -> Value:
+        """An `Address` stays one if its row can be seen as a row of such items."""
+        if isinstance(pointer, Address) and pointer.row and (kept := self._retyped_address(pointer, item)):
+            return kept
+        return pointer if isinstance(pointer, str) else self.operators.view(self.at_run_time(pointer), item.element)
+
+    def _retyped_address(self, address: Address, item: CType) -> Address | None:
+        row = tuple(each.place if isinstance(each, Retyped) else each for each in address.row)
+        own, casts_bits = row[0].type, self.target.casts_bits
+        if self.as_base(row[0], item):
+            return Address(tuple(self.as_base(each, item) or each for each in row), address.index)
+        is_one_for_one = own.kind == item.kind == "pointer" or (
+            casts_bits and own.kind == item.kind == "number" and own.size == item.size
+        )
+        if is_one_for_one or (item.kind == "void" and (casts_bits or own.holds("pointer"))):
+            return Address(tuple(Retyped(item, each) for each in row), address.index)
+        if not (casts_bits and _lane_size(own) == _lane_size(item) != 0 and isinstance(address.index, ir.Constant)):
+            return None
+        # As between a float4 and an array of floats.
+        slots = [slot for each in row[max(int(address.index.value), 0) :] for slot in slots_of(each)]
+        if address.index.value < 0 or len(slots) < item.leaves:
+            return None
+        remaining = iter(slots)
+        return Address(
+            tuple(_laid_over(item, remaining, slots[0].owner) for _ in range(len(slots) // item.leaves)), integer(0)
         )
 
     def store(self, place: Place, value: Value) -> None:
@@ -219,6 +312,8 @@ class Storage:
         elif isinstance(place, Slot):
             self.state[place] = value
             self.builder.name(value, place.name)
+        elif isinstance(place, Retyped):
+            self.store(place.place, self._retyped_value(value, place.place.type))
         elif isinstance(place, Choice):
             value, operators = self.at_run_time(value), self.operators
             self.builder.compute(
@@ -230,7 +325,7 @@ class Storage:
         else:
             assert isinstance(place, Memory)
             self._require_number(place.type)
-            self.builder.perform("store", [place.pointer, place.index, value], self.target.access)
+            self.builder.perform("store", [place.pointer, place.index, value], self.target.access_to(place))
 
     def _checked(self, choice: Choice) -> ir.Operand:
         """The index, made too large if it is negative: ``pick`` would count that from the end."""
@@ -281,7 +376,7 @@ class Storage:
         if isinstance(array, Memory):
             return self.address_of(array)
         if isinstance(array, Choice):
-            raise self.builder.error("Only one index of an array of pointers can be worked out at run time.")
+            return Address(tuple(self._all_parts(array)), integer(0))
         assert isinstance(array, Parts)
         return Address(array.parts, integer(0))
 
@@ -295,7 +390,8 @@ class Storage:
             if isinstance(position, ir.Constant) and 0 <= position.value < len(pointer.row):
                 return pointer.row[int(position.value)]
             is_short = item.kind == "number" and len(pointer.row) <= self.target.most_picked
-            if pointer.row and (is_short or item.holds("pointer")):
+            owner = _owner_of(pointer.row[0]) if pointer.row else None
+            if pointer.row and (is_short or item.holds("pointer") or (owner and owner.type.holds("pointer"))):
                 return Choice(item, pointer.row, position)
         return Memory(item, self.at_run_time(pointer), operators.elements(index, item))
 
@@ -304,7 +400,7 @@ class Storage:
         if not isinstance(value, Address):
             return value
         first = value.row[0] if value.row else None
-        owner = first.owner if isinstance(first, Slot | Parts) else None
+        owner = first and _owner_of(first)
         if first is None or owner is None or owner.type.holds("pointer") or first.type.holds("pointer"):
             raise self.builder.error(
                 "This pointer to a pointer, or into a struct or array that holds pointers, cannot be followed at "

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +13,22 @@ from pathlib import Path
 from labkit.compiler import limits
 from labkit.compiler.cells import Cell
 from labkit.compiler.language import CLanguage, c_languages, of_file
-from labkit.errors import CompileError
+from labkit.errors import CompileError, LabkitError
 from labkit.text import read_text
 
 MOST_FILES = 64
-HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".mluh", ".clh", ".inc", ".inl")
+HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".mluh", ".cuh", ".clh", ".inc", ".inl")
 
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n\0]{1,200})[">]', re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n\0]{1,200})[">]', re.MULTILINE)
+_PLAIN_NAME = re.compile(r"\w[\w+-]*(/\w[\w+-]*)*(\.\w+)?", re.ASCII)
+_STANDARD = re.compile(
+    r"(sys/\w+|assert|ctype|errno|fcntl|float|inttypes|limits|malloc|math|memory|omp|pthread|signal|std\w+|strings?"
+    r"|time|unistd)\.h|[a-z_]+"
+)
+_VENDORS = re.compile(r"(cn(_api|rt|ml|nl|drv|dev|plugin)|cu(da|blas|rand|fft|sparse|dnn)|bang_device)\w*\.h")
 _MAGIC = re.compile(r"(\s*)%%(\w+)[ \t]*([^\r\n]*)")
 _LOAD = re.compile(r"""\bload\(\s*r?["']([^"'\n\0]{1,200})["']""")
+_LOADED_FOLDERS = re.compile(r"\binclude\s*=\s*[\[(]([^\])]{1,1000})")
 _SEARCHED = ("include", "../include")
 _LEVELS_UP = 4
 """How far a header may lie above the main file."""
@@ -35,6 +43,8 @@ class Sources:
     """Each file at its place in a virtual folder, the main one first."""
     folders: tuple[str, ...]
     """Where else to look for a header that is not beside the file that names it."""
+    libraries: tuple[str, ...] = ()
+    """The headers that were not found, but that a system or a toolkit may have."""
 
     @property
     def main(self) -> Cell:
@@ -49,30 +59,35 @@ def tidy(path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/"))
 
 
-def includes(cell: Cell) -> list[str]:
-    return [name.replace("\\", "/") for name in _INCLUDE.findall("\n".join(cell.lines))]
+def is_standard(header: str) -> bool:
+    return bool(_STANDARD.fullmatch(header) or _VENDORS.fullmatch(header))
 
 
 def gather(main: Cell, path: str, find: Finder, folders: Sequence[str] = ()) -> Sources:
     """``path`` is where the main file lies, as ``find`` counts paths."""
     searched = list(dict.fromkeys([posixpath.dirname(path), *folders]))
-    found = {path: main}
+    found, libraries = {path: main}, {}
     pending = [path]
     for parent in pending:
-        for name in list(dict.fromkeys(includes(found[parent])))[: 4 * MOST_FILES]:
+        for bracket, written in list(dict.fromkeys(_INCLUDE.findall("\n".join(found[parent].lines))))[: 4 * MOST_FILES]:
+            name = written.replace("\\", "/")
             for candidate in _candidates(name, [posixpath.dirname(parent), *searched]):
                 if candidate not in found and (cell := find(candidate)):
                     found[candidate] = cell
                     pending.append(candidate)
                 if candidate in found:
                     break
+            else:
+                if _PLAIN_NAME.fullmatch(name) and (bracket == "<" or is_standard(name)):
+                    libraries[name] = None
             if len(found) > MOST_FILES or sum(len(each.text) for each in found.values()) > limits.TOTAL_CHARACTERS:
                 bounds = f"{MOST_FILES} files and {limits.TOTAL_CHARACTERS:,} characters"
                 raise CompileError(f"There is too much code: the limits are {bounds}.", main.locate(1))
     if len(main.text) > limits.CELL_CHARACTERS:
         size = f"{len(main.text):,} characters; the limit is {limits.CELL_CHARACTERS:,}"
         raise CompileError(f"{main.name} has {size}.", main.locate(1))
-    return Sources(tuple((_placed(each), cell) for each, cell in found.items()), tuple(map(_placed, searched)))
+    files = tuple((_placed(each), cell) for each, cell in found.items())
+    return Sources(files, tuple(map(_placed, searched)), tuple(libraries)[: 4 * MOST_FILES])
 
 
 def _candidates(name: str, folders: Sequence[str]) -> Iterator[str]:
@@ -85,6 +100,17 @@ def _candidates(name: str, folders: Sequence[str]) -> Iterator[str]:
 
 def _placed(path: str) -> str:
     return posixpath.normpath("_/" * _LEVELS_UP + path)
+
+
+def defines(macros: Mapping[str, object]) -> tuple[str, ...]:
+    """clang's options for them. None stands for a macro that is given no value, which is 1 as with ``-D``."""
+    options = []
+    for name, value in macros.items():
+        text = str(int(value) if isinstance(value, bool) else 1 if value is None else value)
+        if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", str(name)) or not text.isprintable():
+            raise LabkitError(f"{name!r} cannot be defined as {text!r}. A macro has a name, and a value of one line.")
+        options.append(f"-D{name}={text}")
+    return tuple(options)
 
 
 def on_disk(folder: Path, *, confined: bool) -> Finder:
@@ -102,10 +128,22 @@ def on_disk(folder: Path, *, confined: bool) -> Finder:
     return find
 
 
-def from_file(path: Path) -> Sources:
-    """A file of the user's own, with its headers."""
-    main = Cell(read_text(path, 4 * limits.CELL_CHARACTERS), path.name)
-    return gather(main, path.name, on_disk(path.parent, confined=False), _SEARCHED)
+def from_file(path: Path, include: Sequence[str | Path] = ()) -> Sources:
+    """A file of the user's own, with its headers. Each has its whole path, so that two routes to it are one file."""
+    main, home = Cell(read_text(path, 4 * limits.CELL_CHARACTERS), path.name), path.parent.resolve()
+    root = Path(home.anchor)
+    disk = on_disk(root, confined=False)
+    for folder in map(Path, include):
+        if not folder.is_dir() or not folder.resolve().is_relative_to(root):
+            raise LabkitError(f"The folder of headers {folder} does not exist, or it is on another drive.")
+
+    def find(name: str) -> Cell | None:
+        cell = disk(name)
+        return cell and Cell(cell.text, tidy(os.path.relpath(root / name, home)))
+
+    folders = [*(Path(each).resolve() for each in include), *(home / each for each in _SEARCHED)]
+    start, *searched = (tidy(str(each.relative_to(root))) for each in (home / path.name, *folders))
+    return gather(main, start, find, searched)
 
 
 @dataclass(frozen=True)
@@ -139,9 +177,10 @@ def own_files(cells: Sequence[Cell]) -> dict[str, Cell]:
     return {each.path: each.code for each in map(as_c, cells) if each and each.path}
 
 
-def of_cell(cell: CCell, find: Finder) -> Sources:
+def of_cell(cell: CCell, find: Finder, include: Sequence[str] = ()) -> Sources:
+    folders = [each for each in map(tidy, include[:MOST_FILES]) if not re.match(r"/|\w:|\.\.|.*\0", each)]
     suffix = cell.language.suffixes[0] if cell.language else ""
-    return gather(cell.code, cell.path or f"this cell{suffix}", find, _SEARCHED)
+    return gather(cell.code, cell.path or f"this cell{suffix}", find, [*folders, *_SEARCHED])
 
 
 def files_beside(folder: Path, cells: Sequence[Cell]) -> list[Cell]:
@@ -160,7 +199,9 @@ def files_beside(folder: Path, cells: Sequence[Cell]) -> list[Cell]:
     roots = [each for each in map(as_c, cells) if each]
     loaded = dict.fromkeys(tidy(name) for cell in cells if "load" in cell.text for name in _LOAD.findall(cell.text))
     roots += [CCell(cell, path) for path in list(loaded)[:1000] if is_c(path) and (cell := find(path))]
+    lists = [each for cell in cells if "load" in cell.text for each in _LOADED_FOLDERS.findall(cell.text)]
+    folders = [name for each in lists for name in re.findall(r"""["']([^"'\n]+)["']""", each)]
     for root in roots[-MOST_FILES:]:
         with suppress(CompileError):  # Compiling the answer meets it again, and reports it.
-            of_cell(root, find)
+            of_cell(root, find, folders)
     return list(found.values())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
+from labkit.compiler import ir
 from labkit.compiler.c import flow
 from labkit.compiler.c.expressions import Buffered, Expressions, Frame
 from labkit.compiler.c.flow import Join, Loop
@@ -14,7 +15,7 @@ from labkit.compiler.c.places import Place, Slot, Storage, slots_of
 from labkit.compiler.c.target import CONSTANT, BuiltinCall
 from labkit.compiler.c.tree import Function, Node, Unit
 from labkit.compiler.types import Scalar
-from labkit.compiler.values import Value
+from labkit.compiler.values import Value, integer
 from labkit.errors import Location
 
 
@@ -25,15 +26,18 @@ class Statements(Expressions):
         super().__init__(storage, unit)
         self._inlined: dict[Function, None] = {}
         self.frame = Frame(function, None, (), Join(storage), scopes=[[]])
-        for number in _globals_of(unit, function):
-            if (declaration := unit.globals[number]).detail.defined:
-                with self.at(declaration):
+        for number in globals_of(unit, function):
+            with self.at(declaration := unit.globals[number]):
+                if place := self.target.variable(declaration, storage):
+                    self.globals[number] = place
+                elif declaration.detail.defined:
                     self._declare(declaration, is_global=True)
 
     def lines(self) -> list[Location]:
         """The declarations of the global variables that have code, and then each function that was inlined."""
         declarations = (self.unit.globals[number] for number in self.globals)
-        initialised = [node.location for each in declarations if each.children for node in each.walk()]
+        coded = (each for each in declarations if each.children and not each.is_library)
+        initialised = [node.location for each in coded for node in each.walk() if not node.is_library]
         return [*initialised, *(line for function in self._inlined for line in function.lines)]
 
     def run(self, function: Function, arguments: Sequence[Value], call: Node | None = None) -> Value:
@@ -47,8 +51,9 @@ class Statements(Expressions):
             kept += slots_of(result)
         path = (*caller.path, call) if call else ()
         self.frame = frame = Frame(function, caller, path, Join(self.storage), scopes=[[]], result=result)
-        if function.is_method:
-            frame.this, *arguments = arguments
+        if function.owner:
+            frame.this = self.storage.as_base(arguments[0], function.owner) or arguments[0]
+            arguments = arguments[1:]
         for parameter, argument in zip(function.parameters, arguments, strict=False):
             if parameter.type.kind == "reference":
                 frame.variables[parameter.detail.number] = argument
@@ -68,8 +73,56 @@ class Statements(Expressions):
         return frame.returned[0]
 
     def _call(self, node: Node) -> Value:
-        function, builder = self.unit.functions[node.detail], self.builder
-        given = list(node.children)
+        return self._call_of(self.unit.functions[node.detail], node, list(node.children))
+
+    def _invoke(self, node: Node) -> Value:
+        """A call through a pointer is a choice among the functions of that type whose address is taken."""
+        pointer, given = self.value(node.children[0]), node.children[1:]
+        candidates = {number + 1: each for number, each in self.unit.functions.items() if each.signature == node.detail}
+        if isinstance(pointer, ir.Constant) and pointer.value in candidates:
+            return self._call_of(candidates[int(pointer.value)], node, list(given))
+        if not candidates or any(each.result.kind == "reference" for each in candidates.values()):
+            raise self.builder.error(
+                "A pointer to a function must be set in device code, and the function cannot return a reference."
+            )
+        done, result = Join(self.storage), None if node.type.kind == "void" else self.temporary(node)
+        for left, (number, function) in zip(reversed(range(len(candidates))), candidates.items(), strict=True):
+            chosen, other = Join(self.storage), Join(self.storage)
+            matches = self.operators.apply("eq", Scalar.INT64, pointer, integer(number))
+            if not left:
+                self.builder.perform("assert", [matches], "The pointer does not point to a device function.")
+            flow.fork(self.storage, matches if left else constant(Scalar.BOOL, True), chosen, other)
+            if chosen.meet():
+                value = self._call_of(function, node, list(given))
+                if result:
+                    self.storage.store(result, value)
+                done.arrive()
+            other.meet()
+        self.resume(done)
+        return result and self.storage.load(result)
+
+    def construct(self, place: Place, node: Node) -> None:
+        if node.kind == "construct":
+            self._call_of(self.unit.functions[node.detail], node, list(node.children), place)
+        elif not self._is_idle(node):
+            for position in range(place.type.count):
+                self.initialise(self.storage.part(place, position), node.children[0])
+
+    def _is_idle(self, node: Node) -> bool:
+        """Whether an initialiser does nothing."""
+        if node.kind == "construct" and not node.children:
+            body = self.unit.functions[node.detail].body
+            return body is not None and self._is_idle(body)
+        return node.kind in ("each", "block", "initialise", "member", "this", "unset") and all(
+            map(self._is_idle, node.children)
+        )
+
+    def _initialise(self, node: Node) -> None:
+        target, value = node.children
+        self.initialise(self.frame.this if target.kind == "this" else self.field(target), value)
+
+    def _call_of(self, function: Function, node: Node, given: list[Node], constructed: Place | None = None) -> Value:
+        builder = self.builder
         if function.body is None:
             values = [self.value(each) for each in given]
             types, labels = [each.type.decayed for each in given], list(map(self._label_of, given))
@@ -84,7 +137,7 @@ class Statements(Expressions):
             if frame.function is function:
                 raise builder.error(f"{function.name} calls itself, but there is no recursion. Write a loop.")
             frame = frame.caller
-        arguments: list[Value] = [self.owner(given.pop(0))] if function.is_method else []
+        arguments: list[Value] = [constructed or self.owner(given.pop(0))] if function.owner else []
         for parameter, argument in zip(function.parameters, given, strict=False):
             by_reference = parameter.type.kind == "reference"
             arguments.append(self.place(argument) if by_reference else self.converted(argument, parameter.type))
@@ -317,18 +370,24 @@ def _outward_gotos(body: Node) -> frozenset[Node]:
 
 
 @lru_cache(maxsize=256)
-def _globals_of(unit: Unit, function: Function) -> tuple[int, ...]:
+def globals_of(unit: Unit, function: Function) -> tuple[int, ...]:
     """The global variables that a function can reach, each after those that its initialiser needs."""
     found: dict[int, None] = {}
     seen: set[tuple[str, int]] = set()
 
     def visit(root: Node | None) -> None:
         for node in root.walk() if root else ():
-            if node.kind in ("call", "global") and (node.kind, node.detail) not in seen:
-                seen.add((node.kind, node.detail))
-                visit(unit.functions[node.detail].body if node.kind == "call" else unit.globals[node.detail])
-                if node.kind == "global":
-                    found[node.detail] = None
+            if node.kind not in ("call", "construct", "invoke", "global") or (node.kind, node.detail) in seen:
+                continue
+            seen.add((node.kind, node.detail))
+            if node.kind == "global":
+                visit(unit.globals[node.detail])
+                found[node.detail] = None
+            elif node.kind == "invoke":
+                for each in unit.functions.values():
+                    visit(each.body if each.signature == node.detail else None)
+            else:
+                visit(unit.functions[node.detail].body)
 
     visit(function.body)
     return tuple(found)

@@ -16,7 +16,7 @@ from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Value
 
 if TYPE_CHECKING:
-    from labkit.compiler.c.places import Storage
+    from labkit.compiler.c.places import Memory, Place, Storage
 
 STACK = "stack"
 """The space of a local variable that cannot stay in registers."""
@@ -47,6 +47,9 @@ class Target(ABC):
     access: ClassVar[object] = None
     """The ``detail`` of a load or store through a C pointer."""
 
+    casts_bits: ClassVar[bool] = False
+    """Whether it has `cast_bits`, so that a variable can stay in registers when its address is cast."""
+
     def __init__(self, builder: Builder) -> None:
         self.builder = builder
 
@@ -61,6 +64,20 @@ class Target(ABC):
     def call(self, call: BuiltinCall) -> Value:
         """NotImplemented if there is no such built-in function."""
 
+    def element_of(self, kind: CType) -> Scalar:
+        """What the buffer for a variable is declared to hold."""
+        return kind.element
+
+    def variable(self, declaration: Node, storage: Storage) -> Place | None:
+        """The place of a global variable that the launch provides."""
+        return None
+
+    def access_to(self, place: Memory) -> object:
+        return self.access
+
+    def cast_bits(self, number: ir.Operand, kind: Scalar) -> ir.Operand:
+        raise NotImplementedError
+
     def table(self, name: str, contents: np.ndarray) -> ir.Operand:
         """Memory in the space `CONSTANT`, which holds these elements from the start."""
         raise NotImplementedError
@@ -69,8 +86,8 @@ class Target(ABC):
         """Called at each ``return`` of the outermost function, unless it is the last statement."""
         return
 
-    def special(self, name: str) -> ir.Operand | None:
-        """The value of a built-in variable."""
+    def special(self, name: str) -> Value:
+        """The value of a built-in variable, or None."""
         return None
 
     def assembly(self, text: str) -> None:

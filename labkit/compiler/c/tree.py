@@ -6,18 +6,25 @@ The kinds of node, with what ``detail`` and the children hold:
     local, global         the variable's number
     this
     cast                  x
+    reinterpret           x, as an lvalue of another type
     unary, binary         the operator; its operands. "x++" and "++x" differ
     assign                the operator without its "="; target, value
     conditional           condition, a, b
     subscript             base, index
-    member, swizzle       the name; its owner
+    member, swizzle       the name, or a member's position; its owner
     call                  the function's number; the arguments, after the object if it is a method
-    list                  the items of an initialiser, of which a `designated` one has its path and a value
-    unset                 a struct's default construction
+    invoke                the signature; a pointer to a function, which is its number plus 1, and the arguments
+    construct             the constructor's number; the arguments
+    closure               what a lambda captures
+    list                  the items of an initialiser. In a union's, a `designated` one has its path and a value
+    each                  the initialiser of every item of an array
+    default               a member's default value, in which ``this`` is the member's owner
+    unset                 the initialiser of an object that gets no value
     statements            GNU's ({ ... })
 
     block, declarations   statements, with and without a scope
     declare               a `Variable`; its initialiser, if any
+    initialise            a member, or ``this``, and its first value
     if                    condition, statement, [condition, statement ...] [else]
     loop                  condition, step, body. An empty block stands for a part that was left out
     do                    body, condition
@@ -29,17 +36,18 @@ The kinds of node, with what ``detail`` and the children hold:
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from labkit.compiler.types import Scalar
-from labkit.errors import Location
+from labkit.errors import CompileError, Location
 
 
 class Field(NamedTuple):
     name: str
+    """It is "" for a base, for a union or struct with no name, and for what a lambda captures."""
     type: CType
     offset: int
 
@@ -60,6 +68,11 @@ class CType:
     space: str = ""
     problem: str = ""
     """Why no variable can have this type, in words that follow "cannot use"."""
+    alignment: int = 1
+    """Of a struct or union."""
+    is_volatile: bool = False
+    is_reference: bool = False
+    """Whether this pointer is a member that was declared as a reference."""
 
     def __str__(self) -> str:
         return self.name
@@ -94,6 +107,23 @@ class CType:
             return self.size
         return max(sum(each.type.leaves for each in self.fields), 1)
 
+    @cached_property
+    def only_scalar(self) -> Scalar | None:
+        """The type of all its numbers, if they have one type and there is nothing else."""
+        if not self.is_aggregate:
+            return self.scalar if self.kind == "number" else None
+        found = {each.only_scalar for each in ([self.item] if self.item else self.members)}
+        return found.pop() if len(found) == 1 else None
+
+    def path_to(self, wanted: Callable[[CType], int | None]) -> list[int] | None:
+        """The positions that lead, through members with no name, to a type in which ``wanted`` finds a position."""
+        if (position := wanted(self)) is not None:
+            return [position]
+        for position, each in enumerate(self.fields):
+            if not each.name and (rest := each.type.path_to(wanted)):
+                return [position, *rest]
+        return None
+
     def holds(self, kind: str) -> bool:
         return kind in self._kinds
 
@@ -121,6 +151,8 @@ class Node:
     location: Location
     detail: Any
     children: tuple[Node, ...]
+    is_library: bool = False
+    """Whether it is in one of labkit's headers. Its work then counts for the line that led there."""
 
     def walk(self) -> Iterator[Node]:
         pending = [self]
@@ -134,7 +166,10 @@ class Function:
     name: str
     result: CType
     parameters: tuple[Node, ...]
-    is_method: bool
+    owner: CType | None
+    """The class of a method or a constructor."""
+    signature: str
+    """Its type, if a pointer may point to it; otherwise ""."""
     body: Node | None
     """None for a built-in function, and for one that is declared but not defined."""
     lines: tuple[Location, ...]
@@ -145,6 +180,7 @@ class Parameter:
     name: str
     is_result: bool
     """Whether it is a reference to a number that the function may change."""
+    is_pack: bool
     settles: int | None
     """The template parameter that an argument here gives a type to."""
     default: float | None
@@ -163,6 +199,8 @@ class Prototype:
     parameters: tuple[Parameter, ...]
     is_empty: bool
     location: Location
+    error: CompileError | None
+    """What is wrong with it, or with something that it uses."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from clang.cindex import Type
+from clang.cindex import Cursor, Type
 
 from . import libclang
 
@@ -29,7 +29,7 @@ class Layouts:
             row = {"name": _name(canonical), "size": 0}
             self._numbers[key] = len(self.rows)
             self.rows.append(row)
-            row.update(self._describe(canonical))
+            row.update(self._describe(canonical), is_volatile=canonical.is_volatile_qualified())
         return self._numbers[key]
 
     def are_alike(self, one: int, other: int) -> bool:
@@ -40,6 +40,8 @@ class Layouts:
         kind = libclang.type_kind(of)
         if kind == "Void":
             return {"kind": "void", "size": 1}
+        if is_function(of):  # A function, and a pointer to it, are its number.
+            return {"kind": "number", "size": 8, "scalar": "int64"}
         if kind in _POINTERS:
             return {"kind": _POINTERS[kind], "size": 8, "item": self.number(of.get_pointee())}
         if kind == "NullPtr":
@@ -61,26 +63,50 @@ class Layouts:
             return {"kind": "array", "item": self.number(libclang.item_of(of)), "problem": problem}
         if kind == "Record":
             return self._record(of)
-        problem = "a pointer to a function" if kind.startswith("Function") else f"the type {of.spelling}"
-        return {"kind": "other", "problem": problem}
+        return {"kind": "other", "problem": f"the type {of.spelling}"}
 
     def _record(self, of: Type) -> dict[str, Any]:
         declaration, fields = of.get_declaration(), list(of.get_fields())
-        inherits = any(libclang.kind(each) == "C++ base class specifier" for each in declaration.get_children())
-        if of.get_size() < 0:
-            return {"kind": "other", "problem": f"{of.spelling}, whose members are not declared"}
-        if inherits or not of.is_pod():
-            return {"kind": "other", "problem": f"{of.spelling}, a class with a constructor, default values or a base"}
-        if not all(field.spelling.isidentifier() for field in fields):
-            return {"kind": "other", "problem": f"{of.spelling}, which has a member with no name"}
-        if any(field.is_bitfield() for field in fields):
-            return {"kind": "other", "problem": f"{of.spelling}, which has bit-fields"}
+        if problem := _problem(of, declaration, fields):
+            return {"kind": "other", "problem": f"{of.spelling}, {problem}"}
+        bases = [("", self.number(each), 0) for each in libclang.bases(declaration)]
+        members = [
+            (each.spelling * each.spelling.isidentifier(), self.number(each.type), each.get_field_offsetof() // 8)
+            for each in fields
+        ]
         return {
             "kind": "union" if libclang.kind(declaration) == "UnionDecl" else "struct",
             "size": of.get_size(),
+            "alignment": of.get_align(),
             "space": _space(of),
-            "fields": [(each.spelling, self.number(each.type), each.get_field_offsetof() // 8) for each in fields],
+            "fields": bases + members,
         }
+
+
+def is_function(of: Type) -> bool:
+    """Or a pointer or a reference to one."""
+    of = of.get_canonical()
+    return libclang.type_kind(of.get_pointee() if libclang.type_kind(of) in _POINTERS else of).startswith("Function")
+
+
+def _problem(of: Type, declaration: Cursor, fields: list[Cursor]) -> str:
+    if of.get_size() < 0:
+        return "whose members are not declared"
+    if any(field.is_bitfield() for field in fields):
+        return "which has bit-fields"
+    bases = libclang.base_specifiers(declaration)
+    if len(bases) > 1 or any(map(libclang.is_virtual_base, bases)):
+        return "which has several bases or a virtual one"
+    if any(libclang.type_kind(each.type.get_canonical()) != "Record" for each in bases):
+        return "whose base depends on a template's parameter"
+    for member in () if of.is_pod() else libclang.pattern_of(declaration).get_children():
+        if libclang.kind(member) in libclang.FUNCTIONS and member.is_virtual_method():
+            return "which has virtual functions"
+        if libclang.kind(member) == "CXXDestructor" and not member.is_default_method():
+            body = libclang.body_of(member.get_definition() or member)
+            if body is None or list(body.get_children()):
+                return "whose destructor does something"
+    return ""
 
 
 def _name(of: Type) -> str:

@@ -14,6 +14,9 @@ _WORD = 8
 _INTEGER, _FLOAT = 1, 2
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|.)", re.DOTALL)
 _ESCAPED = dict(zip(b"abfnrtv", b"\a\b\f\n\r\t\v", strict=True))
+FUNCTIONS = ("FunctionDecl", "CXXMethod", "CXXConstructor", "CXXConversion", "CXXDestructor")
+RECORDS = ("StructDecl", "ClassDecl", "UnionDecl")
+_MEMBERS = (*FUNCTIONS, "FieldDecl", "C++ base class specifier")
 UNARY_OPERATORS = ("", "x++", "x--", "++x", "--x", "&", "*", "+", "-", "~", "!", "__real", "__imag", "+", "co_await")
 
 
@@ -41,6 +44,10 @@ _result_float = _function("EvalResult_getAsDouble", ctypes.c_double, ctypes.c_vo
 _dispose_result = _function("EvalResult_dispose", None, ctypes.c_void_p)
 _tokenize = _function("getToken", ctypes.POINTER(Token), cindex.TranslationUnit, SourceLocation)
 _is_expression = cache(_function("isExpression", ctypes.c_int, ctypes.c_int))
+_specialised = _function("getSpecializedCursorTemplate", Cursor, Cursor)
+_contents = _function("getFileContents", ctypes.c_void_p, cindex.TranslationUnit, cindex.File, ctypes.c_void_p)
+is_invalid = _function("isInvalidDeclaration", ctypes.c_uint, Cursor)
+is_virtual_base = _function("isVirtualBase", ctypes.c_uint, Cursor)
 item_of = _function("getElementType", Type, Type)
 count_of = _function("getNumElements", ctypes.c_longlong, Type)
 initialiser = _function("Cursor_getVarDeclInitializer", Cursor, Cursor)
@@ -60,8 +67,52 @@ def identity(declaration: Cursor) -> int:
     return int(declaration.canonical.data[0])
 
 
+def is_expression(cursor: Cursor) -> bool:
+    return bool(_is_expression(cursor._kind_id))
+
+
 def operands(cursor: Cursor) -> list[Cursor]:
-    return [child for child in cursor.get_children() if _is_expression(child._kind_id)]
+    return list(filter(is_expression, cursor.get_children()))
+
+
+def body_of(function: Cursor) -> Cursor | None:
+    return next((each for each in function.get_children() if kind(each) == "CompoundStmt"), None)
+
+
+def pattern_of(record: Cursor) -> Cursor:
+    """Where a class's members are written. libclang shows none in a template's instance."""
+    template = _specialised(record)
+    if template is None:
+        return record
+    is_written = any(kind(each) in _MEMBERS for each in record.get_children())
+    while not is_written and not template.is_definition() and (earlier := _specialised(template)) is not None:
+        template = earlier  # A template that is a member of another.
+    return record if is_written else template.get_definition() or template
+
+
+def base_specifiers(record: Cursor) -> list[Cursor]:
+    return [each for each in pattern_of(record).get_children() if kind(each) == "C++ base class specifier"]
+
+
+def bases(record: Cursor) -> list[Type]:
+    return [each.type.get_canonical() for each in base_specifiers(record)]
+
+
+def declaration_behind(cursor: Cursor) -> Cursor | None:
+    """The class or enumeration of which a declaration holds, or points to, an object."""
+    if kind(cursor) not in ("VarDecl", "ParmDecl", "FieldDecl", "TypedefDecl", "TypeAliasDecl"):
+        return None
+    of = cursor.type.get_canonical()
+    while type_kind(of) in ("Pointer", "LValueReference", "RValueReference", "ConstantArray", "IncompleteArray"):
+        of = item_of(of) if type_kind(of).endswith("Array") else of.get_pointee()
+    return of.get_declaration()
+
+
+def end_of_statement(declaration: Cursor) -> int:
+    """The offset of the semicolon after a declaration, whose own extent leaves out an initialiser that is wrong."""
+    end, size = declaration.extent.end, ctypes.c_size_t()
+    start = _contents(declaration.translation_unit, end.file, ctypes.byref(size))
+    return int(end.offset + ctypes.string_at(start + end.offset, min(size.value - end.offset, 4096)).find(b";"))
 
 
 def marks(declaration: Cursor) -> list[str]:
@@ -109,6 +160,50 @@ def node_class(statement: Cursor) -> int:
 
 def has_else(statement: Cursor) -> bool:
     return bool(_word(statement, 0) >> 11 & 1)
+
+
+def is_lvalue(expression: Cursor) -> bool:
+    return bool(_word(expression, 0) >> 8 & 3)
+
+
+def is_damaged(cursor: Cursor) -> bool:
+    """Whether clang has marked a declaration or an expression as holding an error."""
+    return bool(_word(cursor, 0) >> 17 & 1 if is_expression(cursor) else is_invalid(cursor))
+
+
+@cache
+def _sample_loop() -> Cursor:
+    unit = cindex.Index.create().parse("loop.c", unsaved_files=[("loop.c", "void f() { for (;;); }")])
+    return next(each for each in unit.cursor.walk_preorder() if kind(each) == "ForStmt")
+
+
+def _hidden(near: Cursor, address: int) -> Any:
+    """A cursor for a node that libclang never visits. It makes one if it is shown the node as the body of a loop."""
+    loop, shown = (ctypes.c_uint64 * 8)(node_class(_sample_loop()), 0, 0, 0, 0, address), Cursor.from_buffer_copy(near)
+    shown._kind_id, shown.data[1], shown._tu = _sample_loop()._kind_id, ctypes.addressof(loop), near._tu
+    return next(shown.get_children(), None)
+
+
+def range_for_parts(loop: Cursor) -> list[Any]:
+    """The start if there is one, the condition, the step, the declaration of the variable, and the body."""
+    words = [_word(loop, number) for number in range(1, 10)]
+    last = words.index(list(loop.get_children())[-1].data[1])
+    assert last >= 7, "this is not the libclang that labkit is pinned to"
+    return [_hidden(loop, address) for address in (words[last - 7], *words[last - 3 : last + 1])]
+
+
+def list_items(listed: Cursor) -> tuple[list[Any], Any]:
+    """One converted value for each member of an initialiser in braces, and the value of an array's remaining items.
+
+    libclang itself shows the list only as it is written.
+    """
+    other_form = _word(listed, 6)
+    if other_form and not other_form & 7:
+        listed = _hidden(listed, other_form)
+    addresses = range(_word(listed, 2), _word(listed, 3), _WORD)
+    items = [_hidden(listed, ctypes.c_uint64.from_address(each).value) for each in addresses]
+    is_array = type_kind(listed.type.get_canonical()) == "ConstantArray"
+    return items, _hidden(listed, _word(listed, 7) & ~7) if is_array else None
 
 
 def for_parts(loop: Cursor) -> list[Cursor | None] | None:

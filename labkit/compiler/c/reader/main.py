@@ -16,7 +16,8 @@ from clang import cindex
 from clang.cindex import Cursor
 
 from . import libclang
-from .libclang import kind
+from .diagnostics import Diagnostics, Error
+from .libclang import body_of, kind
 from .nodes import Nodes, TooLarge
 
 EXHAUSTED = 77
@@ -57,10 +58,6 @@ def _top_level(scope: Cursor, prefix: str = "") -> Iterator[tuple[str, Cursor]]:
             yield prefix, cursor
 
 
-def _body(function: Cursor) -> Cursor | None:
-    return next((each for each in function.get_children() if kind(each) == "CompoundStmt"), None)
-
-
 def _parameters(function: Cursor) -> list[Cursor]:
     if kind(function) == "FunctionTemplate":
         return [each for each in function.get_children() if kind(each) == "ParmDecl"]
@@ -68,20 +65,21 @@ def _parameters(function: Cursor) -> list[Cursor]:
 
 
 def _function(nodes: Nodes, cursor: Cursor) -> dict[str, Any]:
-    body = _body(cursor)
+    is_method = kind(cursor) != "FunctionDecl" and not cursor.is_static_method()
     return {
         "number": nodes.number(cursor),
-        "name": cursor.spelling,
+        "name": "a lambda" if "(lambda at" in cursor.semantic_parent.type.spelling[:12] else cursor.spelling,
         "result": nodes.layouts.number(cursor.result_type),
         "parameters": [nodes.variable(each) for each in _parameters(cursor)],
-        "is_method": kind(cursor) == "CXXMethod" and not cursor.is_static_method(),
-        "body": nodes.node(body) if body else None,
+        "owner": nodes.layouts.number(cursor.semantic_parent.type) if is_method else None,
+        "signature": cursor.type.get_canonical().spelling.removesuffix(" noexcept"),
+        "body": nodes.body(cursor),
         "place": nodes.place(cursor.location),
         "last_line": cursor.extent.end.line,
     }
 
 
-def _prototype(nodes: Nodes, prefix: str, cursor: Cursor, marks: list[str]) -> dict[str, Any]:
+def _prototype(nodes: Nodes, prefix: str, cursor: Cursor, marks: list[str], error: Error | None) -> dict[str, Any]:
     """What Python needs to know of a function before it has the types of a call's arguments."""
     parameters = []
     for each in _parameters(cursor):
@@ -92,16 +90,18 @@ def _prototype(nodes: Nodes, prefix: str, cursor: Cursor, marks: list[str]) -> d
             {
                 "name": each.spelling,
                 "is_result": by_reference and not re.search(r"^const |\*|\[", written.spelling),
+                "is_pack": written.spelling.endswith("..."),
                 "settles": int(pattern[1]) if pattern else None,
                 "default": libclang.constant(values[-1]) if (values := _default(each)) else None,
             }
         )
-    body = _body(cursor)
+    body = body_of(cursor)
     return {
         "name": cursor.spelling,
         "path": prefix + cursor.spelling,
         "marks": marks,
-        "number": nodes.number(cursor, wanted=True) if kind(cursor) == "FunctionDecl" else None,
+        "number": nodes.number(cursor, wanted=True) if kind(cursor) == "FunctionDecl" and not error else None,
+        "error": error and _described(nodes, error),
         "parameters": parameters,
         "is_empty": body is not None and not list(body.get_children()),
         "place": nodes.place(cursor.location),
@@ -113,69 +113,86 @@ def _default(parameter: Cursor) -> list[Cursor]:
     return [] if "[" in parameter.type.spelling else libclang.operands(parameter)
 
 
-def _errors(unit: Any, nodes: Nodes, ignored: list[Cursor], own_headers: str) -> Iterator[dict[str, Any]]:
-    spans = [(each.extent.start.file.name, each.extent.start.line, each.extent.end.line) for each in ignored]
-    for problem in unit.diagnostics:
-        if problem.severity < problem.Error:
-            continue
-        places = [each.location for each in (problem, *problem.children) if each.location.file]
-        place = next((each for each in places if not each.file.name.startswith(own_headers)), problem.location)
-        name = place.file.name if place.file else ""
-        if problem.severity == problem.Fatal or not any(name == f and a <= place.line <= b for f, a, b in spans):
-            yield {"message": problem.spelling, "place": nodes.place(place)}
+def _described(nodes: Nodes, error: Error) -> dict[str, Any]:
+    return {"message": error.message, "place": nodes.place(error.location)}
+
+
+class _Refused(Exception):
+    pass
+
+
+def _require_none(error: Error | None) -> None:
+    if error:
+        raise _Refused(error)
 
 
 def _read(request: dict[str, Any], watchdog: _Watchdog) -> dict[str, Any]:
     unit = cindex.Index.create().parse(request["file"], request["arguments"])
-    declarations = list(_top_level(unit.cursor))
-    sample = next((_body(each) for _, each in declarations if each.spelling == _SWIZZLE_SAMPLE), None)
+    everything, own_headers = list(_top_level(unit.cursor)), request["own_headers"]
+    sample = next((body_of(each) for _, each in everything if each.spelling == _SWIZZLE_SAMPLE), None)
     swizzle_class = None
     if sample:
         [swizzle, _] = libclang.operands(next(sample.get_children()))
         swizzle_class = libclang.node_class(swizzle)
     nodes = Nodes(request["most_nodes"], request["deepest"], swizzle_class)
     watchdog.allowance = lambda: _SECONDS_PER_NODE * nodes.count
-    reply: dict[str, Any] = {"prototypes": [], "constants": {}, "functions": [], "globals": [], "errors": []}
-    host_code: list[Cursor] = []
+    declarations = [
+        (prefix, each)
+        for prefix, each in everything
+        if each.location.file and not each.location.file.name.startswith(own_headers)
+    ]
+    diagnostics = Diagnostics(
+        unit, [each for _, each in declarations], own_headers, has_host_code=request["has_host_code"]
+    )
+    reply: dict[str, Any] = {"prototypes": [], "constants": {}, "functions": [], "globals": [], "error": None}
     try:
+        _require_none(diagnostics.inexcusable(lacks_headers=request["lacks_headers"]))
         for prefix, cursor in declarations:
-            if cursor.location.file and not cursor.location.file.name.startswith(request["own_headers"]):
-                _take(nodes, prefix, cursor, reply, host_code)
+            _take(nodes, diagnostics, prefix, cursor, cursor.location.file.name == request["file"], reply)
+        if request["has_instance"] and reply.get("instance") is None:
+            _require_none(diagnostics.errors[-1])
         for cursor in nodes.wanted:  # It grows on the way.
             if kind(cursor) == "VarDecl":
                 reply["globals"].append(nodes.variable(cursor))
             else:
                 reply["functions"].append(_function(nodes, cursor))
+    except _Refused as refusal:
+        reply["error"] = _described(nodes, refusal.args[0])
     except TooLarge as problem:
-        reply["errors"].append({"message": problem.detail, "place": nodes.place(problem.cursor.location)})
+        reply["error"] = {"message": problem.detail, "place": nodes.place(problem.cursor.location)}
     except (AttributeError, IndexError, ValueError):
-        # After an error, clang leaves a tree with parts missing.
-        if not any(problem.severity >= problem.Error for problem in unit.diagnostics):
+        if not diagnostics.errors:  # After an error, clang leaves a tree with parts missing.
             raise
-        host_code = []
-    used = {libclang.identity(each) for each in nodes.wanted}
-    unused = [each for each in host_code if request["has_host_code"] and libclang.identity(each) not in used]
-    first_error = next(_errors(unit, nodes, unused, request["own_headers"]), None)
-    reply["errors"] = [first_error] if first_error else reply["errors"]
-    return reply | {"types": nodes.layouts.rows, "files": list(nodes.files)}
+        reply["error"] = _described(nodes, diagnostics.errors[0])
+    return reply | {"types": nodes.layouts.rows, "files": list(nodes.files), "addressed": list(nodes.addressed)}
 
 
-def _take(nodes: Nodes, prefix: str, cursor: Cursor, reply: dict[str, Any], host_code: list[Cursor]) -> None:
+def _take(
+    nodes: Nodes, diagnostics: Diagnostics, prefix: str, cursor: Cursor, is_in_main_file: bool, reply: dict[str, Any]
+) -> None:
+    """An error in a header's function is kept for whoever calls that function."""
     name = kind(cursor)
-    if name in ("FunctionDecl", "FunctionTemplate") and _body(cursor):
-        if marks := libclang.marks(cursor):
-            reply["prototypes"].append(_prototype(nodes, prefix, cursor, marks))
-        elif name == "FunctionDecl":
-            host_code.append(cursor)
-    elif name == "EnumDecl":
+    marks = libclang.marks(cursor) if name in ("FunctionDecl", "FunctionTemplate", "VarDecl") else []
+    if marks and name == "FunctionDecl":
+        error = diagnostics.behind(cursor)
+    else:
+        error = diagnostics.within(cursor, with_instances=False) if marks else None
+    _require_none(error if is_in_main_file else None)
+    if marks and name != "VarDecl" and (error or body_of(cursor)):
+        reply["prototypes"].append(_prototype(nodes, prefix, cursor, marks, error))
+    elif name == "EnumDecl" and not diagnostics.behind(cursor):
         members = (each for each in cursor.get_children() if kind(each) == "EnumConstantDecl")
         reply["constants"] |= {each.spelling: each.enum_value for each in members}
     elif name == "VarDecl" and cursor.spelling == INSTANCE:
+        rest = cursor.location.file.name, cursor.extent.start.offset, sys.maxsize
+        _require_none(next((each for each in diagnostics.errors if each.is_within(rest)), None))
+        _require_none(diagnostics.behind(cursor))
         named = (each.referenced for each in cursor.walk_preorder() if kind(each) == "DeclRefExpr")
         instance = next((each for each in named if each is not None and kind(each) == "FunctionDecl"), None)
         reply["instance"] = None if instance is None else nodes.number(instance, wanted=True)
-    elif name == "VarDecl" and cursor.type.is_const_qualified() and (value := libclang.constant(cursor)) is not None:
-        reply["constants"][cursor.spelling] = value
+    elif name == "VarDecl" and cursor.type.is_const_qualified() and not diagnostics.behind(cursor):
+        value = libclang.constant(cursor)
+        reply["constants"] |= {} if value is None else {cursor.spelling: value}
 
 
 def main() -> None:

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from clang.cindex import Cursor
+from clang.cindex import Cursor, Type
 
 from . import libclang
-from .layouts import Layouts
+from .classes import THIS, Classes
+from .layouts import Layouts, is_function
 from .libclang import identity, kind, operands
 
 Row = list[Any]
 
 _LITERALS = {"IntegerLiteral", "FloatingLiteral", "CharacterLiteral", "CXXBoolLiteralExpr", "UnaryExpr"}
+_LITERALS |= {"SizeOfPackExpr"}
 _CASTS = {"CStyleCastExpr", "CXXStaticCastExpr", "CXXReinterpretCastExpr", "CXXConstCastExpr", "CXXFunctionalCastExpr"}
 _PLAIN = {
     "ArraySubscriptExpr": "subscript",
     "BreakStmt": "break",
-    "CXXThisExpr": "this",
     "CompoundStmt": "block",
     "ConditionalOperator": "conditional",
     "ContinueStmt": "continue",
     "DoStmt": "do",
-    "InitListExpr": "list",
     "NullStmt": "block",
     "ReturnStmt": "return",
     "StmtExpr": "statements",
@@ -30,12 +30,10 @@ _PLAIN = {
 _REFUSED = {
     "AddrLabelExpr": "the address of a label",
     "CXXDeleteExpr": "delete",
-    "CXXForRangeStmt": "a range-based for",
     "CXXNewExpr": "new",
     "CXXThrowExpr": "throw",
     "CXXTryStmt": "try",
     "IndirectGotoStmt": "a computed goto",
-    "LambdaExpr": "a lambda",
 }
 
 
@@ -54,7 +52,12 @@ class Nodes:
         """The functions and global variables that have been referred to, in the order of their numbers."""
         self._most_nodes, self._deepest, self._swizzle_class = most_nodes, deepest, swizzle_class
         self.count = self._depth = 0
+        self.addressed: set[int] = set()
+        """The functions that are used as values."""
         self._numbers: dict[int, int] = {}
+        self._classes = Classes(self)
+        self._captures: dict[int, tuple[int, Cursor]] | None = None
+        """Those of the lambda whose body is being read."""
 
     def place(self, location: Any) -> tuple[int, int]:
         return self.files.setdefault(location.file.name if location.file else "", len(self.files)), location.line
@@ -77,20 +80,31 @@ class Nodes:
             "defined": is_parameter or cursor.is_definition(),
         }
         value = None if is_parameter else libclang.initialiser(cursor)
-        return self._row("declare", cursor, detail, [self.node(value)] if value else [])
+        return self.row("declare", cursor, detail, [self.node(value)] if value else [])
 
-    def node(self, cursor: Cursor) -> Row:
+    def body(self, function: Cursor) -> Row | None:
+        if (written := libclang.body_of(function)) is None:
+            return None
+        self._captures = self._classes.captures_of(function)
+        first = self._classes.initialisers(function) if kind(function) == "CXXConstructor" else []
+        body, self._captures = self.node(written), None
+        return self.row("block", written, None, [*first, body]) if first else body
+
+    def count_one(self, cursor: Cursor) -> None:
         self.count += 1
-        self._depth += 1
         if self.count > self._most_nodes:
             raise TooLarge(
                 f"The code is too large: with its macros expanded it has over {self._most_nodes:,} parts.", cursor
             )
+
+    def node(self, cursor: Cursor) -> Row:
+        self.count_one(cursor)
+        self._depth += 1
         if self._depth > self._deepest:
             raise TooLarge(f"The code is nested more than {self._deepest} deep. Break it into steps.", cursor)
         name = kind(cursor)
         if name in _PLAIN:
-            row = self._row(_PLAIN[name], cursor, None, [self.node(child) for child in cursor.get_children()])
+            row = self.row(_PLAIN[name], cursor, None, [self.node(child) for child in cursor.get_children()])
         elif name in _LITERALS:
             row = self._number(cursor, libclang.constant(cursor))
         elif name in _CASTS:
@@ -98,24 +112,35 @@ class Nodes:
         elif method := getattr(self, f"_{name}", None):
             row = method(cursor)
         else:
-            row = self._refuse(cursor, _REFUSED.get(name, f"this construct ({name})"))
+            row = self.refuse(cursor, _REFUSED.get(name, f"this construct ({name})"))
         self._depth -= 1
         return row
 
-    def _row(self, name: str, cursor: Cursor, detail: object = None, children: list[Any] | None = None) -> Row:
-        return [name, self.layouts.number(cursor.type), *self.place(cursor.location), detail, children or []]
+    def row(
+        self,
+        name: str,
+        cursor: Cursor,
+        detail: object = None,
+        children: list[Any] | None = None,
+        of: Type | None = None,
+    ) -> Row:
+        return [name, self.layouts.number(of or cursor.type), *self.place(cursor.location), detail, children or []]
 
-    def _refuse(self, cursor: Cursor, construct: str) -> Row:
-        return self._row("unsupported", cursor, construct)
+    def refuse(self, cursor: Cursor, construct: str) -> Row:
+        return self.row("unsupported", cursor, construct)
 
     def _number(self, cursor: Cursor, value: float | None) -> Row:
-        return self._refuse(cursor, "this expression") if value is None else self._row("number", cursor, value)
+        return self.refuse(cursor, "this expression") if value is None else self.row("number", cursor, value)
 
     def _cast(self, cursor: Cursor, operand: Cursor) -> Row:
         inner = self.node(operand)
         if self.layouts.are_alike(self.layouts.number(cursor.type), inner[1]):
             return inner
-        return self._row("cast", cursor, None, [inner])
+        if is_function(cursor.type) and is_function(operand.type):
+            return inner
+        if libclang.is_lvalue(cursor) and libclang.is_lvalue(operand):
+            return self.row("reinterpret", cursor, None, [inner])
+        return self.row("cast", cursor, None, [inner])
 
     def _inner(self, cursor: Cursor) -> Row:
         return self.node(list(cursor.get_children())[-1])
@@ -124,23 +149,42 @@ class Nodes:
 
     def _UnexposedStmt(self, cursor: Cursor) -> Row:
         """A statement with an attribute, such as ``#pragma unroll``."""
-        return self._inner(cursor) if list(cursor.get_children()) else self._refuse(cursor, "this statement")
+        return self._inner(cursor) if list(cursor.get_children()) else self.refuse(cursor, "this statement")
 
     def _GNUNullExpr(self, cursor: Cursor) -> Row:
         return self._number(cursor, 0)
 
     _CXXNullPtrLiteralExpr = _GNUNullExpr
 
+    def _InitListExpr(self, cursor: Cursor) -> Row:
+        return self._classes.listed(cursor)
+
+    def _LambdaExpr(self, cursor: Cursor) -> Row:
+        return self._classes.closure(cursor)
+
+    def this(self, cursor: Cursor) -> Row:
+        return self._captured(cursor, THIS) or self.row("this", cursor)
+
+    _CXXThisExpr = this
+
+    def _captured(self, cursor: Cursor, variable: int) -> Row | None:
+        if not self._captures or variable not in self._captures:
+            return None
+        position, field = self._captures[variable]
+        return self.row(
+            "member", cursor, position, [self.row("this", cursor)], field.type if variable == THIS else None
+        )
+
     def _StringLiteral(self, cursor: Cursor) -> Row:
-        return self._row("string", cursor, libclang.string(cursor))
+        return self.row("string", cursor, libclang.string(cursor))
 
     def _UnexposedExpr(self, cursor: Cursor) -> Row:
         children, parts = list(cursor.get_children()), operands(cursor)
         if libclang.type_kind(cursor.type) == "Void" and len(children) > 1:
             steps = [each.spelling if kind(each) == "MemberRef" else libclang.constant(each) for each in children[:-1]]
-            return self._row("designated", cursor, steps, [self.node(parts[-1])])
+            return self.row("designated", cursor, steps, [self.node(parts[-1])])
         if len(parts) == 1 and libclang.node_class(cursor) == self._swizzle_class:
-            return self._row("swizzle", cursor, libclang.swizzle_name(cursor, parts[0]), [self.node(parts[0])])
+            return self.row("swizzle", cursor, libclang.swizzle_name(cursor, parts[0]), [self.node(parts[0])])
         if len(parts) == len(children) == 1:
             return self._cast(cursor, parts[0])
         return self._number(cursor, libclang.constant(cursor))
@@ -148,38 +192,52 @@ class Nodes:
     def _DeclRefExpr(self, cursor: Cursor) -> Row:
         target = cursor.referenced
         name = "" if target is None else kind(target)  # A template's number refers to nothing.
+        if name in ("FunctionDecl", "CXXMethod") and is_function(cursor.type):
+            self.addressed.add(number := self.number(target, wanted=True))
+            return self.row("number", cursor, number + 1)
         if name in ("", "EnumConstantDecl", "NonTypeTemplateParameter"):
-            return self._number(cursor, libclang.constant(cursor))
+            given = operands(cursor) if is_function(cursor.type) or libclang.constant(cursor) is None else []
+            return self.node(given[-1]) if given else self._number(cursor, libclang.constant(cursor))
         if name not in ("VarDecl", "ParmDecl"):
-            return self._refuse(cursor, "a pointer to a function" if name == "FunctionDecl" else "this kind of name")
-        return self._named(cursor, target)
+            return self.refuse(cursor, "this kind of name")
+        return self.named(cursor, target)
 
-    def _named(self, cursor: Cursor, variable: Cursor) -> Row:
+    def named(self, cursor: Cursor, variable: Cursor) -> Row:
+        if captured := self._captured(cursor, identity(variable)):
+            return captured
         is_global = _is_global(variable)
-        is_folded = is_global and variable.type.get_canonical().is_const_qualified()
+        # A lambda uses a constant without capturing it.
+        is_outside = is_global or (self._captures is not None and kind(variable) == "VarDecl")
+        is_folded = is_outside and variable.type.get_canonical().is_const_qualified()
         if is_folded and (value := libclang.constant(variable.get_definition() or variable)) is not None:
             return self._number(cursor, value)
-        return self._row("global" if is_global else "local", cursor, self.number(variable, wanted=is_global))
+        return self.row("global" if is_global else "local", cursor, self.number(variable, wanted=is_global))
 
     def _MemberRefExpr(self, cursor: Cursor) -> Row:
         member, owners = cursor.referenced, operands(cursor)
         if member is not None and kind(member) == "VarDecl":
-            return self._named(cursor, member)
+            return self.named(cursor, member)
         if member is None or kind(member) != "FieldDecl":
-            return self._refuse(cursor, "a method without calling it")
-        return self._row("member", cursor, member.spelling, [self._owner(cursor, owners)])
+            return self.refuse(cursor, "a method without calling it")
+        if not member.spelling.isidentifier():  # A union or struct with no name. Its members are found through it.
+            return self._owner(cursor, owners)
+        return self.row("member", cursor, member.spelling, [self._owner(cursor, owners)])
 
     def _owner(self, member: Cursor, owners: list[Cursor]) -> Row:
-        return self.node(owners[0]) if owners else self._row("this", member)
+        return self.node(owners[0]) if owners else self.this(member)
 
     def _UnaryOperator(self, cursor: Cursor) -> Row:
-        return self._row("unary", cursor, libclang.unary_operator(cursor), [self._inner(cursor)])
+        if libclang.unary_operator(cursor) in ("&", "*") and is_function(cursor.type):
+            [operand] = operands(cursor)
+            if "FunctionProto" in (libclang.type_kind(each.type.get_canonical()) for each in (cursor, operand)):
+                return self.node(operand)
+        return self.row("unary", cursor, libclang.unary_operator(cursor), [self._inner(cursor)])
 
     def _BinaryOperator(self, cursor: Cursor) -> Row:
         operator, sides = libclang.binary_operator(cursor), [self.node(each) for each in operands(cursor)]
         if operator == "=" or kind(cursor) == "CompoundAssignOperator":
-            return self._row("assign", cursor, operator[:-1], sides)
-        return self._row("binary", cursor, operator, sides)
+            return self.row("assign", cursor, operator[:-1], sides)
+        return self.row("binary", cursor, operator, sides)
 
     _CompoundAssignOperator = _BinaryOperator
 
@@ -187,29 +245,31 @@ class Nodes:
         callee, given = cursor.referenced, list(cursor.get_arguments())
         name = kind(callee) if callee is not None else ""
         if name == "CXXConstructor":
-            if given:
-                return self.node(given[0])
-            # `S s;` leaves the members unset, and `S()`, which names the type, zeroes them.
-            return self._row("list" if list(cursor.get_children()) else "unset", cursor)
-        if name not in ("FunctionDecl", "CXXMethod"):
-            return self._refuse(cursor, "a call through a pointer")
+            return self._classes.construction(cursor, callee, self._arguments(callee, given))
+        pointer = next(iter(operands(cursor)), None)
+        if name not in libclang.FUNCTIONS or (name == "FunctionDecl" and kind(_bare(pointer)) == "CallExpr"):
+            if pointer is None or not is_function(pointer.type):
+                return self.refuse(cursor, "this kind of call")
+            signature = pointer.type.get_canonical().get_pointee().spelling.removesuffix(" noexcept")
+            return self.row("invoke", cursor, signature, self._all([pointer, *given]))
         if name == "CXXMethod" and callee.spelling == "operator=" and callee.is_default_method():
-            return self._row("assign", cursor, "", [self.node(each) for each in given])
-        arguments = []
+            return self.row("assign", cursor, "", self._all(given))
+        owner = []
+        if name != "FunctionDecl" and not callee.is_static_method():
+            is_operator = len(given) > len(list(callee.get_arguments()))
+            owner = [self.node(given.pop(0)) if is_operator else self._owner(cursor, operands(pointer))]
+        return self.row("call", cursor, self.number(callee, wanted=True), owner + self._arguments(callee, given))
+
+    def _arguments(self, callee: Cursor, given: list[Cursor]) -> list[Row]:
         parameters = list(callee.get_arguments())
-        if name == "CXXMethod" and not callee.is_static_method():
-            if len(given) > len(parameters):
-                arguments.append(self.node(given.pop(0)))  # an operator
-            else:
-                arguments.append(self._owner(cursor, operands(operands(cursor)[0])))
-        for position, argument in enumerate(given):
-            is_default = argument.location.file is None and position < len(parameters)
-            arguments.append(self.node(operands(parameters[position])[-1] if is_default else argument))
-        return self._row("call", cursor, self.number(callee, wanted=True), arguments)
+        return [
+            self.node(operands(parameters[at])[-1] if each.location.file is None and at < len(parameters) else each)
+            for at, each in enumerate(given)
+        ]
 
     def _DeclStmt(self, cursor: Cursor) -> Row:
         variables = [each for each in cursor.get_children() if kind(each) == "VarDecl" and not _is_global(each)]
-        return self._row("declarations", cursor, None, [self.variable(each) for each in variables])
+        return self.row("declarations", cursor, None, [self.variable(each) for each in variables])
 
     def _IfStmt(self, cursor: Cursor) -> Row:
         """A chain of ``else if`` becomes one node, so that its length is not nesting."""
@@ -218,16 +278,16 @@ class Nodes:
         while kind(link) == "IfStmt":
             declared, parts = self._leading_declarations(link)
             if len(parts) > 2 + libclang.has_else(link):
-                return self._refuse(link, "an expression before the condition of an if")
+                return self.refuse(link, "an expression before the condition of an if")
             if declared and children:
-                return self._row("if", cursor, None, [*children, self.node(link)])
+                return self.row("if", cursor, None, [*children, self.node(link)])
             if declared:
-                return self._row("block", cursor, None, [*declared, self._row("if", link, None, self._all(parts))])
+                return self.row("block", cursor, None, [*declared, self.row("if", link, None, self._all(parts))])
             children += self._all(parts[:2])
             if len(parts) < 3:
-                return self._row("if", cursor, None, children)
+                return self.row("if", cursor, None, children)
             link = parts[2]
-        return self._row("if", cursor, None, [*children, self.node(link)])
+        return self.row("if", cursor, None, [*children, self.node(link)])
 
     def _all(self, cursors: list[Cursor]) -> list[Row]:
         return [self.node(each) for each in cursors]
@@ -242,17 +302,26 @@ class Nodes:
     def _ForStmt(self, cursor: Cursor) -> Row:
         parts = libclang.for_parts(cursor)
         if parts is None:
-            return self._refuse(cursor, "a declaration in a loop's condition")
+            return self.refuse(cursor, "a declaration in a loop's condition")
         start, condition, step, body = (self.node(part) if part else None for part in parts)
-        nothing = self._row("block", cursor)
-        loop = self._row("loop", cursor, None, [condition or nothing, step or nothing, body])
-        return self._row("block", cursor, None, [start or nothing, loop])
+        nothing = self.row("block", cursor)
+        loop = self.row("loop", cursor, None, [condition or nothing, step or nothing, body])
+        return self.row("block", cursor, None, [start or nothing, loop])
+
+    def _CXXForRangeStmt(self, cursor: Cursor) -> Row:
+        start, *parts = libclang.range_for_parts(cursor)
+        begin, end = _variables_in(parts[0])
+        hidden = [*_variables_in(libclang.initialiser(begin)), begin, end]
+        first = [*self._all([start] if start else []), *map(self.variable, hidden)]
+        condition, step, variable, body = self._all(parts)
+        loop = self.row("loop", cursor, None, [condition, step, self.row("block", cursor, None, [variable, body])])
+        return self.row("block", cursor, None, [*first, loop])
 
     def _WhileStmt(self, cursor: Cursor) -> Row:
         declared, (condition, body) = self._leading_declarations(cursor)
         if declared:
-            return self._refuse(cursor, "a declaration in a loop's condition")
-        return self._row("loop", cursor, None, [self.node(condition), self._row("block", cursor), self.node(body)])
+            return self.refuse(cursor, "a declaration in a loop's condition")
+        return self.row("loop", cursor, None, [self.node(condition), self.row("block", cursor), self.node(body)])
 
     def _SwitchStmt(self, cursor: Cursor) -> Row:
         declared, (value, body) = self._leading_declarations(cursor)
@@ -260,25 +329,37 @@ class Nodes:
         for statement in body.get_children() if kind(body) == "CompoundStmt" else [body]:
             while kind(statement) in ("CaseStmt", "DefaultStmt"):
                 *labels, inner = statement.get_children()
-                children.append(self._row("case", statement, [libclang.constant(label) for label in labels]))
+                children.append(self.row("case", statement, [libclang.constant(label) for label in labels]))
                 statement = inner
             children.append(self.node(statement))
-        return self._row("block", cursor, None, [*declared, self._row("switch", cursor, None, children)])
+        return self.row("block", cursor, None, [*declared, self.row("switch", cursor, None, children)])
 
     def _CaseStmt(self, cursor: Cursor) -> Row:
-        return self._refuse(cursor, "a case label inside another statement of its switch")
+        return self.refuse(cursor, "a case label inside another statement of its switch")
 
     _DefaultStmt = _CaseStmt
 
     def _LabelStmt(self, cursor: Cursor) -> Row:
-        return self._row("label", cursor, cursor.spelling, [self._inner(cursor)])
+        return self.row("label", cursor, cursor.spelling, [self._inner(cursor)])
 
     def _GotoStmt(self, cursor: Cursor) -> Row:
-        return self._row("goto", cursor, next(cursor.get_children()).spelling)
+        return self.row("goto", cursor, next(cursor.get_children()).spelling)
 
     def _GCCAsmStmt(self, cursor: Cursor) -> Row:
         words = [token.spelling[1:-1] for token in cursor.get_tokens() if token.spelling.startswith('"')]
-        return self._row("assembly", cursor, "".join(words[:1]))
+        return self.row("assembly", cursor, "".join(words[:1]))
+
+
+def _variables_in(expression: Cursor) -> list[Cursor]:
+    named = (each.referenced for each in expression.walk_preorder() if kind(each) == "DeclRefExpr")
+    return [each for each in named if each is not None and kind(each) == "VarDecl"]
+
+
+def _bare(expression: Cursor) -> Cursor:
+    """Without brackets and implicit conversions."""
+    while kind(expression) in ("ParenExpr", "UnexposedExpr") and len(inner := operands(expression)) == 1:
+        [expression] = inner
+    return expression
 
 
 def _is_global(variable: Cursor) -> bool:
