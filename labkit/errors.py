@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -153,3 +155,24 @@ class KernelError(SourceError):
 
 class KernelWarning(UserWarning):
     """The kernel ran, but something about it deserves a look."""
+
+
+class KernelInterrupt(KeyboardInterrupt):
+    """The user stopped a running kernel."""
+
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        advice = "If it should have ended by now, check that the loop round this line ends, or try a smaller size."
+        super().__init__(f"The kernel was stopped at {location}\n{location.quoted}\n{advice}")
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"KeyboardInterrupt: {self}"]
+
+
+@contextmanager
+def interruptible(where: Callable[[], Location]) -> Iterator[None]:
+    """Ctrl-C or Stop inside the block names the kernel's line, in place of a traceback through the simulator."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KernelInterrupt(where()) from None

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from labkit import languages  # noqa: F401 (it fills the table)
-from labkit.compiler import language
+from labkit.compiler import language, session
 from labkit.compiler.c import functions, notebooks, sources
 from labkit.compiler.cells import Cell, read_cells
 from labkit.compiler.module import Module
@@ -16,6 +16,7 @@ from labkit.errors import LabkitError
 
 if (_shell := running_shell()) is not None:
     notebooks.register(_shell)
+    session.watch(_shell)
 
 
 def load(

@@ -1,4 +1,4 @@
-"""The text of an answer: the code cells of a notebook, a running session, or one file."""
+"""The text of an answer: the cells of a notebook, or one file."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from labkit.compiler import language, limits
 from labkit.compiler.wording import Wording
-from labkit.display import running_shell
+from labkit.display import running_shell as running_shell
 from labkit.errors import Location
 from labkit.text import FileError, read_text, unix_line_ends
 
@@ -55,40 +55,58 @@ def _own_cells(path: Path) -> list[Cell]:
         )
     if path.suffix.lower() != ".ipynb":
         raise FileError(f"{path} is neither a .py file nor a .ipynb notebook.")
-    text = read_text(path, limits.NOTEBOOK_BYTES)
+    return code_cells(read_notebook(path))
+
+
+@dataclass(frozen=True)
+class SavedCell:
+    """The little that is taken from a cell of a student's file."""
+
+    kind: str
+    """The cell type that the file gives."""
+    text: str
+    claims: tuple[str, ...] = ()
+    """Its grade id and its cell id. They have no effect on a file's mark."""
+    line: int = 0
+    """In a script, how many lines stand above it."""
+
+
+def read_notebook(path: Path) -> list[SavedCell]:
+    return saved_cells(parse_notebook(read_text(path, limits.NOTEBOOK_BYTES), str(path)))
+
+
+def parse_notebook(text: str, name: str) -> dict[str, Any]:
     if not text.strip():
-        raise FileError(f"{path} is empty.")
+        raise FileError(f"{name} is empty.")
     try:
         notebook = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise FileError(f"{path} is not a whole notebook: its JSON is broken ({error}).") from None
-    return notebook_cells(notebook, str(path))
-
-
-def notebook_cells(notebook: Any, name: str = "The file") -> list[Cell]:
-    """The code cells of a parsed notebook, numbered by their place among all its cells."""
-    cells = notebook.get("cells") if isinstance(notebook, dict) else None
-    if not isinstance(cells, list):
+        raise FileError(f"{name} is not a whole notebook: its JSON is broken ({error}).") from None
+    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
         raise FileError(f"{name} is not a notebook in format 4: it has no list of cells.")
-    found = []
-    for number, cell in enumerate(cells, start=1):
-        if isinstance(cell, dict) and cell.get("cell_type") == "code":
-            source = cell.get("source") or ""
-            parts = source if isinstance(source, list) else [source]
-            if not all(isinstance(part, str) for part in parts):
-                raise FileError(f"{name} is damaged: the source of cell {number} is not text.")
-            found.append(Cell("".join(parts), f"cell {number}"))
-    return found
+    for number, cell in enumerate(notebook["cells"], start=1):
+        source = cell.get("source") or "" if isinstance(cell, dict) and cell.get("cell_type") == "code" else ""
+        if not all(isinstance(part, str) for part in (source if isinstance(source, list) else [source])):
+            raise FileError(f"{name} is damaged: the source of cell {number} is not text.")
+    return notebook
 
 
-def session_cells() -> list[Cell]:
-    """The cells that this IPython session has run, as they were typed. A repeated cell counts where it last ran."""
-    shell = running_shell()
-    if shell is None or shell.history_manager is None:
-        return []
-    latest: dict[str, int] = {}
-    for count, text in enumerate(shell.history_manager.input_hist_raw):
-        latest.pop(text, None)
-        latest[text] = count
-    cells = [Cell(text, f"cell [{count}]") for text, count in latest.items() if text.strip()]
-    return [*cells, *files_beside("this notebook", cells)]
+def saved_cells(notebook: dict[str, Any]) -> list[SavedCell]:
+    """One for each entry of the file, whatever it holds."""
+    return [_saved_cell(cell) if isinstance(cell, dict) else SavedCell("raw", "") for cell in notebook["cells"]]
+
+
+def _saved_cell(cell: dict[str, Any]) -> SavedCell:
+    source = cell.get("source")
+    lines = source if isinstance(source, list) else [source]
+    text = unix_line_ends("".join(line for line in lines if isinstance(line, str)))
+    claim: Any = cell
+    for key in ("metadata", "nbgrader", "grade_id"):
+        claim = claim.get(key) if isinstance(claim, dict) else None
+    claims = tuple(each for each in (claim, cell.get("id")) if isinstance(each, str))
+    return SavedCell(str(cell.get("cell_type")), text, claims)
+
+
+def code_cells(saved: Sequence[SavedCell]) -> list[Cell]:
+    """Numbered by their place among all the cells."""
+    return [Cell(cell.text, f"cell {number}") for number, cell in enumerate(saved, start=1) if cell.kind == "code"]

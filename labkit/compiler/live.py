@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from labkit.compiler import ir, limits, syntax, values
-from labkit.compiler.cells import Cell, session_cells
+from labkit.compiler import ir, limits, session, syntax, values
+from labkit.compiler.cells import Cell
 from labkit.compiler.module import Module
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import NAMESPACES, Builtin, Compiled, PythonDefinition, Special, Unusable, Value
@@ -92,7 +92,7 @@ class LiveScope:
     @property
     def cells(self) -> Sequence[Cell]:
         """The text that a grader would read in place of running this program."""
-        return session_cells() if _in_session(self._globals) else [self._cell]
+        return session.session_cells() if _in_session(self._globals) else [self._cell]
 
     def warn_if_unfoldable(self, definition: PythonDefinition) -> None:
         """Warn of each global of the function that a grader, who only reads the text, would see differently."""
@@ -112,6 +112,49 @@ class LiveScope:
                 location = definition.locate(node.lineno)
                 message = f"{location} works here, but it would not when marked.\n{location.quoted}\n{problem}"
                 warnings.warn_explicit(message, KernelWarning, location.source, location.line)
+
+
+def check_current(definitions: Iterable[values.Definition]) -> None:
+    """Refuse a function whose cell now has an error, which leaves the old function in place. Warn of other edits."""
+    for definition in definitions if running_shell() else ():
+        if isinstance(definition, PythonDefinition) and _named_in_session(definition) is definition:
+            now = session.present_version(definition.cell)
+            if now and now.text != definition.cell.text:
+                _compare(definition, now)
+
+
+def _compare(old: PythonDefinition, now: Cell) -> None:
+    try:
+        nodes = _functions_named(now, old.name)
+        for node in nodes:
+            syntax.check(PythonDefinition(node, now, old.scope))
+    except CompileError as error:
+        detail = f"{error.detail}\nFix this, and run the cell again. Until then {old.name} is an older version."
+        raise CompileError(detail, error.location) from None
+    if ast.dump(old.node) not in map(ast.dump, nodes):
+        message = f"This runs an older {old.name}, from {old.cell.name}. That cell has been changed: run it again."
+        warnings.warn_explicit(message, KernelWarning, old.location.source, old.location.line)
+
+
+def _named_in_session(definition: values.Definition) -> values.Definition | None:
+    """The function that the session has under this one's name, if this is one of the session's."""
+    scope = getattr(definition, "scope", None)
+    if not (isinstance(scope, LiveScope) and scope._top_level and _in_session(scope._globals)):
+        return None
+    return getattr(scope._globals.get(definition.name), "definition", None)
+
+
+def with_latest_functions(declaration: dict[str, Any], name: str) -> dict[str, Any]:
+    """If this is the session's variable ``name``, it follows each function whose cell has been run again since."""
+    shell = running_shell()
+    if shell is None or shell.user_global_ns.get(name) is not declaration:
+        return declaration
+    return {
+        key: shell.user_global_ns[each.__name__]
+        if isinstance(each, Compiled) and _named_in_session(each.definition)
+        else each
+        for key, each in declaration.items()
+    }
 
 
 def warn_if_unfoldable(definitions: Iterable[values.Definition]) -> None:
@@ -168,7 +211,7 @@ def _find(function: FunctionType) -> tuple[Cell, ast.FunctionDef]:
     found = [node for node in _functions_named(stored, code.co_name) if _first_line(node) == code.co_firstlineno]
     if _in_session(function.__globals__):
         # IPython compiles a rewritten cell, and keeps no text under %%time. Line numbers come from the typed cell.
-        for cell in reversed(session_cells()):
+        for cell in reversed(session.typed_cells()):
             with suppress(CompileError):
                 typed = _functions_named(cell, code.co_name)
                 typed.sort(key=lambda node: abs(_first_line(node) - code.co_firstlineno))

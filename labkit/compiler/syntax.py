@@ -82,6 +82,14 @@ def parse(cell: Cell) -> ast.Module:
     raise problem
 
 
+def parses(text: str) -> bool:
+    try:
+        parse(Cell(text, ""))
+    except CompileError:
+        return False
+    return True
+
+
 def _without_cell_magic(cell: Cell) -> list[str]:
     lines = list(cell.lines)
     for index, line in enumerate(lines):

@@ -94,7 +94,7 @@ class Examiner:
         marked = work.run() if isinstance(work, Job) else work
         self.report = marked.report
         display(output_data(marked), raw=True)
-        if not given and (warning := warning_about_saved_copy()):
+        if not given and (warning := warning_about_saved_copy(self.assignment)):
             print(warning)
         if os.environ.get(NBGRADER_STAGE) == "validate" and marked.report.score < FULL_MARKS:
             # Validate shows a cell's stderr, and none of its other outputs.

@@ -3,32 +3,27 @@
 from __future__ import annotations
 
 import ast
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
-from labkit.compiler import syntax
-from labkit.compiler.cells import Cell, read_cells, session_cells
-from labkit.display import running_shell
+from labkit.compiler import session, syntax
+from labkit.compiler.c.notebooks import names_in
+from labkit.compiler.cells import Cell
 from labkit.errors import LabkitError
-from labkit.marking.reading import ANSWER_NAMES
+from labkit.marking.reading import ANSWER_NAMES, read_answer
 
 
-def warning_about_saved_copy() -> str:
+def warning_about_saved_copy(assignment: str) -> str:
     """A sentence for the student if the two differ. It is "" if they agree, or if the file cannot be found."""
-    shell = running_shell()
-    # JupyterLab and VS Code each have their own way to say which file a kernel serves.
-    named = (shell and shell.user_ns.get("__vsc_ipynb_file__")) or os.environ.get("JPY_SESSION_NAME")
+    path = session.saved_file()
     try:
-        names = differing_names(session_cells(), read_cells(named)) if named else []
+        names = differing_names(read_answer(assignment), read_answer(assignment, path)) if path else []
     except LabkitError:
         return ""
-    if not names:
+    if not (path and names):
         return ""
     return (
-        f"This mark is for the cells that you ran, and the saved {Path(named or '').name} differs in "
-        f"{', '.join(names)}.\nThe saved file is what gets marked. "
-        "Save it, choose Kernel > Restart Kernel and Run All Cells, and then hand it in."
+        f"This mark is for the cells that you ran, and the saved {path.name} differs in {', '.join(names)}.\n"
+        "The saved file is what gets marked, so save it before you hand it in."
     )
 
 
@@ -51,6 +46,7 @@ def differing_names(ran: Sequence[Cell], saved: Sequence[Cell]) -> list[str]:
 def _definitions(cells: Sequence[Cell]) -> dict[str, ast.stmt]:
     found: dict[str, ast.stmt] = {}
     for cell in cells:
+        found |= dict.fromkeys(names_in(cell), ast.Expr(ast.Constant(cell.text.strip())))
         try:
             statements = syntax.parse(cell).body
         except LabkitError:

@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, overload
 
-from labkit.compiler.cells import Cell, session_cells
+from labkit.compiler.cells import Cell
 from labkit.display import running_shell
 from labkit.errors import LabkitError
 from labkit.marking.attempt import Attempt
@@ -124,7 +124,7 @@ def check(
     rubric: str | Path = DEFAULT_RUBRIC,
     step: str | None = None,
 ) -> Report | StepReport:
-    """Mark a .py or .ipynb file on the public seed, or with no file, the cells run so far in this notebook.
+    """Mark a .py or .ipynb file on the public seed, or with no file, this notebook as it stands.
 
     With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
     """
@@ -133,7 +133,7 @@ def check(
         raise LabkitError(f"{lab.name} has no step {step!r}. Its steps are {', '.join(lab.steps)}.")
     if file is None and running_shell() is None:
         raise LabkitError("Outside a notebook there are no cells to check. Name the file that holds the answer.")
-    cells = session_cells() if file is None else read_answer(assignment, file)
+    cells = read_answer(assignment, file)
     with _progress_line(running_shell()) as progress:
         if step is None:
             return mark(assignment, cells, edition=edition, model=model, rubric=rubric, progress=progress)

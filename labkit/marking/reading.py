@@ -1,4 +1,4 @@
-"""From a handed-in file to the cells that are marked. ``labkit check`` and the course both read through here.
+"""From a notebook, saved or running, to the cells that are marked. Every check and the course read through here.
 
 A notebook that would run from the top is taken as it stands. The repairs are for slips of the editor, which leave
 the whole answer in the file, but not in a form that would run.
@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from labkit.compiler import limits, syntax
+from labkit.compiler import limits, session, syntax
 from labkit.compiler.cells import Cell, files_beside, read_cells
 from labkit.errors import CompileError
 from labkit.marking.catalogue import located
@@ -27,7 +27,11 @@ MOST_PIECES = 6
 MOST_REPAIRED_CELLS = 1000
 
 
-def read_answer(assignment: str, path: str | Path) -> list[Cell]:
+def read_answer(assignment: str, path: str | Path | None = None) -> list[Cell]:
+    """With no path, the answer in the running notebook."""
+    if path is None:
+        live = session.notebook()
+        return _repaired(assignment, [each.cell for each in live], [each.saved for each in live], Path("this notebook"))
     path = Path(path)
     if path.suffix.lower() == ".ipynb":
         saved = read_notebook(path)
@@ -39,7 +43,10 @@ def read_answer(assignment: str, path: str | Path) -> list[Cell]:
         cells = [Cell("\n" * cell.line + cell.text, path.name) for cell in saved]  # to keep the file's line numbers
     else:
         return read_cells(path)
+    return _repaired(assignment, cells, saved, path)
 
+
+def _repaired(assignment: str, cells: Sequence[Cell], saved: Sequence[SavedCell], path: Path) -> list[Cell]:
     code = [cell for cell, origin in zip(cells, saved, strict=True) if origin.kind == "code"]
     if len(saved) <= MOST_REPAIRED_CELLS and sum(len(cell.text) for cell in cells) <= limits.TOTAL_CHARACTERS:
         lesson = _lesson(assignment)

@@ -68,6 +68,7 @@ class HostFunction(Compiled):
                 raise KernelError("launch", f"{name} {value.reason}", self.definition.location)
         compilation = compile_function(self, list(map(_type_of, arguments)), HostDialect(), fixed)
         live.warn_if_unfoldable(compilation.definitions)
+        live.check_current(compilation.definitions)
         interpreter = _Interpreter(may_launch, show)
         result = interpreter.run(compilation.function, arguments)
         return HostRun(result, tuple(interpreter.launches))

@@ -51,6 +51,7 @@ class Launchable(Compiled, ABC):
                 raise CompileError(detail, self.definition.location)
             live.warn_if_unfoldable(cached.definitions)
             self._lowered[tuple(types)] = cached
+        live.check_current(cached.definitions)
         return cached.function
 
     @abstractmethod

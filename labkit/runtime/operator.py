@@ -92,6 +92,7 @@ class Operator:
         """Check an ``OPERATOR`` dict."""
         if not isinstance(declaration, dict):
             raise OperatorError(f"An operator is declared by a dict, but this is {_described(declaration)}.")
+        declaration = live.with_latest_functions(declaration, "OPERATOR")
         unknown = [str(key)[:64] for key in declaration if key not in _KEYS]
         missing = [key for key in _KEYS if key not in declaration and key != "attrs"]
         if unknown or missing:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labkit.compiler import ir
-from labkit.errors import KernelError
+from labkit.errors import KernelError, interruptible
 from labkit.runtime.arguments import Argument, register_bits
 from labkit.runtime.memory import Tensor, padded
 from labkit.runtime.native.structs import address_of
@@ -104,9 +104,10 @@ class Run:
         from labkit.simt.engine import entry
 
         advance, status = entry.load(), int(Status.PAUSED)
-        while status == Status.PAUSED:
-            self.machine["clock"]["pause_at"] += _INSTRUCTIONS_BETWEEN_PAUSES
-            status = advance(address_of(self._machine))
+        with interruptible(lambda: self.job.program.steps[int(self.stats["warp_instructions"].argmax())].location):
+            while status == Status.PAUSED:
+                self.machine["clock"]["pause_at"] += _INSTRUCTIONS_BETWEEN_PAUSES
+                status = advance(address_of(self._machine))
         self.placement.note_changes()
         return status == Status.FINISHED
 

@@ -17,7 +17,8 @@ from traitlets.config import Config
 import labkit
 from labkit import CompileError, KernelError, bang
 from labkit.compiler.c import notebooks, parsing
-from labkit.compiler.cells import Cell, read_cells, session_cells
+from labkit.compiler.cells import Cell, read_cells
+from labkit.compiler.session import session_cells
 from labkit.loading import load_cells
 from labkit.paths import course_files
 

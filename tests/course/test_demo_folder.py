@@ -2,7 +2,7 @@
 
 import pytest
 
-from labkit.compiler.cells import notebook_cells, read_cells
+from labkit.compiler.cells import code_cells, read_cells, saved_cells
 from labkit.course.cells import is_prose_answer
 from labkit.course.demo import Demo
 from labkit.course.sample_class import sample_class
@@ -17,7 +17,7 @@ def test_a_sample_notebook_holds_its_ladder_answer(sample):
     assert set(sample.prose) <= {cell.source for cell in notebook.cells if is_prose_answer(cell)}
     if sample.ladder:
         ladder = read_cells(course_files("solutions") / "ladder" / sample.assignment / f"{sample.ladder}.py")
-        assert differing_names(notebook_cells(notebook), ladder) == (["sbc"] if sample.mistake else [])
+        assert differing_names(code_cells(saved_cells(notebook)), ladder) == (["sbc"] if sample.mistake else [])
 
 
 def test_a_folder_that_is_not_the_demos_is_refused(tmp_path):

@@ -11,8 +11,9 @@ from labkit.compiler.c import sources
 from labkit.compiler.c.functions import members
 from labkit.compiler.c.parsing import Exhausted
 from labkit.compiler.c.sources import CCell, Sources
-from labkit.compiler.cells import Cell, session_cells
+from labkit.compiler.cells import Cell
 from labkit.compiler.language import CLanguage, c_languages, of_file
+from labkit.compiler.session import session_cells
 from labkit.compiler.values import Compiled, Namespace, Value
 from labkit.errors import CompileError, LabkitError
 
