@@ -14,6 +14,7 @@ from typing import Any
 
 from labkit.errors import LabkitError
 from labkit.marking.exercise import Exercise
+from labkit.marking.kernels import KernelExercise
 from labkit.marking.lab import Lab
 from labkit.marking.measures import Measure
 from labkit.marking.reference import reference_cycles
@@ -187,7 +188,8 @@ class _Reader:
             device = lab.table(self.given.device.strip() or lab.device)
         except LabkitError as error:
             raise RubricError(f"device is wrong. {error}") from None
-        if device.machine != lab.table(lab.device).machine:
+        kernels = [each for each in (*lab.exercises, *lab.model) if isinstance(each, KernelExercise)]
+        if any(each.machine != device.machine for each in kernels if each.device is None):
             raise RubricError(f"device is {device.name}, but {lab.name} is a lab for the other machine.")
         self.device, self.step_limit = device.name, int(self.given.step_limit)
         self.measured: dict[str, int] = {}

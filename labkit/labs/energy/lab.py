@@ -198,4 +198,4 @@ EXERCISES = (
     ),
     Design(),
 )
-LAB = Lab("memory plans, dataflows and what each costs in energy", EXERCISES, needs=["intro-mlu"], hours=2, week=13, weight=0.5, data="generated layers")
+LAB = Lab("memory plans, dataflows and what each costs in energy", EXERCISES, device="mlu270", needs=["intro-mlu"], hours=2, week=13, weight=0.5, data="generated layers")
