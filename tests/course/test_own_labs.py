@@ -154,8 +154,7 @@ def test_a_mistake_names_its_line_and_its_fix_and_spares_the_other_labs(own, fil
     ("file", "old", "new", "words"),
     [
         ("strict.toml", "= 1.5", "= 1e6", "60.py gets 100, and should get 60"),
-        ("lesson.py", "    ### BEGIN SOLUTION\n    i = cuda.grid(1)\n    if i < x.size:\n        out[i] = x[i] * x[i]\n    ### END SOLUTION\n",
-         "    i = cuda.grid(1)\n    if i < x.size:\n        out[i] = x[i] * x[i]\n", "lesson.py holds squares as 100.py has it"),
+        ("lesson.py", "SOLUTION", "HINT", "lesson.py holds squares as 100.py has it"),
         ("lab.py", "random.uniform", "np.random.uniform", "change between runs"),
     ],
 )  # fmt: skip
@@ -172,7 +171,8 @@ def test_a_lab_can_have_parts_a_device_and_self_checks(own):
         "import numpy",
         "from dataclasses import replace\nfrom labkit.simt.device import CASLAB\nimport numpy",
     )
-    rubric = "version = 2\n[parts.right]\npoints = 60\nkernel = true\n[parts.fast]\npoints = 40\nkernel_cycles.times_reference = 2"
+    rubric = "version = 2\n[parts.right]\npoints = 60\nkernel = true\n"
+    rubric += "[parts.fast]\npoints = 40\nkernel_cycles.times_reference = 2"
     (own / "strict.toml").write_text(rubric)
     (own / "practice.py").write_text(
         "from labkit.labs import Prediction\nEXERCISES = {'mine_six': Prediction(6, 'Yes.', 'No.', {})}"
@@ -186,15 +186,15 @@ def test_a_lab_can_have_parts_a_device_and_self_checks(own):
 @pytest.mark.parametrize(
     ("machine", "name", "code", "call"),
     [
-        ("mlu", "k.mlu", "__mlu_entry__ void squares(float *x, float *out, int n) { for (int i = 0; i < n; i++) out[i] = x[i] * x[i]; }",
+        ("mlu", "k.mlu", "__mlu_entry__ void squares(float *x, float *out, int n)",
          "squares[bang.BLOCK, 1](x, out, x.size)"),
-        ("gpu", "k.cl", "__kernel void squares(__global float *x, __global float *out, int n) { for (int i = 0; i < n; i++) out[i] = x[i] * x[i]; }",
+        ("gpu", "k.cl", "__kernel void squares(__global float *x, __global float *out, int n)",
          "squares[1, 1](x, out, x.size)"),
     ],
 )  # fmt: skip
 def test_a_kernel_may_be_in_c(tmp_path, machine, name, code, call):
     authoring.new_lab(tmp_path, "mine", machine)
-    (tmp_path / name).write_text(code)
+    (tmp_path / name).write_text(code + " { for (int i = 0; i < n; i++) out[i] = x[i] * x[i]; }")
     launcher = f"@labkit.host\ndef launch_squares(x, out):\n    {call}\n"
     (tmp_path / "a.py").write_text(
         f"import labkit\nfrom labkit import bang\nsquares = labkit.load('{name}').squares\n{launcher}"
