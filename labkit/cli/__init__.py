@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import sys
 from importlib import metadata
@@ -49,6 +50,8 @@ def main() -> None:
     except LabkitError as error:
         sys.exit(f"labkit: {error}")
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            sys.exit("labkit: The disk is full. Free some space, and run the command again.")
         if error.filename is None:
             raise
         sys.exit(f"labkit: {error.filename}: {error.strerror}.")

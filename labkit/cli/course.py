@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import zipfile
+import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from labkit.cli import authoring, grade, intake
-from labkit.cli.course_arguments import NONE, Assignment, Folder, Reason, StudentId, open_course
+from labkit.cli import authoring, grade, intake, marks
+from labkit.cli.course_arguments import Assignment, Folder, StudentId, changing, open_course
 from labkit.cli.progress import console, listing, say
 from labkit.errors import LabkitError
 
@@ -52,14 +52,21 @@ def release(
     with_data: Annotated[bool, typer.Option("--with-data", help="Put the real models and data in the zip.")] = False,
 ) -> None:
     """Write the students' version of an assignment, and put it into the exchange if the course has one."""
+    from labkit.course.grading import rulings
+    from labkit.course.grading.ledger import Ledger
     from labkit.course.intake import exchange, times
     from labkit.course.release import release
 
     if with_data and not bundle:
         raise LabkitError("--with-data needs --bundle ZIP.")
     _require_zip(bundle)
-    course, due_time = open_course(folder), times.parse_time(due) if due else None
-    say(f"Wrote {release(course, assignment, due_time, bundle, with_data=with_data)}")
+    due_time = times.parse_time(due) if due else None
+    with changing(folder) as course:
+        released = release(course, assignment, due_time, bundle, with_data=with_data)
+        if due_time and (lab := course.assignments()[assignment]):
+            with Ledger(course, lab) as ledger:
+                rulings.set_due(ledger, due_time)
+    say(f"Wrote {released}")
     if due_time:
         past = due_time.replace(tzinfo=UTC) < datetime.now(UTC)
         say(f"It is due at {times.shown(due_time)}" + ", which has passed already" * past + ".")
@@ -71,6 +78,7 @@ def release(
 
 app.registered_commands += authoring.app.registered_commands
 app.command("grade")(grade.grade)
+app.registered_commands += marks.app.registered_commands
 
 
 @app.command()
@@ -91,97 +99,56 @@ def explain(folder: Folder, assignment: Assignment, student: StudentId) -> None:
 
 
 @app.command()
-def override(
-    folder: Folder,
-    assignment: Assignment,
-    student: StudentId,
-    points: Annotated[str, typer.Argument(help=f"The lab's mark, or {NONE} to go back to labkit's.")],
-    reason: Reason,
-) -> None:
-    """Set a mark by hand. It outlasts any regrade, and the student's feedback gives the reason."""
-    from labkit.course.grading.writer import Writer
-
-    try:
-        mark = None if points.lower() == NONE else float(points)
-    except ValueError:
-        raise LabkitError(f"The mark must be a number such as 85 or 72.5, or {NONE}, and not {points!r}.") from None
-    course = open_course(folder)
-    with course.writing(), Writer(course, course.lab(assignment)) as writer:
-        writer.override(course.student(student), mark, reason)
-    say(f"{student} has " + ("labkit's own mark again" if mark is None else f"{mark:g}") + f" for {assignment}.")
-
-
-@app.command()
-def extend(
-    folder: Folder,
-    assignment: Assignment,
-    student: StudentId,
-    until: Annotated[str, typer.Argument(help=f'Such as "2027-03-16 18:00", or {NONE} to take it back.')],
-    reason: Reason,
-) -> None:
-    """Give one student a later due time, before or after they hand in."""
-    from labkit.course.grading.writer import Writer
-    from labkit.course.intake import times
-
-    course, time = open_course(folder), None if until.lower() == NONE else times.parse_time(until)
-    with course.writing(), Writer(course, course.lab(assignment)) as writer:
-        writer.extend(course.student(student), time, reason)
-    say(f"{student} has " + (f"until {times.shown(time)}" if time else "no extension") + f" for {assignment}.")
-    if course.settings(assignment).attempts in ("latest-on-time", "best"):
-        say("Another attempt may count now. Run: labkit course grade DIR")
-
-
-@app.command()
 def feedback(
     folder: Folder,
     assignment: Assignment,
     file: Annotated[Path | None, typer.Argument(metavar="[ZIP]", help="Without it, they go to the exchange.")] = None,
 ) -> None:
     """Hand back the feedback pages, with the marks and comments that you have given so far."""
-    from labkit.course.grading.results import results, without_a_mark
-    from labkit.course.grading.writer import Writer
     from labkit.course.intake import exchange
-    from labkit.course.records import keep
+    from labkit.course.publish import publish
+    from labkit.course.reports import handback
 
     course = open_course(folder)
     lab = course.lab(assignment)
     _require_zip(file)
-    with course.writing(), Writer(course, lab) as writer:
-        marks = results(course, lab.name)
-        unmarked = without_a_mark(course, lab, marks)
-        for student in marks.keys() - unmarked:
-            writer.present(student)
-        paths = {each: course.file("feedback", lab, each) for each in marks if each not in unmarked}
-        pages = {student: path for student, path in paths.items() if path.exists()}
-        if not pages:
+    with course.writing():
+        standings = next(each.standings for each in publish(course) if each.lab == lab)
+        if not (pages := handback.pages(course, lab, standings)):
             raise LabkitError(f"{lab.name} has no feedback pages yet. First collect it, and: labkit course grade DIR")
         if file is None:
             sent = exchange.release_feedback(course, lab, pages)
             say(f"Put {len(sent)} pages into the exchange.")
             listing("Their work did not come that way, so name a zip for", sorted(pages.keys() - set(sent)))
         else:
-            keep(file)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-                for student, page in pages.items():
-                    archive.write(page, f"{student}_{page.name}")
+            handback.write_zip(file, pages)
             say(f"Wrote {len(pages)} pages to {file}")
-    listing("No page for", sorted(unmarked | (paths.keys() - pages.keys())))
-    listing("Written answers are not all marked for", [each for each in pages if marks[each].unmarked_answers])
+    listing("No page for", [name for name, each in standings.items() if each.attempts and name not in pages])
+    listing("Written answers are not all marked for", [each for each in pages if standings[each].unmarked_answers])
 
 
 @app.command()
 def export(
     folder: Folder,
-    file: Annotated[Path, typer.Argument(help="The .csv file to write.")],
+    file: Annotated[Path, typer.Argument(help="The .csv or .xlsx file to write.")],
     kind: Annotated[str, typer.Option("--format", help="nbgrader, canvas, moodle or totals.")] = "nbgrader",
     assignment: Annotated[str | None, typer.Option(help="Only this one.")] = None,
+    out_of: Annotated[
+        float | None, typer.Option(help="For Canvas or Moodle, scale each score to this maximum.")
+    ] = None,
 ) -> None:
     """Write the marks: in nbgrader's columns, as an import for Canvas or Moodle, or as weighted totals."""
+    from labkit.course.publish import refresh
+    from labkit.course.records import transaction
     from labkit.course.reports.export import export
 
-    warnings = export(open_course(folder), file, kind, assignment)
+    course = open_course(folder)
+    with transaction():
+        warnings = export(course, file, kind, assignment, out_of)
+        refresh(course)
     say("\n".join([f"Wrote {file}", *warnings]))
+    if warnings:
+        say(f"For what to do about these: labkit course status {shlex.quote(course.typed)}")
 
 
 @app.command()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +21,22 @@ NONE = "none"
 
 
 def open_course(folder: Path) -> Course:
+    """A gradebook that is new, or restored from a backup, first gets the students and labs that it lacks."""
     from labkit.course.course import Course
+    from labkit.course.publish import restore
 
-    return Course(folder)
+    course = Course(folder)
+    if not course.is_busy():
+        restore(course)
+    return course
+
+
+@contextmanager
+def changing(folder: Path) -> Iterator[Course]:
+    """For a command that changes the course. The gradebook and the pages follow, and a failure undoes it all."""
+    from labkit.course.publish import publish
+
+    course = open_course(folder)
+    with course.writing():
+        yield course
+        publish(course)

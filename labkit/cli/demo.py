@@ -9,7 +9,7 @@ import typer
 from rich import box
 from rich.table import Column, Table
 
-from labkit.cli.grade import showing_progress, write_class_page
+from labkit.cli.grade import showing_progress
 from labkit.cli.progress import console, say, step, warm_up_engines
 from labkit.errors import LabkitError
 
@@ -28,6 +28,7 @@ def demo(
     from labkit.course.demo import Demo
     from labkit.course.grading.grade import Grader
     from labkit.course.grading.workers import Workers, default_jobs
+    from labkit.course.publish import CLASS_PAGE
 
     run = Demo(folder, lab)
     warm_up_engines("[1/4] ")
@@ -49,7 +50,7 @@ def demo(
     say("Where to look", style="bold")
     say(f"  Feedback on the best answer   {by_lab[0][0].feedback}")
     say(f"  Feedback on a fault           {faulty.feedback}")
-    say(f"  The class page                {write_class_page(course)}")
+    say(f"  The class page                {course.root / CLASS_PAGE}")
     say(f"  The course and its gradebook  {run.root}")
     say("\nTo try the labs yourself: labkit lab (in a checkout, ./run lab)")
 

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich import progress
 
+from labkit.cli.course_arguments import open_course
+from labkit.cli.marks import print_items
 from labkit.cli.progress import console, say
 from labkit.errors import LabkitError
 
@@ -30,44 +32,35 @@ def grade(
     preview: Annotated[bool, typer.Option("--preview", help="Only show which marks would change.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Mark again even what has not changed.")] = False,
     watch: Annotated[bool, typer.Option("--watch", help="Go on collecting and marking until Ctrl-C.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="Let an upgrade of labkit change given marks.")] = False,
 ) -> None:
     """Mark whatever is new or has changed, and write the gradebook, the feedback pages and the class page.
 
     It can be stopped at any moment, and carries on when run again. It exits with 1 if a readable file got no mark.
     """
-    from labkit.course.course import Course
     from labkit.course.grading.grade import Grader
     from labkit.course.grading.workers import Workers
+    from labkit.course.publish import CLASS_PAGE
 
-    if watch and (preview or force):
-        raise LabkitError("--watch cannot be used with --preview or --force.")
-    course = Course(folder)
+    if watch and (preview or force or accept):
+        raise LabkitError("--watch cannot be used with --preview, --force or --accept.")
+    course = open_course(folder)
     labs = course.labs(assignment)
     if assignment is None:
         for name in (name for name, lab in course.assignments().items() if lab is None):
             say(f"{name} is an ordinary assignment, which runs students' code. To mark it: nbgrader autograde {name}")
-    if not labs:
+    if not labs and not watch:
         raise LabkitError("No lab has been released yet. First: labkit course release DIR ASSIGNMENT")
     with Workers(jobs, scheduler) as workers:
-        grader = Grader(course, workers, preview=preview, force=force)
+        grader = Grader(course, workers, preview=preview, force=force, accept=accept)
         if watch:
-            _watch(grader, labs)
+            _watch(grader, assignment)
         with showing_progress(grader):
             summary = grader.grade(labs)
-    _print_summary(labs, summary, preview)
+    _print_summary(course, labs, summary, preview)
     if not preview:
-        say(f"\nFeedback is in {course.folder('feedback', '', '')}, and the class page is {write_class_page(course)}")
+        say(f"\nFeedback is in {course.folder('feedback', '', '')}, and the class page is {course.root / CLASS_PAGE}")
     raise typer.Exit(int(any(line.flagged and not line.by_hand for line in summary.lines)))
-
-
-def write_class_page(course: Course) -> Path:
-    from labkit.course.course import REPORTS
-    from labkit.course.records import write_whole
-    from labkit.course.reports.class_page import class_page
-
-    page = course.root / REPORTS / "class.html"
-    write_whole(page, class_page(course.root, projector=False).encode())
-    return page
 
 
 @contextmanager
@@ -88,23 +81,26 @@ def showing_progress(grader: Grader) -> Iterator[None]:
         yield
 
 
-def _watch(grader: Grader, labs: Sequence[Lab]) -> None:
+def _watch(grader: Grader, assignment: str | None) -> None:
     from labkit.course.intake import exchange
     from labkit.course.records import signature
 
     course, seen, told = grader.course, None, set()
     say("Marking work as it arrives. To stop, press Ctrl-C.")
     while True:
-        exchanged = labs if exchange.is_open(course) else []
-        files = [path for lab in labs for path in course.files_in("submitted", lab.name)]
-        arrivals = [exchange.inbound(course, lab) for lab in exchanged], [(path, signature(path)) for path in files]
-        if arrivals != seen:
-            try:
-                problems, seen = _collect_and_mark(grader, exchanged, labs), arrivals
-            except LabkitError as error:  # Another command may be at work, or a rubric half edited.
-                problems = [("trying again", str(error))]
-            remarks("No mark", [each for each in dict.fromkeys(problems) if each not in told])
-            told.update(problems)
+        try:
+            labs = course.labs(assignment)
+            exchanged = labs if exchange.is_open(course) else []
+            files = [
+                course.root / "gradebook.db",
+                *(path for lab in labs for path in course.files_in("submitted", lab.name)),
+            ]
+            arrivals = [exchange.inbound(course, lab) for lab in exchanged], [(path, signature(path)) for path in files]
+            problems, seen = _collect_and_mark(grader, exchanged, labs) if arrivals != seen else [], arrivals
+        except LabkitError as error:  # Another command may be at work, or a rubric half edited.
+            problems = [("trying again", str(error))]
+        remarks("No mark", [each for each in dict.fromkeys(problems) if each not in told])
+        told.update(problems)
         time.sleep(WATCH_SECONDS)
 
 
@@ -115,15 +111,17 @@ def _collect_and_mark(grader: Grader, exchanged: Sequence[Lab], labs: Sequence[L
     with showing_progress(grader):
         problems += [(line.student, line.problem) for line in grader.grade(labs).lines if line.problem]
     grader.retry = False
-    write_class_page(grader.course)
     return problems
 
 
-def _print_summary(labs: Sequence[Lab], summary: Summary, preview: bool) -> None:
+def _print_summary(course: Course, labs: Sequence[Lab], summary: Summary, preview: bool) -> None:
+    from labkit.course.reports.status import HELD, NOTES, UNCLAIMED
+
     if not summary.lines:
         say("Nothing has been handed in yet. First: labkit course collect DIR ASSIGNMENT PATH")
     for lab in labs:
-        if not (lines := [line for line in summary.lines if line.lab == lab.name]):
+        lines, status = [line for line in summary.lines if line.lab == lab.name], summary.status[lab.name]
+        if not lines and not status.unclaimed:
             continue
         marked = [line for line in lines if not line.problem]
         fresh = sum(line.fresh for line in marked)
@@ -135,9 +133,19 @@ def _print_summary(labs: Sequence[Lab], summary: Summary, preview: bool) -> None
         spread = sorted(Counter(line.after or 0 for line in marked).items(), reverse=True)
         say("  " + ", ".join(f"{count} with {mark:g}" for mark, count in spread))
         remarks("Would change" if preview else "Changed", [(line.student, _change(line)) for line in changed])
-        unmarked = [line for line in lines if line.problem and not line.by_hand]
-        remarks("No mark", [(line.student, line.problem) for line in unmarked])
-        remarks("Worth a look", [(line.student, line.note) for line in lines if line.note])
+        if proposed := [
+            (line.student, f"{_mark(line.before)} -> {_mark(line.proposed)}")
+            for line in lines
+            if line.proposed is not None
+        ]:
+            remarks("Not changed yet: the same work gets another mark, now that the marking code has changed", proposed)
+            say("  To apply these, run the same command with --accept.")
+        if preview:
+            remarks("No mark", [(line.student, line.problem) for line in lines if line.problem and not line.by_hand])
+            continue
+        sections = status.sections(course)
+        for heading in (HELD, UNCLAIMED, NOTES):
+            print_items(heading, [each for each in sections.get(heading, []) if not each.command.endswith("--accept")])
 
 
 def _change(line: Line) -> str:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from nbgrader import preprocessors
 from nbgrader.converters import Autograde, GenerateAssignment
+from nbgrader.exchange import ExchangeFactory
 from traitlets import import_item
 from traitlets.config import Config
 
 from labkit.course.grading.execute import ExecuteTests
-from labkit.course.grading.gradebook import RecordCells
+from labkit.course.grading.gradebook import DropUnusedAttachments, RecordCells
 from labkit.course.grading.submission import RebuildSubmission, SubmissionExporter
 from labkit.course.lessons import StubSolutions
 from labkit.course.reports.feedback import FeedbackExporter
+from labkit.course.reports.handback import ReleaseFeedback
 
 _REPLACEMENTS = {
     preprocessors.ClearSolutions: StubSolutions,
@@ -22,12 +24,15 @@ _REPLACEMENTS = {
 
 def configure(config: Config) -> None:
     """Call this last in a course's nbgrader_config.py."""
-    config.GenerateAssignment.preprocessors = _steps(config, GenerateAssignment, "preprocessors")
+    releasing = _steps(config, GenerateAssignment, "preprocessors")
+    config.GenerateAssignment.preprocessors = list(dict.fromkeys([*releasing, DropUnusedAttachments]))
     config.Autograde.exporter_class = SubmissionExporter
     sanitising = _steps(config, Autograde, "sanitize_preprocessors")
     config.Autograde.sanitize_preprocessors = list(dict.fromkeys([RebuildSubmission, *sanitising]))
     config.Autograde.autograde_preprocessors = _steps(config, Autograde, "autograde_preprocessors")
     config.GenerateFeedback.exporter_class = FeedbackExporter
+    # As the default, and not as a setting, which would displace an exchange plugin that another file sets.
+    ExchangeFactory.release_feedback.default_value = ReleaseFeedback
 
 
 def _steps(config: Config, converter: type, option: str) -> list[type]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from jupyter_core.paths import jupyter_config_path
 from nbgrader.api import Gradebook
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy import Engine, event
+from sqlalchemy.exc import DatabaseError
 from traitlets.config import Config, PyFileConfigLoader
 
 from labkit import marking
 from labkit.course.cells import MARK_CELL, examined_lab
+from labkit.course.environment import child_environment, variable
 from labkit.course.grading.submission import SubmissionExporter
-from labkit.course.records import RECORDS, digest, keep, transaction
-from labkit.course.settings import SETTINGS_FILE, CourseError, Settings, read_settings
+from labkit.course.records import RECORDS, digest, keep, remove, transaction
+from labkit.course.settings import SETTINGS_FILE, CourseError, DiskError, Settings, read_settings
 from labkit.marking import catalogue
 
 CONFIG_FILE = "nbgrader_config.py"
@@ -56,6 +58,8 @@ class Course:
         if not (self.root / SETTINGS_FILE).is_file():
             raise CourseError(f"{self.root} is not a labkit course. {_way_to_a_course(self.root)}")
         catalogue.use_course(self.root)
+        self.typed = str(folder)
+        """The folder as the instructor wrote it, for the commands that labkit suggests."""
         self.config = _nbgrader_config(self.root)
         self.directory = self.selection()
         self._lock = filelock.FileLock(self.root / RECORDS / "lock", timeout=LOCK_WAIT_SECONDS)
@@ -65,7 +69,13 @@ class Course:
         return CourseDirectory(config=self.config, log=QUIET, **choice)
 
     def gradebook(self) -> Gradebook:
-        return Gradebook(self.directory.db_url, self.directory.course_id)
+        # A new gradebook runs the `alembic` program, which is on PATH only in an activated environment.
+        is_new = not (self.root / "gradebook.db").exists()
+        try:
+            with variable("PATH", child_environment()["PATH"]) if is_new else nullcontext():
+                return _Gradebook(self)
+        except DatabaseError as error:
+            raise gradebook_error(self.root, error) from None
 
     def settings(self, assignment: str) -> Settings:
         return read_settings(self.root, assignment)
@@ -97,9 +107,19 @@ class Course:
         except filelock.Timeout:
             raise CourseError(f"Another labkit command is working in {self.root}. Wait for it to end.") from None
         try:
+            for leftover in (self.root / RECORDS).glob(".undo-*") if self._lock.lock_counter == 1 else ():
+                remove(leftover)  # from a command that was killed
             yield
         finally:
             self._lock.release()
+
+    def is_busy(self) -> bool:
+        """Whether another command holds the lock, or the folder is not ours to write in."""
+        try:
+            with self._lock.acquire(blocking=False):
+                return False
+        except OSError:
+            return True
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -141,6 +161,33 @@ class Course:
             advice = f"Give an id, such as {min(known)}." if known else "First: labkit course roster DIR FILE"
             raise CourseError(f"There is no student {name!r} in the roster. {advice}")
         return found[0]
+
+
+class _Gradebook(Gradebook):
+    """A fault of the database, while it is open in a ``with`` block, becomes a message."""
+
+    def __init__(self, course: Course) -> None:
+        super().__init__(course.directory.db_url, course.directory.course_id)
+        self._root = course.root
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        self.close()
+        if isinstance(error, DatabaseError):
+            raise gradebook_error(self._root, error) from None
+
+
+def gradebook_error(root: Path, error: DatabaseError) -> DiskError:
+    cause = str(error.orig)
+    if "full" in cause or "I/O" in cause:
+        advice = "Free some space on its disk, and run the command again."
+    elif "locked" in cause or "readonly" in cause or "unable to open" in cause:
+        advice = "See that you may write to it, and that no other program holds it."
+    else:
+        advice = (
+            "Restore it from a backup, or move it away, and run: labkit course status DIR. That rebuilds the labs' "
+            "marks from records/, but not those of ordinary assignments."
+        )
+    return DiskError(f"Cannot use the gradebook of {root}: {cause}. {advice}")
 
 
 @event.listens_for(Engine, "before_cursor_execute")

@@ -101,4 +101,4 @@ class Demo:
             return parts[1] in labs and parts[2:] in [(f"{parts[1]}.ipynb",), ("textbook.toml",), ("strict.toml",)]
         ours = parts[1:3] in {(each.student, each.assignment) for each in self.sample.submissions}
         stages = (ATTEMPTS, "submitted", "autograded", "feedback")
-        return ours and parts[0] in stages and Path(parts[-1]).stem in (parts[2], "attempts")
+        return ours and parts[0] in stages and Path(parts[-1]).stem in (parts[2], "attempts", "attempt")

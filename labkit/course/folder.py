@@ -11,7 +11,6 @@ from pathlib import Path
 from labkit import marking
 from labkit.course import lessons
 from labkit.course.course import CONFIG_FILE, Course, checked_path
-from labkit.course.environment import child_environment, variable
 from labkit.course.grading.terms import RUBRICS, pin
 from labkit.course.records import RECORDS, digest, keep, read_record, transaction, write_record, write_whole
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
@@ -65,9 +64,7 @@ def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
     (root / ".gitignore").write_text(f"{SEED_FILE}\n", encoding="ascii")
 
     course = Course(root)
-    # A new gradebook runs the `alembic` program, which is on PATH only in an activated environment.
-    with variable("PATH", child_environment()["PATH"]):
-        course.gradebook().close()
+    course.gradebook().close()
     for name in labs:
         add_lab(course, name, settings)
     return course

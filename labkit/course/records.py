@@ -10,17 +10,18 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from labkit.course.settings import CourseError
+from labkit.course.settings import CourseError, DiskError
 from labkit.text import read_text
 
 RECORDS = "records"
-RECORD_VERSION = 1
+NEWEST_VERSION = 2
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 LARGEST_RECORD_BYTES = 50_000_000
 
 _keep: ContextVar[Callable[[Path], None] | None] = ContextVar("keep", default=None)
@@ -80,22 +81,51 @@ def student_record(course: Path, assignment: str, student: str, name: str) -> Pa
     return course / RECORDS / "students" / student / assignment / f"{name}.json"
 
 
+def rubric_copy(course: Path, rubric_hash: str) -> Path:
+    """Each rubric that has given a mark is kept, so that an appeal can be replayed after it has changed."""
+    return course / RECORDS / "rubrics" / f"{rubric_hash}.toml"
+
+
 def read_record(path: Path) -> dict[str, Any]:
     """The record's fields, or none if there is no such file."""
     if not path.exists():
         return {}
     try:
         fields = json.loads(read_text(path, LARGEST_RECORD_BYTES))
-        newer = fields.pop("version") > RECORD_VERSION
+        newer = fields.pop("version") > NEWEST_VERSION
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise CourseError(f"{path} is damaged. Restore it from a backup, or delete it.") from None
+        raise CourseError(f"{path} is damaged. Restore it from a backup, or delete it to go on without it.") from None
     if newer:
         raise CourseError(f"{path} was written by a newer labkit. Upgrade labkit.")
     return fields
 
 
-def write_record(path: Path, fields: dict[str, Any]) -> None:
-    write_whole(path, json.dumps({"version": RECORD_VERSION, **fields}, indent=1).encode() + b"\n")
+def write_record(path: Path, fields: dict[str, Any], version: int = 1) -> None:
+    write_whole(path, _encoded(fields, version))
+
+
+def _encoded(fields: dict[str, Any], version: int) -> bytes:
+    return json.dumps({"version": version, **fields}, indent=1).encode() + b"\n"
+
+
+def write_folder(folder: Path, files: Mapping[str, bytes], record: str, fields: dict[str, Any]) -> None:
+    """A new folder of files with a record among them. It appears whole or not at all."""
+    draft = folder.with_name(f".{uuid.uuid4().hex}.part")
+    keep(folder)
+    try:
+        for name, data in {**files, record: _encoded(fields, 1)}.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_bytes(data)
+        draft.rename(folder)
+    except OSError as error:
+        raise _cannot_write(folder, error) from None
+    finally:
+        remove(draft)
+
+
+def write_if_changed(path: Path, data: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != data:
+        write_whole(path, data)
 
 
 def write_whole(path: Path, data: bytes) -> None:
@@ -107,10 +137,15 @@ def write_whole(path: Path, data: bytes) -> None:
         draft.write_bytes(data)
         os.replace(draft, path)
     except OSError as error:
-        advice = "Free some space." if error.errno == errno.ENOSPC else "Is it open in another program?"
-        raise CourseError(f"Cannot write {path}: {error.strerror}. {advice}") from None
+        raise _cannot_write(path, error) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _cannot_write(path: Path, error: OSError) -> CourseError:
+    if error.errno in FULL_DISK:
+        return DiskError(f"Cannot write {path}: the disk is full. Free some space, and run the command again.")
+    return CourseError(f"Cannot write {path}: {error.strerror}. Is it open in another program?")
 
 
 def digest(*parts: object) -> str:

@@ -22,6 +22,10 @@ class CourseError(LabkitError):
     """Something in a course folder stops the work."""
 
 
+class DiskError(CourseError):
+    """The disk or the gradebook takes no more writes, so there is no use in going on to the next student."""
+
+
 _FORMAT = Format(
     SETTINGS_VERSION,
     CourseError,
@@ -43,6 +47,8 @@ class Settings:
     memory_limit_mb: int = number(4000, 1, 1_000_000)
     attempts: str = choice(ATTEMPT_RULES)
     """Which of a student's attempts counts."""
+    group_work: bool | None = setting("true or false", None)
+    """Whether one member's hand-in counts for their group in the roster. None: unless they hand in different work."""
     weight: float | None = setting("a number from 0 up, with no quotes", None, ge=0, le=1e6)
     """In the course's total. None is the lab's own weight, or 0 for a resit or an ordinary assignment."""
 

@@ -178,3 +178,18 @@ def page():
         browser = playwright.chromium.launch(executable_path=program, args=[offline])
         yield browser.new_page()
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def _new_qbn_course(tmp_path_factory):
+    made = Classroom(create_course(tmp_path_factory.mktemp("qbn") / "course", ["qbn"]).root)
+    made.configure("c.LateSubmissionPlugin.penalty_method = 'zero'")
+    made.enrol("s1", "s2", "s3")
+    made.labkit("release", "qbn", "--due", "2027-03-14 18:00 UTC")
+    return made
+
+
+@pytest.fixture
+def qbn(_new_qbn_course, tmp_path, marked_here):
+    """Three students, the lab that is quickest to mark, and no points for late work."""
+    return _new_qbn_course.copy(tmp_path)

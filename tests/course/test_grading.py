@@ -16,7 +16,7 @@ from nbformat import v4
 
 from labkit import marking
 from labkit.course import course
-from labkit.course.grading.writer import Writer
+from labkit.course.grading import grade
 from labkit.course.reports import class_page
 from labkit.course.reports.aliases import alias
 from labkit.course.sample_class import SampleSubmission, fill_in
@@ -115,7 +115,7 @@ def test_marks_given_by_hand_survive_a_regrade(room, answer):
         (["release", "intro-mlu"], "has no mark"),
         (["feedback", "sbc-mlu", "pages.zip"], "no feedback pages yet"),
         (["similarity", "sbc-mlu"], "Nothing has been collected"),
-        (["export", "marks.xlsx"], "must end in .csv"),
+        (["export", "marks.ods"], "must end in .csv or .xlsx"),
         (["grade", "--jobs", "2", "--scheduler", "tcp://127.0.0.1:1"], "--jobs is for local workers"),
     ],
 )
@@ -202,14 +202,14 @@ def test_work_put_straight_into_submitted_is_marked_and_can_be_mended_there(room
     assert room.marks() == {"s1": 60}
 
 
-@pytest.mark.parametrize("step", ["record", "present", "_save"])
+@pytest.mark.parametrize("step", ["convert", "remove", "publish"])
 def test_a_run_that_is_stopped_carries_on_without_marking_again(room, answer, marked_here, monkeypatch, step):
     def stop(*_, **__):
         raise SystemExit(130)
 
     room.collect({"s1.ipynb": answer()})
     with monkeypatch.context() as patch:
-        patch.setattr(Writer, step, stop)
+        patch.setattr(grade, step, stop)
         room.labkit("grade", status=130)
     room.labkit("grade")
     assert (room.marks(), len(marked_here)) == ({"s1": 60}, 1)

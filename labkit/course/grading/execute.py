@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 import sys
 import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +22,32 @@ from nbformat import NotebookNode, v4
 from nbgrader import preprocessors
 
 from labkit.course.cells import MARK_CELL, examined_lab, grade_id, is_test, only_marks
+from labkit.course.course import Course
 from labkit.course.environment import child_environment
 from labkit.course.examiner import REPORT_TYPE, SUBMISSION_VARIABLE, Submission, output_data, points_for
 from labkit.course.grading.gradebook import course_directory, instructor_cells, notebook_path
 from labkit.course.grading.submission import submitted_code
 from labkit.course.grading.terms import Job, Marked, course_terms
+from labkit.course.intake.archives import folder_entries
+from labkit.course.intake.handin import sole_hand_in
 from labkit.course.settings import SETTINGS_FILE, CourseError, read_settings
 
-MARKED = "labkit_marked"
-"""The key under which ``labkit course grade`` hands over a worker's result, among nbconvert's resources."""
+MARKED, BASIS = "labkit_marked", "labkit_basis"
+"""The keys under which ``labkit course grade`` hands over a worker's result, among nbconvert's resources."""
+BASIS_TYPE = "application/vnd.labkit.basis+json"
 KERNEL_START_SECONDS = 300
 _NO_MARK = "No mark was recorded"
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What a mark was given for. It is kept beside the report, and all of it is digests."""
+
+    answer: str = ""
+    among: Sequence[str] = ()
+    """The attempts from which that one was chosen."""
+    inputs: str = ""
+    code: str = ""
 
 
 class ExecuteTests(preprocessors.Execute):
@@ -55,10 +72,21 @@ class ExecuteTests(preprocessors.Execute):
             work = marked or Job(course_terms(course, assignment, task), tuple(submitted_code(task, path)))
             _run(list(tests.values()), Submission(work, points), read_settings(course, assignment).time_limit_seconds)
         _require_mark(mark, points)
+        basis = resources.get(BASIS) or _basis_of(notebook_path(self, "submitted", resources), course, assignment)
+        for output in mark.outputs:
+            if REPORT_TYPE in output.get("data", {}):
+                output.data[BASIS_TYPE] = asdict(basis)
         for cell in nb.cells:
             if test := tests.get(grade_id(cell)):
                 cell.outputs, cell.execution_count = test.outputs, test.execution_count
         return nb, resources
+
+
+def _basis_of(submitted: Path, root: Path, assignment: str) -> Basis:
+    """Under nbgrader's own command, which marks whatever is in submitted/."""
+    lab = Course(root).lab(assignment)
+    answer = sole_hand_in(lab, folder_entries(submitted.parent), "").digest
+    return Basis(answer, [answer], code=course_terms(root, assignment, lab.task).code)
 
 
 class _ThisPython(KernelSpecManager):

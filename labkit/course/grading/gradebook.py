@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from nbformat import NotebookNode, v4
 from nbgrader import preprocessors
@@ -28,6 +29,16 @@ class RecordCells(preprocessors.SaveCells):
         nb, resources = super().preprocess(nb, resources)
         nb.metadata.kernelspec = kernelspec
         return nb, resources
+
+
+class DropUnusedAttachments(preprocessors.NbGraderPreprocessor):
+    """A picture that was pasted into a model answer stays in the cell when the answer's text is taken out."""
+
+    def preprocess_cell(self, cell: NotebookNode, resources: Any, index: int) -> tuple[NotebookNode, Any]:
+        used = unquote(cell.source) + cell.source
+        pictures = {name: each for name, each in cell.pop("attachments", {}).items() if f"attachment:{name}" in used}
+        cell.update({"attachments": pictures} if pictures else {})
+        return cell, resources
 
 
 def instructor_cells(resources: Any) -> list[NotebookNode]:
@@ -64,14 +75,6 @@ def holds_only_labs(resources: Any) -> bool:
     names = resources["nbgrader"]
     with Gradebook(names["db_url"]) as gradebook:
         return all(_is_lab(notebook) for notebook in gradebook.find_assignment(names["assignment"]).notebooks)
-
-
-def unmarked_answers(resources: Any) -> set[str]:
-    """The grade ids that wait for the instructor in the submission in hand. nbgrader would show them as 0."""
-    names = resources["nbgrader"]
-    with Gradebook(names["db_url"]) as gradebook:
-        grades = gradebook.find_submission_notebook(names["notebook"], names["assignment"], names["student"]).grades
-        return {grade.name for grade in grades if grade.auto_score is None and grade.manual_score is None}
 
 
 def _is_lab(notebook: Any) -> bool:

@@ -6,9 +6,9 @@ makes no difference whether they were deleted, copied or forged.
 
 from __future__ import annotations
 
-import html
 import os
 import re
+from collections import ChainMap
 from pathlib import Path
 from typing import Any
 
@@ -30,19 +30,18 @@ from labkit.course.cells import (
     is_test,
 )
 from labkit.course.environment import NBGRADER_STAGE
+from labkit.course.grading import prose
 from labkit.course.grading.gradebook import holds_only_labs, instructor_cells, notebook_path
 from labkit.course.settings import CourseError
 from labkit.marking import read_answer
-from labkit.marking.notebooks import SavedCell, read_notebook
-from labkit.text import unix_line_ends
+from labkit.marking.notebooks import SavedCell, parse_notebook, read_notebook, saved_cells
+from labkit.text import read_text, unix_line_ends
 
-LONGEST_SHOWN_TEXT = 100_000
 MOST_SHOWN_NOTES = 100
 
 TIMESTAMP_FILE = "timestamp.txt"
-EXCHANGE_FILES = (TIMESTAMP_FILE, "submission_secret.txt")
-
-_TEXT_OPENING, _TEXT_CLOSING = '<pre style="white-space: pre-wrap">', "</pre>"
+SECRET_FILE = "submission_secret.txt"
+EXCHANGE_FILES = (TIMESTAMP_FILE, SECRET_FILE)
 
 
 class SubmissionExporter(NotebookExporter):
@@ -74,7 +73,7 @@ class RebuildSubmission(NbGraderPreprocessor):
         lesson = {cell.text for cell in read_notebook(released)} if released.is_file() else set()
 
         cells = [cell for cell in ours if is_test(cell) or cell.metadata.nbgrader.task]
-        cells += _written_answers(ours, saved, lesson)
+        cells += _written_answers(ours, saved, lesson, _attachments(submitted))
         cells += _code(ours, saved, code, lesson)
         for number, cell in enumerate(cells, start=1):
             cell.id = f"cell-{number}"
@@ -90,23 +89,23 @@ def submitted_code(task: str, path: Path) -> list[Cell]:
     return read_answer(task, path)
 
 
-def as_inert_markdown(text: str) -> str:
-    """Markdown that shows `text` as it is. Formgrader would otherwise run a student's script as the instructor."""
-    return _TEXT_OPENING + html.escape(_shown(text)).replace("\n", "&#10;") + _TEXT_CLOSING
+def _attachments(path: Path) -> dict[str, dict[str, Any]]:
+    """The pictures that were pasted into each cell, by the cell's text. Two cells may use the same name."""
+    notebook = parse_notebook(read_text(path, limits.NOTEBOOK_BYTES), str(path))
+    pasted = (cell.get("attachments") if isinstance(cell, dict) else None for cell in notebook["cells"])
+    pairs = zip(saved_cells(notebook), pasted, strict=True)
+    return {cell.text: pictures for cell, pictures in pairs if isinstance(pictures, dict)}
 
 
-def from_inert_markdown(source: str) -> str:
-    return html.unescape(source.removeprefix(_TEXT_OPENING).removesuffix(_TEXT_CLOSING))
-
-
-def _shown(text: str) -> str:
-    if len(text) > LONGEST_SHOWN_TEXT:
-        text = f"{text[:LONGEST_SHOWN_TEXT]}\n[cut after {LONGEST_SHOWN_TEXT:,} characters]"
-    return text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair, and UTF-8 cannot.
-
-
-def _written_answers(ours: list[NotebookNode], saved: list[SavedCell], lesson: set[str]) -> list[NotebookNode]:
+def _written_answers(
+    ours: list[NotebookNode], saved: list[SavedCell], lesson: set[str], pasted: dict[str, dict[str, Any]]
+) -> list[NotebookNode]:
     """Each question with its answer, and then any other prose that the student added."""
+
+    def as_html(texts: list[str]) -> str:
+        own = [pictures for whole, pictures in pasted.items() if any(text in whole for text in texts)]
+        return prose.as_html("\n\n".join(dict.fromkeys(texts)), ChainMap(*own))
+
     questions = {grade_id(cell): cell for cell in ours}
     known = lesson | {cell.source for cell in ours} | {""}
     asked = [cell.source for name, cell in questions.items() if name.endswith(QUESTION_SUFFIX)]
@@ -121,18 +120,18 @@ def _written_answers(ours: list[NotebookNode], saved: list[SavedCell], lesson: s
             # With its ids stripped, or typed into a new cell, an answer is still the prose under its question.
             found = found or [cell for cell in _prose_under(question.source, saved, known) if cell in written]
         if found:
-            answer.source = as_inert_markdown("\n\n".join(dict.fromkeys(cell.text for cell in found)))
+            answer.source = as_html([cell.text for cell in found])
             written = _without(written, found)
         cells.append(answer)
     notes = [cell for cell in written if cell.kind != "code"][:MOST_SHOWN_NOTES]
     if notes:
         cells.append(v4.new_markdown_cell("## Other notes"))
-    return cells + [v4.new_markdown_cell(as_inert_markdown(note.text), metadata={"labkit": {}}) for note in notes]
+    return cells + [v4.new_markdown_cell(as_html([note.text]), metadata={"labkit": {}}) for note in notes]
 
 
 def _unmerged(cell: SavedCell, questions: list[str], known: set[str]) -> list[SavedCell]:
     """An answer may have been typed under its question in the same cell, and Colab's export joins all text cells."""
-    if cell.kind == "code" or cell.text in known or len(cell.text) > LONGEST_SHOWN_TEXT:
+    if cell.kind == "code" or cell.text in known or len(cell.text) > prose.LONGEST_SHOWN_TEXT:
         return [cell]
     inside = sorted((text for text in known if text in questions or len(text) > 40), key=len, reverse=True)
     if not (inside := [text for text in inside if text and text in cell.text]):
@@ -164,7 +163,7 @@ def _code(ours: list[NotebookNode], saved: list[SavedCell], code: list[Cell], le
             continue
         name = next((claim for claim in claims.get(text, ()) if claim in unclaimed), None)
         shown = unclaimed.pop(name) if name else v4.new_code_cell()
-        shown.source = _shown(text)
+        shown.source = prose.shown(text)
         from_lesson = name is None and text in lesson
         shown.metadata.update(tags=["skip-execution"], labkit={"name": cell.name, "unchanged": from_lesson})
         (unchanged if from_lesson else own).append(shown)

@@ -146,10 +146,14 @@ def course_terms(course: Path, assignment: str, task: str) -> Terms:
 
 
 def course_rubric(course: Path, task: str, settings: Settings) -> Rubric:
+    return load_rubric(catalogue.find(task), rubric_source(course, task, settings))
+
+
+def rubric_source(course: Path, task: str, settings: Settings) -> Path | str:
     """A name stands for the course's own copy, which an upgrade of labkit leaves as it is."""
     copies = {path.stem: path for path in sorted((course / RUBRICS / task).glob("*.toml"))}
     name = "strict" if settings.rubric == DEFAULT_RUBRIC and DEFAULT_RUBRIC not in copies else settings.rubric
-    return load_rubric(catalogue.find(task), copies.get(name, settings.rubric))
+    return copies.get(name, settings.rubric)
 
 
 def pin(course: Path, task: str, settings: Settings) -> dict[str, Any]:

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from labkit.course.course import Course, Lab
-from labkit.course.grading.results import problem_of, report_of, results
-from labkit.course.intake.roster import class_list
+from labkit.course.course import REPORTS, Course
 from labkit.course.records import digest, signature
 from labkit.course.reports.aliases import alias
 from labkit.course.reports.pages import render
-from labkit.course.settings import read_seed
+from labkit.course.reports.status import LabStatus, lab_status
+from labkit.course.settings import SETTINGS_FILE, read_seed
 from labkit.marking import Report
 
 LEADERS_ON_A_PROJECTOR = 12
@@ -50,16 +49,17 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _Panel:
     name: str
     terms: str
     marked: int
+    held: int
     median: float
     spread: list[Bar]
     faults: list[Bar]
     parts: list[Bar]
     """How many have each part, in a lab of parts."""
-    leaders: list[tuple[int, str, Report]]
+    leaders: list[tuple[int, str, Report, float]]
 
 
 def class_page(course_dir: str | Path, assignment: str | None = None, *, projector: bool = True) -> str:
@@ -68,44 +68,46 @@ def class_page(course_dir: str | Path, assignment: str | None = None, *, project
     labs = course.labs(assignment)
     if projector:
         labs.sort(key=lambda lab: max((stamp[1:] for stamp in _stamps(course, lab.name)), default=[]), reverse=True)
-    standings = [_standing(course, lab, LEADERS_ON_A_PROJECTOR if projector else None) for lab in labs]
-    shown = [each for each in standings if each.marked] or standings[:1]
-    return render("class", labs=shown, students=len(class_list(course)), projector=projector)
+    return page_of(course, [lab_status(course, lab) for lab in labs], projector=projector)
+
+
+def page_of(course: Course, labs: Sequence[LabStatus], *, projector: bool) -> str:
+    panels = [_panel(course, each, LEADERS_ON_A_PROJECTOR if projector else None) for each in labs]
+    shown = [each for each in panels if each.marked] or panels[:1]
+    return render("class", labs=shown, students=len(labs[0].standings) if labs else 0, projector=projector)
 
 
 def revision(course_dir: str | Path) -> str:
     """Changes whenever a mark does. It opens no notebook and no database, so it can be polled."""
     course = Course(course_dir)
-    return digest(signature(course.root / "gradebook.db"), _stamps(course, "*"))[:16]
+    files = ("gradebook.db", SETTINGS_FILE, f"{REPORTS}/class.html")
+    return digest(*(signature(course.root / name) for name in files), _stamps(course, "*"))[:16]
 
 
 def _stamps(course: Course, assignment: str) -> list[list[int]]:
     return [signature(path) for path in course.files_in("autograded", assignment)]
 
 
-def _standing(course: Course, lab: Lab, most_leaders: int | None) -> _Standing:
-    marks, reports = [], {}
-    for student, result in results(course, lab.name).items():
-        current = not problem_of(course, lab, student)
-        if result.mark is not None and (current or result.by_hand):
-            marks.append(100 * result.mark / lab.points)
-        if current and (report := report_of(course, lab, student)):
-            reports[student] = report
+def _panel(course: Course, status: LabStatus, most_leaders: int | None) -> _Panel:
+    lab, everyone = status.lab, status.standings
+    marks = {student: 100 * each.mark / lab.points for student, each in everyone.items() if each.mark is not None}
+    reports = {name: each.given.report for name in marks if (each := everyone[name]).given and each.is_marked}
     faults = Counter(filter(None, map(_fault, reports.values())))
     terms = {f"Rubric {each.rubric}; edition {each.edition}; simulated {each.device}." for each in reports.values()}
     parts: Counter[str] = Counter()
     for report in reports.values():
         parts.update({tier.title: int(tier.passed) for tier in report.tiers if tier.title})
     steps = PART_STEPS if parts else sorted({tier.points for each in reports.values() for tier in each.tiers})
-    return _Standing(
+    return _Panel(
         name=lab.name,
         terms=" ".join(sorted(terms)),
         marked=len(marks),
-        median=statistics.median(marks or [0]),
-        spread=_spread(marks, steps, ranges=bool(parts)),
+        held=sum(bool(each.holds) for each in everyone.values()),
+        median=statistics.median(marks.values() or [0]),
+        spread=_spread(list(marks.values()), steps, ranges=bool(parts)),
         faults=[Bar(*pair) for pair in faults.most_common(MOST_FAULTS)],
         parts=[Bar(*pair) for pair in parts.items()],
-        leaders=_leaders(read_seed(course.root), reports)[:most_leaders],
+        leaders=_leaders(read_seed(course.root), reports, marks)[:most_leaders],
     )
 
 
@@ -131,18 +133,23 @@ def _fault(report: Report) -> str:
     return "wrong results" if "first to fail" in report.tiers[0].reason else "too slow for the first tier"
 
 
-def _competes(report: Report) -> bool:
+def _competes(report: Report, mark: float) -> bool:
     """The time of a lab of parts is that of all its kernels, so only whole answers can be compared."""
-    return report.kernel_ms is not None and (report.score == 100 if report.tiers[0].title else report.tiers[0].passed)
+    first = report.tiers[0]
+    is_right = min(report.score, mark) >= 100 if first.title else first.passed and mark >= first.points
+    return is_right and report.kernel_ms is not None
 
 
-def _leaders(seed: str, reports: dict[str, Report]) -> list[tuple[int, str, Report]]:
+def _leaders(seed: str, reports: dict[str, Report], marks: dict[str, float]) -> list[tuple[int, str, Report, float]]:
     """The mark comes first, or giving up accuracy would be the way to the top. Equals share a place."""
-
-    def rank(report: Report) -> tuple[float, ...]:
-        return -report.score, report.latency_ms or float("inf"), report.kernel_ms or float("inf")
-
-    right = [(alias(seed, student), report) for student, report in reports.items() if _competes(report)]
+    ranks = {
+        student: (-marks[student], report.latency_ms or float("inf"), report.kernel_ms or float("inf"))
+        for student, report in reports.items()
+        if _competes(report, marks[student])
+    }
     places: dict[tuple[float, ...], int] = {}
-    ordered = sorted(right, key=lambda pair: (rank(pair[1]), pair[0]))
-    return [(places.setdefault(rank(report), place), name, report) for place, (name, report) in enumerate(ordered, 1)]
+    ordered = sorted(ranks, key=lambda student: (ranks[student], alias(seed, student)))
+    return [
+        (places.setdefault(ranks[student], place), alias(seed, student), reports[student], marks[student])
+        for place, student in enumerate(ordered, 1)
+    ]

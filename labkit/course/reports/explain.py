@@ -12,14 +12,12 @@ import numpy as np
 
 from labkit import marking
 from labkit.course.course import REPORTS, Course, Lab
-from labkit.course.grading import decisions
-from labkit.course.grading.attempts import Attempts
-from labkit.course.grading.grade import rubric_copy
-from labkit.course.grading.results import due_times, problem_of, report_of, results
+from labkit.course.grading.ledger import Ledger
+from labkit.course.grading.standing import Standing
 from labkit.course.grading.submission import submitted_code
 from labkit.course.grading.terms import course_terms
 from labkit.course.intake.times import shown
-from labkit.course.records import transaction, write_whole
+from labkit.course.records import rubric_copy, transaction, write_whole
 from labkit.course.reports.aliases import alias
 from labkit.course.reports.pages import render
 from labkit.course.settings import read_seed
@@ -51,9 +49,11 @@ class Explanation:
 @transaction()
 def explain(course: Course, lab: Lab, student: str) -> Explanation:
     """It changes no mark, and writes only under reports/."""
-    recorded = report_of(course, lab, student)
+    with Ledger(course, lab) as ledger:
+        standing = ledger.standing(student)
+    recorded = standing.given.report if standing.given else None
     found = Explanation(f"{lab.name}: the mark of {student}")
-    found.sections.append(("On record", list(_record(course, lab, student, recorded))))
+    found.sections.append(("On record", list(_record(course, lab, standing))))
     page = course.root / REPORTS / "explain" / lab.name / f"{student}.html"
     if recorded and course.file("submitted", lab, student).exists():
         examination = _replay(course, lab, student, recorded)
@@ -65,26 +65,27 @@ def explain(course: Course, lab: Lab, student: str) -> Explanation:
     return found
 
 
-def _record(course: Course, lab: Lab, student: str, recorded: Report | None) -> Iterator[str]:
-    result, attempts = results(course, lab.name).get(student), Attempts(course, lab, student)
-    if problem := problem_of(course, lab, student):
-        yield f"The last run of grade gave no mark. {problem}"
-    if result and result.mark is not None:
-        by_hand = (
-            f", set by hand; labkit gave {result.automatic:g}" if result.automatic is not None else ", set by hand"
-        )
-        yield f"Mark {result.mark:g} of {lab.points:g}{by_hand if result.by_hand else ''}."
-        yield f"Written answers and further tests: {result.total - result.mark:g}. Late penalty: {result.penalty:g}."
-    elif not problem:
-        yield "Not marked yet." if attempts.all or attempts.submitted.exists() else "Nothing has been handed in."
-    if due := due_times(course, lab)[student]:
+def _record(course: Course, lab: Lab, standing: Standing) -> Iterator[str]:
+    student, due, recorded = standing.student, standing.due, standing.given and standing.given.report
+    yield from (f"The mark is held. {each.text}" for each in standing.holds)
+    if standing.mark is not None:
+        own = "" if standing.automatic is None else f"; labkit gave {standing.automatic:g}"
+        yield f"Mark {standing.mark:g} of {lab.points:g}{f', set by hand{own}' if standing.by_hand else ''}."
+        written = standing.total - standing.mark
+        yield f"Written answers and further tests: {written:g}. Late penalty: {standing.penalty:g}."
+    elif not standing.holds:
+        yield "Nothing has been handed in."
+    yield from (each.text for each in standing.notes)
+    if due:
         yield f"Due at {shown(due)}."
-    for each in attempts.all:
+    for each in standing.attempts:
         when = f"handed in {each.timestamp[:19]}" if each.timestamp else f"collected {each.received[:19]}"
-        remarks = ["late" * (not each.on_time(due)), "the one that counts" * (each.number == attempts.placed)]
-        details = "; ".join(filter(None, [f"{when.replace('T', ' ')} UTC", *remarks, each.problem]))
-        yield f"Attempt {each.number}: {each.origin}; {details}"
-    yield from map(str, decisions.decisions(course.root, lab.name, student))
+        remarks = ["late" * (not each.on_time(due)), "the one that counts" * (each == standing.attempt)]
+        remarks += [f"the work of {', '.join(each.group)}" * bool(each.group), each.problem, each.doubt]
+        yield f"Attempt {each.number}: {each.origin}; " + "; ".join(
+            filter(None, [f"{when.replace('T', ' ')} UTC", *remarks])
+        )
+    yield from map(str, standing.decisions)
     if recorded:
         yield f"Rubric {recorded.rubric}, edition {recorded.edition}, device {recorded.device}."
         yield from (f"    {key:<15} {getattr(recorded, key)}" for key in _RECORDED)
@@ -94,7 +95,7 @@ def _record(course: Course, lab: Lab, student: str, recorded: Report | None) -> 
 def _replay(course: Course, lab: Lab, student: str, recorded: Report) -> marking.Examination:
     """On the rubric and the edition that gave the mark, even if the course has moved on since."""
     terms = course_terms(course.root, lab.name, lab.task)
-    if (kept := rubric_copy(course, recorded.rubric_hash)).exists():
+    if (kept := rubric_copy(course.root, recorded.rubric_hash)).exists():
         terms = replace(terms, rubric_name=recorded.rubric, rubric_text=read_text(kept, LARGEST_RUBRIC_BYTES))
     cells = submitted_code(lab.task, course.file("submitted", lab, student))
     edition, model = recorded.edition, recorded.model_choice

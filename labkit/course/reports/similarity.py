@@ -9,8 +9,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
+import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +21,7 @@ from labkit.compiler import ir
 from labkit.compiler.cells import Cell
 from labkit.compiler.pipeline import recording
 from labkit.course.course import Course, Lab
+from labkit.course.grading.attempts import Attempts
 from labkit.course.grading.submission import submitted_code
 from labkit.course.grading.terms import course_rubric
 from labkit.course.settings import CourseError
@@ -88,7 +90,9 @@ def class_similarities(course: Course, lab: Lab, progress: Callable[[str], None]
         compiled(lab.task, device, f"ladder/{path.relative_to(ladder).as_posix()}", read_answer(lab.task, path))
         for path in sorted(ladder.rglob("*.py"))
     ]
-    return compare(programs, [each for each in published if each])
+    groups = (each.group for student in programs for each in Attempts(course, lab, student).all)
+    partners = {frozenset((one, other)) for group in groups for one in group for other in group}
+    return compare(programs, [each for each in published if each], partners)
 
 
 def compiled(task: str, device: str, name: str, cells: Sequence[Cell]) -> Program | None:
@@ -151,8 +155,19 @@ def _short(*parts: str) -> str:
     return hashlib.blake2b("|".join(parts).encode(), digest_size=8).hexdigest()
 
 
-def compare(programs: Mapping[str, Program | None], published: Sequence[Program]) -> Similarities:
-    """A score is the weight of the features that two programs share, over that of all their features."""
+def compare(
+    programs: Mapping[str, Program | None], published: Sequence[Program], partners: Collection[frozenset[str]] = ()
+) -> Similarities:
+    """A score is the weight of the features that two programs share, over that of all their features.
+
+    `partners` are the pairs of students who worked together. It is no news that their answers are alike.
+    """
+
+    def are_apart(first: Program, second: Program) -> bool:
+        return any(
+            one != other and frozenset((one, other)) not in partners for one in first.names for other in second.names
+        )
+
     found = Similarities(left_out=[name for name, program in programs.items() if program is None])
     distinct: dict[frozenset[str], Program] = {}
     for name, program in programs.items():
@@ -163,14 +178,15 @@ def compare(programs: Mapping[str, Program | None], published: Sequence[Program]
     own = list(distinct.values())
     if not own:
         return found
-    found.identical = sorted((each for each in own if len(each.names) > 1), key=lambda each: -len(each.names))
+    found.identical = sorted((each for each in own if are_apart(each, each)), key=lambda each: -len(each.names))
 
     scores = _scores([*own, *published])
     first, second = np.triu_indices(len(own), 1)
     among = scores[first, second]
     found.typical = float(np.median(among)) if among.size else 1.0
-    closest = (index for index in np.argsort(-among, kind="stable")[:MOST_PAIRS] if among[index] >= WORTH_A_LOOK)
-    found.pairs = [Match(float(among[index]), own[first[index]], own[second[index]]) for index in closest]
+    closest = (index for index in np.argsort(-among, kind="stable") if among[index] >= WORTH_A_LOOK)
+    matches = (Match(float(among[index]), own[first[index]], own[second[index]]) for index in closest)
+    found.pairs = list(itertools.islice((each for each in matches if are_apart(each.first, each.second)), MOST_PAIRS))
     for program, row in zip(own, scores[: len(own), len(own) :], strict=True):
         if row.size and row.max() >= WORTH_A_LOOK:
             found.published.append(Match(float(row.max()), program, published[row.argmax()]))
