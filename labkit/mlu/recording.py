@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from labkit.compiler.types import Scalar
-from labkit.mlu.engine.state import Op, Stream, Tally
+from labkit.mlu.engine.state import Counters, Op, Stream
 from labkit.mlu.run import Run
 from labkit.runtime.launch import Launch, LineProfile, Notice, Roofline, Trace
 
 UNITS = ("scalar", "compute", "move", "io")
-_COUNTED = tuple(name for name in Tally.dtype.names if Tally.dtype[name].kind == "i")
+_COUNTED = tuple(name for name in Counters.dtype.names if Counters.dtype[name].kind == "i")
 _UNFINISHED_SHOWN = 16
 _OVERFLOW = "A half overflowed here and became infinity: the largest half is 65,504. Scale the data, or use float32."
 
 
 def launch_record(run: Run, *, faulted: bool = False) -> Launch:
     """After a fault, the record ends at the clock of the core that had got furthest."""
-    counts = {name: run.tallies[name] for name in _COUNTED}
+    counts = {name: run.counters[name] for name in _COUNTED}
     is_scalar = ~np.isin(run.code["op"], (Op.CALL, Op.JUMP, Op.RETURN))
     counts["scalar_instructions"] = run.code["executions"] * is_scalar
     counters = {name: int(column.sum()) for name, column in counts.items()}
@@ -49,7 +49,7 @@ def launch_record(run: Run, *, faulted: bool = False) -> Launch:
 def _lines(run: Run, counts: dict[str, np.ndarray]) -> tuple[LineProfile, ...]:
     locations, line_of = run.program.lines
     executions = run.code["executions"]
-    times = np.stack([run.tallies[name] for name in (*UNITS, "waiting")], axis=1)
+    times = np.stack([run.counters[name] for name in (*UNITS, "waiting")], axis=1)
     times[:, UNITS.index("scalar")] += executions * run.code["cycles"]
 
     def by_line(combine: np.ufunc, table: np.ndarray) -> list[Any]:

@@ -12,7 +12,7 @@ from labkit.errors import KernelError
 from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, MluDevice
 from labkit.mlu.encoding import Program
 from labkit.mlu.engine import state
-from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, Outcome
+from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ExitReason
 from labkit.mlu.intrinsics import Space, TaskType
 from labkit.runtime.arguments import Argument, register_bits
 from labkit.runtime.launch import Buffer
@@ -64,7 +64,7 @@ class Run:
         self._machine = state.Machine.table(1)
         self.machine = self._machine[0]
         self.code = program.code_for(device)
-        self.tallies = state.Tally.table(len(self.code))
+        self.counters = state.Counters.table(len(self.code))
         self.printed = np.empty(PRINTED_WORDS, np.int64)
         self.buffers = [
             Buffer(buffer.name, buffer.space.name, buffer.element.dtype, buffer.nbytes, location)
@@ -80,7 +80,7 @@ class Run:
             device=self._keep(np.array([row.value for row in device.parameters()], np.float64)),
             code=address_of(self.code),
             operands=address_of(program.operands),
-            tallies=address_of(self.tallies),
+            counters=address_of(self.counters),
             initial_registers=self._keep(registers),
             initial_poison=address_of(program.poison),
             register_count=len(registers),
@@ -100,16 +100,16 @@ class Run:
         from labkit.mlu.engine import entry  # Numba takes a while to import, and only a launch needs it.
 
         advance, machine = entry.load(), self.machine
-        outcome = Outcome.PAUSED.value
-        while outcome == Outcome.PAUSED:
+        reason = ExitReason.PAUSED.value
+        while reason == ExitReason.PAUSED:
             if machine["accesses_wanted"]:
                 self._grow_history(int(machine["accesses_wanted"]))
             machine["pause_at"] = min(machine["steps"] + _STEPS_BETWEEN_PAUSES, machine["step_limit"])
-            outcome = advance(address_of(self._machine))
+            reason = advance(address_of(self._machine))
         written = self.regions["written"].sum(axis=0)[len(self.program.buffers) : len(self.buffers)]
         for allocation, changed in zip(self._allocations, written, strict=True):
             allocation.changed |= bool(changed)
-        return outcome == Outcome.FINISHED
+        return reason == ExitReason.FINISHED
 
     def _set(self, **fields: float) -> None:
         for name, value in fields.items():

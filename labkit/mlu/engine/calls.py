@@ -6,7 +6,7 @@ import numpy as np
 
 from labkit.mlu.engine import copies, matrix, reductions, streams, vectors
 from labkit.mlu.engine.state import Core, Machine, Problem, Status
-from labkit.mlu.engine.tables import argument, fault, instruction_of, tally_of
+from labkit.mlu.engine.tables import argument, counters_of, fault, instruction_of
 from labkit.mlu.engine.vectors import register_poison
 from labkit.mlu.intrinsics import Family
 from labkit.runtime.native.functions import native, pointer
@@ -34,7 +34,7 @@ def _synchronise(machine: Machine, core: Core, family: int) -> bool:
         return False
     if family != Family.SYNC:
         core.status = Status.AT_GLOBAL_BARRIER.value if family == Family.SYNC_ALL else Status.AT_CLUSTER_BARRIER.value
-        tally_of(machine, core).barriers += 1
+        counters_of(machine, core).barriers += 1
     return True
 
 

@@ -10,6 +10,8 @@ from labkit.mlu.engine.state import COPIES_IN_FLIGHT, Core, Machine, Problem, St
 from labkit.mlu.engine.tables import (
     EXTENT,
     argument,
+    charge,
+    counters_of,
     data_of,
     device_of,
     fault,
@@ -17,8 +19,6 @@ from labkit.mlu.engine.tables import (
     offset_of,
     poison_of,
     region_of,
-    spend,
-    tally_of,
 )
 from labkit.mlu.intrinsics import FIRST_DIRECTION, Space
 from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, record
@@ -92,7 +92,7 @@ def _check_races(machine: Machine, core: Core, side: int, queue: int) -> bool:
         if region.history and not history.visit(machine, core, region, start, size, write):
             machine.problem_operand = side
             return False
-        if not spend(machine, 0):
+        if not charge(machine, 0):
             return False
     return True
 
@@ -132,29 +132,29 @@ def _move_data(machine: Machine, core: Core) -> bool:
 @native
 def _side_cycles(machine: Machine, core: Core, side: int) -> float:
     """How long one end of the copy takes. Pieces that lie end to end count as one."""
-    device, tally = device_of(machine), tally_of(machine, core)
+    device, counters = device_of(machine), counters_of(machine, core)
     size, pieces = argument(machine, core, BYTES), _pieces(machine, core)
     if _stride(machine, core, side) == size:
         size, pieces = size * pieces, 1
     if region_of(machine, core, side).space != Space.GDRAM:
         return streams.move_cycles(device, size, pieces)
-    tally.gdram_pieces += pieces
-    tally.gdram_bus_bytes += streams.gdram_traffic(size, pieces, side == TARGET)
+    counters.gdram_pieces += pieces
+    counters.gdram_bus_bytes += streams.gdram_traffic(size, pieces, side == TARGET)
     for piece in range(pieces):
         # A piece that starts part-way into a unit can reach into one more.
         start = (offset_of(machine, core, side) + piece * _stride(machine, core, side)) % GDRAM_UNIT
         if start + (size - 1) % GDRAM_UNIT >= GDRAM_UNIT:
-            tally.gdram_bus_bytes += GDRAM_UNIT
+            counters.gdram_bus_bytes += GDRAM_UNIT
     if side == TARGET:
-        tally.gdram_write_bytes += size * pieces
+        counters.gdram_write_bytes += size * pieces
     else:
-        tally.gdram_read_bytes += size * pieces
+        counters.gdram_read_bytes += size * pieces
     return streams.gdram_copy_cycles(device, size, pieces, side == TARGET)
 
 
 @native
 def _schedule(machine: Machine, core: Core, stream: int, blocking: bool) -> None:
-    device, tally = device_of(machine), tally_of(machine, core)
+    device, counters = device_of(machine), counters_of(machine, core)
     nbytes = argument(machine, core, BYTES) * _pieces(machine, core)
     source, target = argument(machine, core, SOURCE), argument(machine, core, TARGET)
     ready = core.time
@@ -162,15 +162,15 @@ def _schedule(machine: Machine, core: Core, stream: int, blocking: bool) -> None
         start = offset_of(machine, core, side)
         end = start + _span(machine, core, side)
         ready = max(ready, streams.released_at(core, argument(machine, core, side), start, end, side == TARGET))
-    bus_bytes_before = tally.gdram_bus_bytes
+    bus_bytes_before = counters.gdram_bus_bytes
     reading, writing = _side_cycles(machine, core, SOURCE), _side_cycles(machine, core, TARGET)
     both_in_gdram = region_of(machine, core, SOURCE).space == region_of(machine, core, TARGET).space == Space.GDRAM
     cycles = reading + writing if both_in_gdram else max(reading, writing)
-    tally.copies += 1
+    counters.copies += 1
     if stream == Stream.IO:
         transfer = streams.enqueue(core)
         transfer.ready, transfer.started, transfer.remaining, transfer.blocking = ready, -1.0, cycles, blocking
-        transfer.demand = (tally.gdram_bus_bytes - bus_bytes_before) / device.gdram_rate / cycles
+        transfer.demand = (counters.gdram_bus_bytes - bus_bytes_before) / device.gdram_rate / cycles
         transfer.site, transfer.nbytes, transfer.source, transfer.target = core.site, nbytes, source, target
         if blocking:
             core.status = Status.AWAITING_IO.value
@@ -179,8 +179,8 @@ def _schedule(machine: Machine, core: Core, stream: int, blocking: bool) -> None
     core.move_free = begin + cycles
     core.move_done = core.move_free + device.move_latency_cycles
     finish = core.move_done if blocking else core.move_free
-    tally.onchip_copy_bytes += nbytes
-    tally.move += finish - begin
+    counters.onchip_copy_bytes += nbytes
+    counters.move += finish - begin
     streams.trace(machine, core, stream, core.site, begin, finish, nbytes, source, target)
     if blocking:
         streams.stall(machine, core, begin)
@@ -208,7 +208,7 @@ def copy(machine: Machine, core: Core, blocking: bool) -> bool:
         return False
     if not history.has_room(machine, _lines_touched(machine, core, SOURCE) + _lines_touched(machine, core, TARGET)):
         return False
-    if not spend(machine, _pieces(machine, core) * (8 + argument(machine, core, BYTES) / 32)):
+    if not charge(machine, _pieces(machine, core) * (8 + argument(machine, core, BYTES) / 32)):
         return False
     in_gdram = Space.GDRAM.value in (region_of(machine, core, SOURCE).space, region_of(machine, core, TARGET).space)
     stream = Stream.IO.value if in_gdram else Stream.MOVE.value

@@ -21,7 +21,7 @@ from labkit.mlu.engine.state import (
     Region,
     Status,
 )
-from labkit.mlu.engine.tables import REGION, device_of, fault, tally_of
+from labkit.mlu.engine.tables import REGION, counters_of, device_of, fault
 from labkit.mlu.intrinsics import Space
 from labkit.runtime.native import numbers
 from labkit.runtime.native.functions import inlined, native, pointer, record
@@ -57,7 +57,7 @@ def as_integer(buffer: int, offset: int) -> int:
 @native
 def _reach_shared(machine: Machine, core: Core, region: Region, start: int, size: int, write: bool) -> bool:
     """The checks and time of an access to memory that other cores can see."""
-    device, tally = device_of(machine), tally_of(machine, core)
+    device, counters = device_of(machine), counters_of(machine, core)
     if region.space == Space.WRAM:
         return fault(machine, Problem.WRAM_SCALAR.value, 0, 0, 0)
     if region.space == Space.SRAM and machine.task_type == 1:
@@ -79,13 +79,13 @@ def _reach_shared(machine: Machine, core: Core, region: Region, start: int, size
         streams.stall(machine, core, core.io_done)
     cycles = streams.gdram_copy_cycles(device, size, 1, write)
     core.time += cycles
-    tally.io += cycles
-    tally.gdram_scalar_accesses += 1
-    tally.gdram_bus_bytes += streams.gdram_traffic(size, 1, write)
+    counters.io += cycles
+    counters.gdram_scalar_accesses += 1
+    counters.gdram_bus_bytes += streams.gdram_traffic(size, 1, write)
     if write:
-        tally.gdram_write_bytes += size
+        counters.gdram_write_bytes += size
     else:
-        tally.gdram_read_bytes += size
+        counters.gdram_read_bytes += size
     return True
 
 
@@ -114,10 +114,10 @@ def access(machine: Machine, core: Core, instruction: Instruction) -> bool:
     if region.space != Space.GDRAM:
         if core.compute_free > core.time:
             streams.stall(machine, core, streams.released_at(core, buffer, start, start + size, write))
-        cycles, tally = device_of(machine).onchip_access_cycles, tally_of(machine, core)
+        cycles, counters = device_of(machine).onchip_access_cycles, counters_of(machine, core)
         core.time += cycles
-        tally.scalar += cycles
-        tally.onchip_scalar_accesses += 1
+        counters.scalar += cycles
+        counters.onchip_scalar_accesses += 1
     if not write:
         registers[instruction.result] = numbers.read_register(region.data + start, instruction.kind, size)
         poison[instruction.result] = memory.element_poison(region.poison + start, size) if region.poison else 0

@@ -52,7 +52,7 @@ def has_room(machine: Machine, lines: int) -> bool:
 @inlined
 def _visit_line(machine: Machine, core: Core, region: Region, line: int, mask: int, write: bool) -> bool:
     heads = pointer(np.int32, region.history)
-    previous, number, twin = 0, int(heads[line]), 0
+    previous, number, same_site = 0, int(heads[line]), 0
     other_job, by_one_job, by_two_jobs = -1, 0, 0
     while number:
         access = record(ACCESS, machine.accesses, number)
@@ -61,7 +61,7 @@ def _visit_line(machine: Machine, core: Core, region: Region, line: int, mask: i
         if _happened_before(access, core):
             same = access.actor == core.actor and access.phase == core.phase and access.site == core.site
             if same and access.write == write:
-                twin = number
+                same_site = number
             elif write or not access.write:
                 access.mask &= ~mask  # Whatever races with the old access will race with the new one too.
         elif access.mask & mask and (write or access.write):
@@ -84,8 +84,8 @@ def _visit_line(machine: Machine, core: Core, region: Region, line: int, mask: i
         number = following
     # Once two jobs have read a byte, any write to it races with one of them, so more readers need no record.
     mask &= ~by_two_jobs
-    if twin:
-        record(ACCESS, machine.accesses, twin).mask |= mask
+    if same_site:
+        record(ACCESS, machine.accesses, same_site).mask |= mask
     elif mask:
         number = _allocate(machine)
         access = record(ACCESS, machine.accesses, number)

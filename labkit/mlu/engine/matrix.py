@@ -11,6 +11,8 @@ from labkit.mlu.engine import memory, streams
 from labkit.mlu.engine.state import Core, Machine, Problem
 from labkit.mlu.engine.tables import (
     argument,
+    charge,
+    counters_of,
     data_of,
     device_of,
     fault,
@@ -18,8 +20,6 @@ from labkit.mlu.engine.tables import (
     operand,
     poison_of,
     scratch,
-    spend,
-    tally_of,
 )
 from labkit.mlu.intrinsics import Space
 from labkit.runtime.native import numbers
@@ -86,7 +86,7 @@ def _put(machine: Machine, core: Core, index: int, channel: int, value: float, m
         value += numbers.double_from(numbers.read_register(data_of(machine, core, bias) + channel * size, kind, size))
         mark = max(mark, memory.element_poison(poison_of(machine, core, bias) + channel * size, size))
     if kind == Kind.FLOAT16 and numbers.HALF_OVERFLOW <= abs(value) < math.inf and not mark:
-        tally_of(machine, core).half_overflows += 1
+        counters_of(machine, core).half_overflows += 1
     bits = numbers.stored_bits(numbers.double_bits(numbers.rounded(value, kind)), kind)
     numbers.write_bits(data_of(machine, core, 0) + index * size, bits, size)
     numbers.write_bits(poison_of(machine, core, 0) + index * size, mark * memory.EVERY_BYTE, size)
@@ -112,19 +112,19 @@ def _convolve(
     rows, columns = (h - kh) // stride_y + 1, (w - kw) // stride_x + 1
     pixel_count, weight_count = memory.capped(float(h) * w * ci), memory.capped(float(co) * kh * kw * ci)
     output_count = memory.capped(float(rows) * columns * co)
-    if not memory.claim(machine, core, weights, weight_count, Space.WRAM.value, False):
+    if not memory.check_operand(machine, core, weights, weight_count, Space.WRAM.value, False):
         return False
     if not (
-        memory.claim_source(machine, core, SOURCE, pixel_count) and memory.claim_target(machine, core, output_count)
+        memory.check_source(machine, core, SOURCE, pixel_count) and memory.check_target(machine, core, output_count)
     ):
         return False
-    if bias != NO_BIAS and not memory.claim_source(machine, core, bias, co):
+    if bias != NO_BIAS and not memory.check_source(machine, core, bias, co):
         return False
     width = max(operand(machine, core, SOURCE).size, operand(machine, core, weights).size)
     multiply_adds = rows * columns * weight_count
-    if not memory.are_apart(machine, core, output_count, pixel_count):
+    if not memory.are_disjoint(machine, core, output_count, pixel_count):
         return False
-    if not spend(machine, multiply_adds * width / 128 + output_count + (pixel_count + weight_count) / 16):
+    if not charge(machine, multiply_adds * width / 128 + output_count + (pixel_count + weight_count) / 16):
         return False
 
     pixels, filters = scratch(machine, PIXELS), scratch(machine, WEIGHTS)
@@ -146,9 +146,9 @@ def _convolve(
             _put(machine, core, output * co + channel, channel, total * scale, mark, bias)
 
     if width == 1:
-        tally_of(machine, core).int8_multiply_adds += multiply_adds
+        counters_of(machine, core).int8_multiply_adds += multiply_adds
     else:
-        tally_of(machine, core).int16_multiply_adds += multiply_adds
+        counters_of(machine, core).int16_multiply_adds += multiply_adds
     cycles = streams.matrix_cycles(device_of(machine), multiply_adds, width)
     nbytes = output_count * operand(machine, core, 0).size
     streams.compute(machine, core, cycles, nbytes, argument(machine, core, SOURCE), argument(machine, core, 0))

@@ -10,13 +10,13 @@ from labkit.mlu.engine.state import HIGH, LOW, OFFSET, Core, Extent, Machine, Pr
 from labkit.mlu.engine.tables import (
     EXTENT,
     argument,
+    counters_of,
     device_of,
     fault,
     offset_of,
     operand,
     poison_of,
     region_of,
-    tally_of,
 )
 from labkit.mlu.intrinsics import Space
 from labkit.runtime.native import numbers
@@ -52,7 +52,7 @@ def is_multiple(machine: Machine, core: Core, position: int, multiple: int) -> b
 
 
 @inlined
-def _meets(extent: Extent, start: int, size: int) -> bool:
+def _overlaps(extent: Extent, start: int, size: int) -> bool:
     """Whether any piece of the extent overlaps one run of bytes."""
     piece = 0
     if extent.stride and start >= extent.start + extent.size:
@@ -70,14 +70,14 @@ def clear_of_copies(
     for index in range(core.in_flight_count):
         extent: Extent = record(EXTENT, core.in_flight, index)
         conflicts = extent.buffer == buffer and (write or extent.write) and extent.stream != queue
-        if conflicts and _meets(extent, start, size):
+        if conflicts and _overlaps(extent, start, size):
             machine.other_site, machine.other_write = extent.site, extent.write
             return fault(machine, Problem.RACE_COPY.value, position, buffer, int(write))
     return True
 
 
 @native
-def claim(machine: Machine, core: Core, position: int, count: float, space: int, write: bool) -> bool:
+def check_operand(machine: Machine, core: Core, position: int, count: float, space: int, write: bool) -> bool:
     """Check ``count`` elements of an operand of the vector or matrix unit."""
     region, start = region_of(machine, core, position), offset_of(machine, core, position)
     nbytes = capped(count * operand(machine, core, position).size)
@@ -93,17 +93,17 @@ def claim(machine: Machine, core: Core, position: int, count: float, space: int,
 
 
 @inlined
-def claim_source(machine: Machine, core: Core, position: int, count: float) -> bool:
-    return claim(machine, core, position, count, Space.NRAM.value, False)
+def check_source(machine: Machine, core: Core, position: int, count: float) -> bool:
+    return check_operand(machine, core, position, count, Space.NRAM.value, False)
 
 
 @inlined
-def claim_target(machine: Machine, core: Core, count: float) -> bool:
-    return claim(machine, core, 0, count, Space.NRAM.value, True)
+def check_target(machine: Machine, core: Core, count: float) -> bool:
+    return check_operand(machine, core, 0, count, Space.NRAM.value, True)
 
 
 @native
-def are_apart(machine: Machine, core: Core, target_count: int, source_count: int) -> bool:
+def are_disjoint(machine: Machine, core: Core, target_count: int, source_count: int) -> bool:
     """Check that the destination does not overlap the first source."""
     target, source = offset_of(machine, core, 0), offset_of(machine, core, 1)
     target_end = target + target_count * operand(machine, core, 0).size
@@ -122,9 +122,9 @@ def occupy(machine: Machine, core: Core, position: int, count: int) -> None:
 
 @native
 def run_vector_unit(machine: Machine, core: Core, nbytes: int, passes: int, source: int) -> None:
-    tally = tally_of(machine, core)
-    tally.vector_instructions += 1
-    tally.vector_bytes += nbytes * passes
+    counters = counters_of(machine, core)
+    counters.vector_instructions += 1
+    counters.vector_bytes += nbytes * passes
     cycles = streams.vector_cycles(device_of(machine), nbytes, passes)
     streams.compute(machine, core, cycles, nbytes, source, argument(machine, core, 0))
 

@@ -7,7 +7,7 @@ import numpy as np
 from labkit.mlu.device import ADDRESS_ALIGNMENT, VECTOR_BYTES
 from labkit.mlu.engine import lanes, memory
 from labkit.mlu.engine.state import WIDE_INDEX, Core, Machine, Problem
-from labkit.mlu.engine.tables import argument, data_of, fault, operand, poison_of, scratch, spend
+from labkit.mlu.engine.tables import argument, charge, data_of, fault, operand, poison_of, scratch
 from labkit.mlu.engine.vectors import LEFT, MARKS, RESULT, RIGHT
 from labkit.runtime.native import numbers
 from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer
@@ -20,7 +20,7 @@ EXTREME_MULTIPLE = 64
 @native
 def _read_written(machine: Machine, core: Core, position: int, count: int) -> bool:
     """Widen an operand that must hold no poison into the scratch part LEFT."""
-    if not (memory.claim_source(machine, core, position, count) and spend(machine, count / 3)):
+    if not (memory.check_source(machine, core, position, count) and charge(machine, count / 3)):
         return False
     source, shadow = operand(machine, core, position), poison_of(machine, core, position)
     byte = memory.first_poisoned(shadow, count * source.size)
@@ -60,7 +60,7 @@ def extreme(machine: Machine, core: Core, largest: bool) -> bool:
         return fault(machine, Problem.SHAPE.value, 2, 0, EXTREME_MULTIPLE)
     if not (memory.is_multiple(machine, core, 2, EXTREME_MULTIPLE) and _read_written(machine, core, 1, count)):
         return False
-    if not memory.claim_target(machine, core, 2):
+    if not memory.check_target(machine, core, 2):
         return False
     floats = pointer(np.float32, scratch(machine, LEFT))
     sign = np.float32(1 if largest else -1)
@@ -83,7 +83,7 @@ def count_non_zeros(machine: Machine, core: Core) -> bool:
     count, room = argument(machine, core, 2), 4 / operand(machine, core, 0).size
     if not memory.is_multiple(machine, core, 2, VECTOR_BYTES // operand(machine, core, 1).size):
         return False
-    if not (_read_written(machine, core, 1, count) and memory.claim_target(machine, core, room)):
+    if not (_read_written(machine, core, 1, count) and memory.check_target(machine, core, room)):
         return False
     numbers.write_bits(data_of(machine, core, 0), _non_zeros(machine, count), 4)
     memory.mark_target(machine, core, 4, 0)
@@ -101,10 +101,10 @@ def _set_source_aside(machine: Machine, core: Core, nbytes: int) -> None:
 def collect(machine: Machine, core: Core) -> bool:
     count, size = argument(machine, core, 3), int(operand(machine, core, 0).size)
     if not (
-        memory.is_multiple(machine, core, 3, VECTOR_BYTES // size) and memory.claim_source(machine, core, 1, count)
+        memory.is_multiple(machine, core, 3, VECTOR_BYTES // size) and memory.check_source(machine, core, 1, count)
     ):
         return False
-    if not (_read_written(machine, core, 2, count) and memory.claim_target(machine, core, _non_zeros(machine, count))):
+    if not (_read_written(machine, core, 2, count) and memory.check_target(machine, core, _non_zeros(machine, count))):
         return False
     _set_source_aside(machine, core, count * size)
     target, shadow, kept = data_of(machine, core, 0), poison_of(machine, core, 0), 0
@@ -122,12 +122,12 @@ def collect(machine: Machine, core: Core) -> bool:
 def maskmove(machine: Machine, core: Core) -> bool:
     count, size = argument(machine, core, 3), int(operand(machine, core, 0).size)
     if not (
-        memory.is_multiple(machine, core, 3, VECTOR_BYTES // size) and memory.claim_source(machine, core, 1, count)
+        memory.is_multiple(machine, core, 3, VECTOR_BYTES // size) and memory.check_source(machine, core, 1, count)
     ):
         return False
-    if not (memory.claim_source(machine, core, 2, count) and memory.claim_target(machine, core, count)):
+    if not (memory.check_source(machine, core, 2, count) and memory.check_target(machine, core, count)):
         return False
-    if not spend(machine, count):
+    if not charge(machine, count):
         return False
     marks = scratch(machine, MARKS)
     fill_bytes(marks, 0, count)
@@ -153,9 +153,9 @@ def transpose(machine: Machine, core: Core) -> bool:
     if not (memory.is_multiple(machine, core, 2, multiple) and memory.is_multiple(machine, core, 3, multiple)):
         return False
     count = memory.capped(float(height) * width)
-    if not (memory.claim_source(machine, core, 1, count) and memory.claim_target(machine, core, count)):
+    if not (memory.check_source(machine, core, 1, count) and memory.check_target(machine, core, count)):
         return False
-    if not (memory.are_apart(machine, core, count, count) and spend(machine, count)):
+    if not (memory.are_disjoint(machine, core, count, count) and charge(machine, count)):
         return False
     target, source = data_of(machine, core, 0), data_of(machine, core, 1)
     target_shadow, source_shadow = poison_of(machine, core, 0), poison_of(machine, core, 1)

@@ -19,7 +19,7 @@ from labkit.mlu.engine.state import (
     Problem,
     Status,
 )
-from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, device_of, fault, operand, tally_of
+from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, counters_of, device_of, fault, operand
 from labkit.runtime.native import numbers
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.structs import Kind
@@ -49,7 +49,7 @@ def _integer(machine: Machine, core: Core, instruction: Instruction, of_c: bool)
 def _put_float(machine: Machine, core: Core, instruction: Instruction, exact: float, mark: int) -> None:
     result = numbers.rounded(exact, instruction.kind)
     if abs(result) == math.inf and abs(exact) != math.inf and instruction.kind == Kind.FLOAT16 and not mark:
-        tally_of(machine, core).half_overflows += 1
+        counters_of(machine, core).half_overflows += 1
     pointer(np.float64, core.registers)[instruction.result] = result
     pointer(np.uint8, core.poison)[instruction.result] = mark
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from labkit.mlu.device import CORES_PER_CLUSTER, MEMORY_CORE
 from labkit.mlu.engine import history, scalar, streams
-from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Core, Machine, Outcome, Problem, Status
+from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Core, ExitReason, Machine, Problem, Status
 from labkit.mlu.engine.tables import REGION, core_at, device_of, fault
 from labkit.mlu.intrinsics import SPECIALS, Space
 from labkit.runtime.native.functions import copy_bytes, fill_bytes, native, pointer, record
@@ -123,8 +123,8 @@ def _report_deadlock(machine: Machine) -> int:
         if status == Status.AT_CLUSTER_BARRIER or status == Status.AT_GLOBAL_BARRIER:
             machine.problem_core = index
             fault(machine, Problem.DEADLOCK.value, 0, 0, 0)
-            return Outcome.FAULTED.value
-    return Outcome.FINISHED.value
+            return ExitReason.FAULTED.value
+    return ExitReason.FINISHED.value
 
 
 @native
@@ -140,10 +140,10 @@ def advance(machine: Machine) -> int:
             if not machine.problem and machine.steps >= machine.step_limit:
                 fault(machine, Problem.STEP_LIMIT.value, 0, 0, 0)
             if machine.problem:
-                return Outcome.FAULTED.value
+                return ExitReason.FAULTED.value
             _after_turn(machine, index)
             if machine.accesses_wanted or machine.steps >= machine.pause_at:
-                return Outcome.PAUSED.value
+                return ExitReason.PAUSED.value
         machine.steps += machine.core_count // 4
         if not (ran or _hand_out_jobs(machine) or streams.advance_bus(machine, np.inf)):
             return _report_deadlock(machine)

@@ -73,7 +73,7 @@ class Status(IntEnum):
     RETURNED = auto()
 
 
-class Outcome(IntEnum):
+class ExitReason(IntEnum):
     FINISHED = 0
     PAUSED = auto()
     """So that Python can notice Ctrl-C, or make the history larger."""
@@ -149,7 +149,7 @@ class Operand(Struct):
     is_pointer: Int32
 
 
-class Tally(Struct):
+class Counters(Struct):
     """What one instruction has cost so far, over all cores. The integer fields become counters."""
 
     scalar: float
@@ -294,7 +294,7 @@ class Machine(Struct):
     device: Address
     code: Address
     operands: Address
-    tallies: Address
+    counters: Address
     initial_registers: Address
     initial_poison: Address
     register_count: int

@@ -11,7 +11,7 @@ import math
 
 from labkit.mlu import costs
 from labkit.mlu.engine.state import COPIES_IN_FLIGHT, RECENT_EXTENTS, Core, Extent, Machine, Status, Stream, Transfer
-from labkit.mlu.engine.tables import EVENT, EXTENT, REGION, TALLY, TRANSFER, core_at, device_of, tally_of
+from labkit.mlu.engine.tables import COUNTERS, EVENT, EXTENT, REGION, TRANSFER, core_at, counters_of, device_of
 from labkit.runtime.native.functions import inlined, native, record
 
 gdram_traffic = inlined(costs.gdram_traffic)
@@ -57,7 +57,7 @@ def skip_to(machine: Machine, core: Core, time: float) -> None:
 def stall(machine: Machine, core: Core, time: float) -> None:
     """Move the core's clock on, while it waits for something else."""
     if time > core.time:
-        tally_of(machine, core).waiting += time - core.time
+        counters_of(machine, core).waiting += time - core.time
         trace(machine, core, Stream.WAIT.value, core.site, core.time, time, 0, -1, -1)
         skip_to(machine, core, time)
 
@@ -67,7 +67,7 @@ def compute(machine: Machine, core: Core, cycles: float, nbytes: int, source: in
     """Queue work on the compute stream."""
     start = max(core.time, core.compute_free)
     core.compute_free = start + cycles
-    tally_of(machine, core).compute += cycles
+    counters_of(machine, core).compute += cycles
     trace(machine, core, Stream.COMPUTE.value, core.site, start, core.compute_free, nbytes, source, target)
 
 
@@ -124,7 +124,7 @@ def _complete(machine: Machine, core: Core) -> bool:
     transfer = _head(core)
     core.io_done = machine.bus_time + device_of(machine).gdram_latency_cycles
     end = core.io_done if transfer.blocking else machine.bus_time
-    record(TALLY, machine.tallies, transfer.site).io += end - transfer.started
+    record(COUNTERS, machine.counters, transfer.site).io += end - transfer.started
     site, source, target = transfer.site, transfer.source, transfer.target
     trace(machine, core, Stream.IO.value, site, transfer.started, end, transfer.nbytes, source, target)
     core.first_transfer = (core.first_transfer + 1) % QUEUE_LENGTH

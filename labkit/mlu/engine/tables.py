@@ -6,12 +6,12 @@ import numpy as np
 
 from labkit.mlu.device import MluDevice
 from labkit.mlu.engine import state
-from labkit.mlu.engine.state import Access, Core, Extent, Instruction, Machine, Operand, Problem, Region, Tally
+from labkit.mlu.engine.state import Access, Core, Counters, Extent, Instruction, Machine, Operand, Problem, Region
 from labkit.runtime.native.functions import inlined, pointer, record
 from labkit.runtime.native.structs import Address, dtype_of
 
 MACHINE, CORE, INSTRUCTION, OPERAND = Machine.dtype, Core.dtype, Instruction.dtype, Operand.dtype
-REGION, TALLY, EXTENT, ACCESS = Region.dtype, Tally.dtype, Extent.dtype, Access.dtype
+REGION, COUNTERS, EXTENT, ACCESS = Region.dtype, Counters.dtype, Extent.dtype, Access.dtype
 TRANSFER, EVENT, DEVICE = state.Transfer.dtype, state.Event.dtype, dtype_of(MluDevice)
 
 
@@ -26,8 +26,8 @@ def core_at(machine: Machine, index: int) -> Core:
 
 
 @inlined
-def tally_of(machine: Machine, core: Core) -> Tally:
-    return record(TALLY, machine.tallies, core.site)
+def counters_of(machine: Machine, core: Core) -> Counters:
+    return record(COUNTERS, machine.counters, core.site)
 
 
 @inlined
@@ -83,7 +83,7 @@ def fault(machine: Machine, problem: int, position: int, value: int, detail: int
 
 
 @inlined
-def spend(machine: Machine, steps: float) -> bool:
+def charge(machine: Machine, steps: float) -> bool:
     """Count bulk work as the scalar steps that take as long to simulate, so that one limit bounds any kernel."""
     if machine.steps + steps > machine.step_limit:
         return fault(machine, Problem.STEP_LIMIT.value, 0, 0, 0)

@@ -14,7 +14,7 @@ from labkit.mlu import intrinsics
 from labkit.mlu.device import VECTOR_BYTES
 from labkit.mlu.engine import lanes, memory
 from labkit.mlu.engine.state import Core, Machine, Problem
-from labkit.mlu.engine.tables import argument, data_of, fault, instruction_of, operand, scratch, spend, tally_of
+from labkit.mlu.engine.tables import argument, charge, counters_of, data_of, fault, instruction_of, operand, scratch
 from labkit.mlu.intrinsics import Family
 from labkit.runtime.native import numbers
 from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, untyped
@@ -87,11 +87,11 @@ def _overflowed(machine: Machine, count: int) -> bool:
 def _second_operand_period(machine: Machine, core: Core, family: int, count: int) -> int:
     """After how many elements the second vector starts again: 0 if there is none, and -1 for a fault."""
     if family == Family.PAIR:
-        return count if memory.claim_source(machine, core, 2, count) else -1
+        return count if memory.check_source(machine, core, 2, count) else -1
     if family != Family.CYCLIC:
         return 0
     period = argument(machine, core, 4)
-    return period if memory.claim_source(machine, core, 2, period) else -1
+    return period if memory.check_source(machine, core, 2, period) else -1
 
 
 @native
@@ -132,10 +132,10 @@ def elementwise(machine: Machine, core: Core, family: int) -> bool:
     if not _check_length(machine, core, family, length_position, VECTOR_BYTES // width):
         return False
     count = argument(machine, core, length_position)
-    if not (memory.claim_source(machine, core, 1, count) and memory.claim_target(machine, core, count)):
+    if not (memory.check_source(machine, core, 1, count) and memory.check_target(machine, core, count)):
         return False
     period = _second_operand_period(machine, core, family, count)
-    if period < 0 or not spend(machine, (count + period) * (0.125 if instruction.passes == 1 else 2)):
+    if period < 0 or not charge(machine, (count + period) * (0.125 if instruction.passes == 1 else 2)):
         return False
     if count == 0:
         return True
@@ -157,7 +157,7 @@ def elementwise(machine: Machine, core: Core, family: int) -> bool:
     else:
         memory.mark_target(machine, core, count * target.size, 0)
     if half and _overflowed(machine, count):
-        tally_of(machine, core).half_overflows += 1
+        counters_of(machine, core).half_overflows += 1
 
     memory.run_vector_unit(machine, core, count * width, instruction.passes, argument(machine, core, 1))
     memory.occupy(machine, core, 0, count)
@@ -171,10 +171,10 @@ def elementwise(machine: Machine, core: Core, family: int) -> bool:
 def fill(machine: Machine, core: Core) -> bool:
     target, count = operand(machine, core, 0), argument(machine, core, 1)
     if not (
-        memory.is_multiple(machine, core, 1, VECTOR_BYTES // target.size) and memory.claim_target(machine, core, count)
+        memory.is_multiple(machine, core, 1, VECTOR_BYTES // target.size) and memory.check_target(machine, core, count)
     ):
         return False
-    if not spend(machine, count / 8):
+    if not charge(machine, count / 8):
         return False
     has_value = instruction_of(machine, core).count > 2
     bits = numbers.stored_bits(argument(machine, core, 2), target.kind) if has_value else 0
