@@ -11,7 +11,7 @@
 # | step | you will | you write | points |
 # |:--|:--|:--|--:|
 # | 1 | find where lanes meet again | **`MEETING_POINTS`**, `post_dominators` | 15 |
-# | 2 | work the divergence stack | **`split`** | 10 |
+# | 2 | work the divergence stack, and read a small GPU | **`split`** | 10 |
 # | 3 | do without reconvergence | **`penalties`, `launch_penalties`** | 20 |
 # | 4 | choose the next warp | **`round_robin`, `greedy_then_oldest`, `two_level`** | 30 |
 # | 5 | do without the optimiser | **`gemm`, `launch_gemm`** | 25 |
@@ -23,13 +23,17 @@
 
 # %%
 import functools
+import inspect
+import textwrap
 
 import numpy as np
+from IPython.display import Markdown
 
 import labkit
 from labkit import cuda, practice, views
 from labkit.labs.gpu_inside.polybench import WORKLOADS
 from labkit.models import lenet
+from labkit.simt import interpreter
 
 # %% [markdown]
 # ## Step 1. The control-flow graph
@@ -163,6 +167,90 @@ def split(active, votes):
 
 # %%
 labkit.check("gpu-inside", step="split")
+
+# %% [markdown]
+# ### A GPU that you can read
+#
+# labkit has a second simulator, of under 400 lines of NumPy. It is slow and keeps no time, but it runs the same machine
+# code. Read it here, a piece at a time. This part earns no points.
+#
+# **Lanes and masks.** A register is an array with a value for each of the 32 lanes, and one NumPy operation is one
+# instruction of the warp. Here a mask is an array of 32 truth values. Find the one place where it has an effect.
+
+
+# %%
+def source_of(*functions):
+    source = "\n".join(textwrap.dedent(inspect.getsource(each)) for each in functions)
+    return Markdown(f"```python\n{source}```")
+
+
+source_of(interpreter.Warp.write)
+
+# %% [markdown]
+# **The divergence stack.** `step` runs one instruction for the top entry. At a branch it calls `branch`, which divides
+# the lanes as your `split` does, and pushes the two sides. Which line makes the warp reconverge?
+
+# %%
+source_of(interpreter.Warp.step)
+
+# %% [markdown]
+# `interpret` launches a kernel on this machine, and gives every step. Below are the branches, loads and stores of
+# `demo_paths`, with a `#` for each active lane, from lane 0. Compare them with the picture above.
+
+# %%
+with cuda.options(optimise=False):
+    path_steps = interpreter.interpret(demo_paths, 1, 32, np.arange(32), np.zeros(32, np.int64))
+for each in path_steps:
+    if each.operation in ("bra", "ld", "st"):
+        print(each)
+
+# %% [markdown]
+# **Barriers.** The warps of a block may run in any order. This machine takes the simplest: each warp runs for as long
+# as it can. A barrier only stops a warp until all the others have stopped too.
+
+# %%
+source_of(interpreter.run_block)
+
+# %% [markdown]
+# **Coalescing and bank conflicts.** A load is one instruction with 32 addresses. The number of **transactions** that it
+# takes depends only on how those addresses lie, counted in bytes.
+
+# %%
+source_of(interpreter.sectors, interpreter.wavefronts)
+
+# %% [markdown]
+# **Predict:** two warps run the kernel below, on `float32` numbers with a stride of 2. How many sectors does a warp
+# load from `x`? How many wavefronts does its store to `tile` take? In what order do the two warps' steps come? Run it,
+# and then try strides of 1, 32 and 33.
+
+
+# %%
+@cuda.jit
+def demo_reverse(x, out, stride):
+    tile = cuda.shared.array(64 * 33, np.float32)
+    t = cuda.threadIdx.x
+    tile[t * stride] = x[t * stride]
+    cuda.syncthreads()
+    out[t] = tile[(63 - t) * stride]
+
+
+demo_stride = 2
+demo_numbers, interpreted = np.arange(64 * 33, dtype=np.float32), np.zeros(64, np.float32)
+for each in interpreter.interpret(demo_reverse, 1, 64, demo_numbers, interpreted, demo_stride):
+    if each.operation in ("ld", "st", "bar"):
+        print(each)
+
+# %% [markdown]
+# Warp 0 reads what warp 1 stored. Without the barrier it would come to that load before warp 1 had begun.
+#
+# The fast simulator must give the same values, masks and transactions, and labkit's tests check that on random kernels.
+# What it adds is time, which is the subject of the rest of this lab. To read the whole file, run `interpreter??`.
+
+# %%
+simulated = np.zeros(64, np.float32)
+reversing = demo_reverse[1, 64](demo_numbers, simulated, demo_stride)
+print("The values are the same:", np.array_equal(simulated, interpreted))
+print("The transactions of warp 0:", [each.access.transactions for each in reversing.warp(0).steps if each.access])
 
 # %% [markdown]
 # ## Step 3. What is reconvergence worth?
