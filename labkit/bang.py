@@ -45,7 +45,7 @@ globals().update(NAMES | _SUPPLIED)
 values.NAMESPACES[__name__].members.update(_SUPPLIED)
 
 __all__ = ["DeviceArray", "Notifier", "Operator", "Queue", "func", "host", "kernel", "malloc", "to_device"]
-__all__ += [*_SUPPLIED, *NAMES]
+__all__ += [*_SUPPLIED, *(name for name in NAMES if name not in ("filter", "sum"))]  # Python has these two.
 
 if TYPE_CHECKING:
 

@@ -44,6 +44,8 @@ class CLanguage(Language):
     """For clang."""
     headers: Callable[[Sources], Mapping[str, str]]
     """The text of each of labkit's headers. The first is included before every file."""
+    macros: Callable[[], Mapping[str, int]] = dict
+    """What is defined for the device that is chosen now."""
     has_host_code: bool = False
     """If so, errors do not count in a declaration that no device code uses, and libraries' headers are empty."""
     target: type[Target]

@@ -13,7 +13,7 @@ from labkit.compiler.types import Array, Scalar
 from labkit.compiler.values import Builtin, Special, Value
 from labkit.errors import KernelError
 from labkit.mlu.device import MEMORY_CORE
-from labkit.mlu.intrinsics import DIRECTIONS, SPECIALS, TABLE, Intrinsic, Space, TaskType
+from labkit.mlu.intrinsics import DIRECTIONS, FORMS, FUSIONS, SPECIALS, Space, TaskType
 from labkit.mlu.kernel import DeviceFunction, Kernel
 from labkit.mlu.operations import ELEMENT_TYPES, Declaration, MluDialect, call_intrinsic
 from labkit.mlu.wording import MluWording
@@ -105,9 +105,15 @@ def _declare(space: Space, builder: Builder, size: Value, dtype: Value) -> Value
     return builder.compute("buffer", pointer, [], declaration, pure=False)
 
 
-def _call(row: Intrinsic, builder: Builder, /, *arguments: Value, **keywords: Value) -> None:
-    _on_the_card(builder, row.name)
-    call_intrinsic(row, builder, *arguments, **keywords)
+def _call(name: str, builder: Builder, /, *arguments: Value, **keywords: Value) -> Value:
+    _on_the_card(builder, name)
+    result = call_intrinsic(name, builder, *arguments, **keywords)
+    return result and operators.held(builder, result)
+
+
+def _intrinsic(name: str) -> Builtin:
+    meanings = (f"{WORDING.usage(row)}: {row.meaning}" for row in FORMS[name])
+    return Builtin(f"bang.{name}", partial(_call, name), "\n".join(meanings))
 
 
 def _allocator(space: Space, meaning: str) -> Builtin:
@@ -116,10 +122,7 @@ def _allocator(space: Space, meaning: str) -> Builtin:
 
 
 NAMES: dict[str, object] = {
-    **{
-        row.name: Builtin(f"bang.{row.name}", partial(_call, row), f"{WORDING.usage(row)}: {row.meaning}")
-        for row in TABLE
-    },
+    **{name: _intrinsic(name) for name in FORMS},
     **{name: Special(f"bang.{name}", partial(_special, name)) for name in SPECIALS},
     "nram": _allocator(Space.NRAM, "a buffer in this core's own memory, where vector work happens"),
     "wram": _allocator(Space.WRAM, "a buffer for the matrix unit's filters"),
@@ -131,6 +134,7 @@ NAMES: dict[str, object] = {
         "bang.workspace(size, dtype): spare GDRAM, for a launcher's kernels.",
     ),
     **DIRECTIONS,
+    **FUSIONS,
     **Space.__members__,
     **TaskType.__members__,
     "MEMORY_CORE": MEMORY_CORE,

@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 from labkit.errors import LabkitError
 from labkit.runtime import devices
-from labkit.runtime.devices import Device, parameter
+from labkit.runtime.devices import Device, Origin, parameter
 
 KB = 1024
 MB = 1024 * KB
 GB = 1024 * MB
 
-# The programming rules, which are the same on every preset.
 CORES_PER_CLUSTER = 4
 MEMORY_CORE = 0x80
 GDRAM_UNIT = 64
 """GDRAM moves in units of this many bytes."""
 VECTOR_BYTES = 128
-"""A vector operation's length is a multiple of this."""
+"""Before the 300 series, a vector operation's length is a multiple of this."""
 ADDRESS_ALIGNMENT = 64
-"""A vector operand's address is a multiple of this (assumed)."""
+"""Before the 300 series, a vector operand's address is a multiple of this (assumed)."""
 WRAM_LANES = 64
+SERIES_300 = 300
+"""The first architecture whose vectors have any length and address, and whose matrix unit takes half and float."""
+
+
+def _optional(default: float, unit: str, origin: Origin, meaning: str) -> Any:
+    """A row that a table may leave out."""
+    return field(default=default, metadata=parameter(unit, origin, meaning).metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +38,7 @@ class MluDevice(Device):
 
     machine: ClassVar[str] = "mlu"
 
+    architecture: int = _optional(270, "", "published", "__BANG_ARCH__, which decides the programming rules")
     clusters: int = parameter("", "published", "clusters of four cores and one memory core")
     clock_hz: float = parameter("Hz", "published", "clock, which follows from the peak rates")
     nram_bytes: int = parameter("B", "published", "NRAM of each core")
@@ -54,6 +61,10 @@ class MluDevice(Device):
     move_piece_cycles: float = parameter("cycles", "fitted", "each separate piece on the chip")
 
     core_gdram_rate: float = parameter("B/cycle", "assumed", "GDRAM bandwidth that one core can stream")
+    memory_core_gdram_rate: float = _optional(25, "B/cycle", "assumed", "GDRAM bandwidth that a memory core can stream")
+    gdram_efficiency: float = _optional(1, "x", "assumed", "the share of gdram_rate that many cores together reach")
+    half_mac_rate: float = _optional(1536, "MAC/cycle", "assumed", "matrix unit of each core, half (300 series)")
+    float_mac_rate: float = _optional(384, "MAC/cycle", "assumed", "matrix unit of each core, float (300 series)")
     integer_cycles: float = parameter("cycles", "assumed", "one scalar integer or pointer operation")
     branch_cycles: float = parameter("cycles", "assumed", "one conditional branch")
     slow_scalar_factor: float = parameter("x", "assumed", "a scalar division or maths function, against an addition")
@@ -115,6 +126,7 @@ MLU370 = devices.register(
     replace(
         MLU270,
         name="mlu370",
+        architecture=372,
         clusters=8,
         nram_bytes=768 * KB,
         sram_bytes=4 * MB,

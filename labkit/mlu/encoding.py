@@ -15,7 +15,7 @@ from labkit.errors import KernelError, Location
 from labkit.mlu.device import MEMORY_CORE, MluDevice
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import POINTER_SLOTS, Op
-from labkit.mlu.intrinsics import DIRECTIONS, ELEMENT_FUNCTIONS, SPECIALS, Space
+from labkit.mlu.intrinsics import DIRECTIONS, ELEMENT_FUNCTIONS, SPECIALS, Either, Element, Space
 from labkit.mlu.operations import ANY_INDEX, Call, Declaration
 from labkit.runtime.arguments import register_bits
 from labkit.runtime.native.structs import Kind
@@ -113,7 +113,9 @@ class _Encoder:
         self._buffers: list[tuple[Declaration, Location]] = []
         self._code: list[dict[str, Any]] = []
         self._sites: list[Site] = []
-        self._operands: list[tuple[int, int, int, bool]] = []
+        self._operands: list[tuple[int, int, int, bool, bool]] = []
+        self._used = {operand for step in function.instructions() for operand in step.operands}
+        self._used.update(operand for block in function.blocks for operand in _read_by(block.terminator))
 
     def finish(self) -> Program:
         function = self._function
@@ -189,9 +191,14 @@ class _Encoder:
         slots = [self._slot(operand) for operand in operands]
         fields: dict[str, Any] = dict(zip("abc", slots, strict=False))
         fields |= {"first": len(self._operands), "count": len(operands), "result": self._slot(result) if result else 0}
-        for slot, operand in zip(slots, operands, strict=True):
-            element = _element(operand)
-            self._operands.append((slot, Kind[element.name], element.size, isinstance(operand.type, Array)))
+        call = instruction.detail if isinstance(instruction.detail, Call) else None
+        data = [each.name for each in call.intrinsic.parameters if isinstance(each, Element | Either)] if call else []
+        for position, (slot, operand) in enumerate(zip(slots, operands, strict=True)):
+            element, is_pointer = _element(operand), isinstance(operand.type, Array)
+            is_data = call is not None and call.parameters[position] in data and not is_pointer
+            if call and call.intrinsic.bitwise:
+                element = Scalar(f"uint{8 * element.size}")
+            self._operands.append((slot, Kind[element.name], element.size, is_pointer, is_data))
         if operands:
             first = _element(operands[0])
             typed = _element(result) if result and name != "length" else first
@@ -211,10 +218,13 @@ class _Encoder:
             op = Op.INTEGER if not first.is_float else Op.COMPARE_FLOATS if OPERATIONS[name].compares else Op.FLOAT
             if op is Op.INTEGER and (first not in (Scalar.INT64, Scalar.BOOL) or name in ("quot", "rem")):
                 op, fields["element"] = Op.C_INTEGER, Kind[first.name]
-        if isinstance(instruction.detail, Call):
-            row = instruction.detail.intrinsic
+        if call:
+            row = call.intrinsic
             name, element_function = row.name, ELEMENT_FUNCTIONS.index(row.element) if row.element else 0
-            fields |= {"code": row.family, "element": element_function, "passes": row.passes}
+            fields |= {"code": row.family, "element": element_function, "passes": row.passes, "variant": call.variant}
+            fields["operation"] = state.Operation[row.operation.upper()] if row.operation else state.NO_OPERATION
+            if result not in self._used:
+                fields["result"] = state.NO_RESULT
         self._emit(instruction, name, op, **fields)
 
     def _terminator(self, terminator: ir.Terminator, following: ir.Block | None) -> None:
@@ -225,7 +235,7 @@ class _Encoder:
             self._emit(terminator, "branch", Op.BRANCH, a=condition, b=terminator.if_true, c=terminator.if_false)
         elif (moves := self._moves(terminator)) or terminator.target is not following:
             first = len(self._operands)
-            self._operands += [(slot, 0, 0, False) for move in moves for slot in move]
+            self._operands += [(slot, 0, 0, False, False) for move in moves for slot in move]
             self._emit(terminator, "jump", Op.JUMP, result=terminator.target, first=first, count=2 * len(moves))
 
     def _moves(self, jump: ir.Jump) -> list[tuple[int, int]]:
@@ -240,6 +250,12 @@ class _Encoder:
         spare = {source: self._new_slots([0]) for source in dict.fromkeys(moves.values()) if source in moves}
         saves = [(slot, source) for source, slot in spare.items()]
         return saves + [(target, spare.get(source, source)) for target, source in moves.items()]
+
+
+def _read_by(terminator: ir.Terminator | None) -> tuple[ir.Operand, ...]:
+    if isinstance(terminator, ir.Branch):
+        return (terminator.condition,)
+    return terminator.operands if isinstance(terminator, ir.Jump) else ()
 
 
 def _width(operand: ir.Operand) -> int:

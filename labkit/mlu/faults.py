@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,9 +19,10 @@ from labkit.mlu.intrinsics import DIRECTIONS, Family, Space, TaskType
 from labkit.mlu.operations import ANY_INDEX, Call
 from labkit.mlu.run import Run
 from labkit.mlu.wording import MluWording
-from labkit.runtime.launch import Buffer
+from labkit.runtime import checks
+from labkit.runtime.launch import Buffer, Notice
 
-_COPIES = (Family.COPY, Family.COPY_ASYNC)
+_COPIES = (Family.COPY, Family.COPY_ASYNC, Family.MOVE)
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,24 @@ class _Pointer:
         return self.buffer.name if whole else f"this slice of {self.buffer.name}"
 
 
-def explain(run: Run) -> KernelError:
+def explain(run: Run, notices: Iterable[Notice] = ()) -> KernelError:
     """The error for a run that faulted."""
     fault = _Fault(run)
-    problem = Problem(run.machine["problem"])
-    kind, detail = fault.null_pointer() or getattr(fault, problem.name.lower())()
-    error = KernelError(kind, detail, fault.site.location, fault.name_actor(fault.core["actor"]), fault.other)
+    error = fault.error()
     buffer, extent = fault.memory
-    launch = recording.launch_record(run, faulted=True)
+    launch = recording.launch_record(run, faulted=True, notices=notices)
     moment = Moment(launch, float(fault.core["time"]), int(fault.core["number"]), buffer=buffer, extent=extent)
-    return error.during(problem.name.lower(), moment)
+    return error.during(fault.problem.name.lower(), moment)
+
+
+def as_warning(run: Run) -> Notice | None:
+    """The warning for the fault that a run has stopped at, or None if the launch cannot go on."""
+    fault = _Fault(run)
+    if fault.problem in (Problem.SAME_VALUE, Problem.OVERLAP):
+        return Notice(fault.site.location, fault.error().detail)
+    if run.warn_only and run.machine["excusable"] and not fault.null_pointer():
+        return checks.as_notice(fault.error())
+    return None
 
 
 class _Fault:
@@ -58,6 +68,7 @@ class _Fault:
 
     def __init__(self, run: Run) -> None:
         self.run, self.machine = run, run.machine
+        self.problem = Problem(run.machine["problem"])
         index = self.machine["problem_core"]
         self.core, self.registers = run.cores[index], run.registers[index]
         self.site = run.program.sites[self.core["site"]]
@@ -70,6 +81,10 @@ class _Fault:
         self.other: Location | None = None
         self.memory: tuple[int | None, tuple[int, int] | None] = None, None
         """The buffer at fault, and the bytes of it that were asked for."""
+
+    def error(self) -> KernelError:
+        kind, detail = self.null_pointer() or getattr(self, self.problem.name.lower())()
+        return KernelError(kind, detail, self.site.location, self.name_actor(self.core["actor"]), self.other)
 
     def name_actor(self, actor: int) -> str:
         job, place = divmod(int(actor), ACTORS_PER_JOB)
@@ -100,6 +115,9 @@ class _Fault:
     def _other_line(self) -> str:
         self.other = self.run.program.sites[self.machine["other_site"]].location
         return f"{self.other}:\n{self.other.quoted}"
+
+    def _is_written(self, position: int) -> bool:
+        return self.step.detail.parameters[position] in ("dst", "target")
 
     def _is_copy(self) -> bool:
         return isinstance(self.step.detail, Call) and self.step.detail.intrinsic.family in _COPIES
@@ -146,7 +164,7 @@ class _Fault:
         )
 
     def extent(self) -> tuple[FaultKind, str]:
-        pointer, verb = self._pointer(self.position), "reads" if self.position else "writes"
+        pointer, verb = self._pointer(self.position), "writes" if self._is_written(self.position) else "reads"
         self._blame(pointer, pointer.offset, self.value)
         start, room = pointer.offset - pointer.low, pointer.high - pointer.low
         if start < 0:
@@ -201,12 +219,18 @@ class _Fault:
 
     def segment(self) -> tuple[FaultKind, str]:
         if self.detail == 0:
-            return "alignment", f"{self._label(4)} is 0, but the segment needs some elements to repeat."
+            return "alignment", f"{self._label(self.position + 1)} is 0, but the segment needs some elements to repeat."
         return "alignment", (
-            f"{self._label(3)} is {self.value:,}, "
+            f"{self._label(self.position)} is {self.value:,}, "
             f"but it must be a multiple of the segment's {self.detail:,} elements.\n"
             f"Round it up to {-(-self.value // self.detail) * self.detail:,} for the vector operation, "
             f"and copy only {self.value:,} elements back."
+        )
+
+    def pieces(self) -> tuple[FaultKind, str]:
+        return "out-of-bounds", (
+            f"The destination has {self.value:,} pieces, but the source has {self.detail:,}.\n"
+            "Each end has (segnum1 + 1) x (segnum2 + 1) pieces, and the two must agree."
         )
 
     def address(self) -> tuple[FaultKind, str]:
@@ -229,9 +253,11 @@ class _Fault:
     def space(self) -> tuple[FaultKind, str]:
         pointer, wanted = self._pointer(self.position), Space(self.value).name
         actual = pointer.buffer.space
-        direction = self.spelt(f"{actual}2{wanted}" if self.position else f"{wanted}2{actual}")
+        direction = self.spelt(f"{actual}2{wanted}" if not self._is_written(self.position) else f"{wanted}2{actual}")
         copy = f"move the data with {self.spelt('memcpy')} ({direction})"
         fix = f"Declare a buffer with {self.spelt(wanted.lower())}, and {copy}."
+        if wanted == "GDRAM":
+            fix = "Pass an array to the kernel for this."
         return (
             "address-space",
             f"{pointer.label} is in {actual}, but {self.spelt(self.site.name)} needs it in {wanted}.\n{fix}",
@@ -266,7 +292,8 @@ class _Fault:
 
     def read_only(self) -> tuple[FaultKind, str]:
         return "address-space", (
-            f"This writes to {self._pointer(0).buffer.name}, but that NumPy array is read-only.\nPass a .copy() of it."
+            f"This writes to {self._pointer(self.position).buffer.name}, but that NumPy array is read-only.\n"
+            "Pass a .copy() of it."
         )
 
     def _poison(self, what: str, fix: str = "") -> tuple[FaultKind, str]:
@@ -300,7 +327,8 @@ class _Fault:
         return self._poison(self._label(self.position) or "This index or pointer")
 
     def poison_store(self) -> tuple[FaultKind, str]:
-        return self._poison(f"The value stored to {self._pointer(0).buffer.name} in GDRAM")
+        target = self._pointer(self.position).buffer
+        return self._poison(f"The value stored to {target.name} in {target.space}")
 
     def poison_copy(self) -> tuple[FaultKind, str]:
         source = self._pointer(1)
@@ -338,6 +366,22 @@ class _Fault:
             f"that is before or after {self.name_actor(other)} {theirs} it at {self._other_line()}\n{fix}"
         )
 
+    def same_value(self) -> tuple[FaultKind, str]:
+        pointer, other = self._pointer(self.position), self.name_actor(self.machine["other_actor"])
+        return "race", (
+            f"This stores to element {self.value // pointer.size:,} of {pointer.buffer.name} in "
+            f"{self.name_actor(self.core['actor'])}, and {other} stores the same value there at {self._other_line()}\n"
+            "The result is right, but the work is done twice, and different values would be a race. "
+            "Let one task store it."
+        )
+
+    def overlap(self) -> tuple[FaultKind, str]:
+        return "race", (
+            f"The destination partly overlaps {self._label(self.position)}, and runs ahead of it. labkit reads every "
+            "element first, but a card may overwrite some before it reads them.\n"
+            "Let the destination start and end no later than the source, or use another buffer."
+        )
+
     def race_copy(self) -> tuple[FaultKind, str]:
         self.memory = self.value, None
         mine, theirs = "writes" if self.detail else "reads", "writing" if self.machine["other_write"] else "reading"
@@ -356,18 +400,20 @@ class _Fault:
             "Give it a separate destination."
         )
 
-    def barrier_in_block(self) -> tuple[FaultKind, str]:
-        return "barrier", (
-            "A BLOCK task runs alone, so there are no other cores to wait for.\n"
-            f"Launch with bang.UNION1 or wider, or use {self.spelt('sync')}() to wait for this core's own copies."
-        )
-
     def deadlock(self) -> tuple[FaultKind, str]:
         job = self.run.cores[self.run.cores["leader"] == self.core["leader"]]
         if self.core["status"] == Status.AT_CLUSTER_BARRIER:
             job = job[job["place"] // ACTORS_PER_CLUSTER == self.core["place"] // ACTORS_PER_CLUSTER]
-        excused = job["is_memory_core"] & (job["status"] == Status.RETURNED)
-        absent = job[(job["status"] != self.core["status"]) & ~excused][0]
+        excused = job["is_memory_core"] & (
+            (job["status"] == Status.RETURNED) | (self.core["barrier"] == state.ORDINARY_CORES)
+        )
+        arrived = (job["status"] == self.core["status"]) & (job["barrier"] == self.core["barrier"])
+        if (arrived | excused).all():
+            return "barrier", (
+                f"This barrier waits for {self.core['barrier_cores']:,} cores, but only {arrived.sum()} can reach it.\n"
+                f"Count {CORES_PER_CLUSTER} for the cluster, and one more only if its memory core takes part."
+            )
+        absent = job[~(arrived | excused)][0]
         self.other = self.run.program.sites[absent["site"]].location
         where = "has already returned." if absent["status"] == Status.RETURNED else ""
         where = where or f"is waiting at a different kind of barrier, at {self.other}:\n{self.other.quoted}"

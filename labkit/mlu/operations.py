@@ -8,7 +8,7 @@
     window    p, i, j              p moved by i elements and fenced at i and j
     view      p                    p with the result's element type
     length    p                    elements from p to its end
-    call      operands...          ``detail`` is a `Call`
+    call      operands...          ``detail`` is a `Call`. A few intrinsics give a number
 
 and for C, whose loads and stores have `ANY_INDEX` as their ``detail``:
 
@@ -20,13 +20,15 @@ and for C, whose loads and stores have `ANY_INDEX` as their ``detail``:
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from labkit.compiler import ir, operators, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.dialect import Dialect
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value, describe
-from labkit.mlu.intrinsics import Element, Intrinsic, Pointer, Space, name_of
+from labkit.errors import CompileError
+from labkit.mlu.intrinsics import FORMS, FUSIONS, Either, Element, Fusion, Intrinsic, Parameter, Pointer, Space, name_of
 from labkit.mlu.wording import MluWording
 
 ELEMENT_TYPES = tuple(scalar for scalar in Scalar if scalar not in (Scalar.FLOAT64, Scalar.UINT64))
@@ -53,6 +55,8 @@ class Call:
     """The parameter that each operand fills."""
     labels: tuple[str, ...]
     """What to call each operand in a message: the variable that was passed, or else the parameter."""
+    variant: int
+    """The row's own, or the steps of a fusion."""
 
 
 class MluDialect(Dialect):
@@ -61,29 +65,50 @@ class MluDialect(Dialect):
     integers_wrap = True
 
 
-def call_intrinsic(row: Intrinsic, builder: Builder, /, *arguments: Value, **keywords: Value) -> None:
+def call_intrinsic(name: str, builder: Builder, /, *arguments: Value, **keywords: Value) -> ir.Operand | None:
+    """Call the first form of the intrinsic that the arguments fit."""
     words: MluWording = builder.wording
-    given = len(arguments) + len(keywords)
-    parameters = [each for each in row.parameters if given == len(row.parameters) or name_of(each) not in row.optional]
-    names = [name_of(each) for each in parameters]
-    if given != len(names) or set(keywords) != set(names[len(arguments) :]):
-        forms = " or ".join(dict.fromkeys([words.usage(row, short=True), words.usage(row)]))
-        raise builder.error(f"These {given} arguments do not fit. The call is {forms}.")
-    bound = dict(zip(names, arguments, strict=False)) | keywords
-    passed = dict(zip(names, builder.argument_names, strict=False))
-    operands = []
+    given, refusals = len(arguments) + len(keywords), []
+    for row in FORMS[name]:
+        parameters = [
+            each for each in row.parameters if given == len(row.parameters) or name_of(each) not in row.optional
+        ]
+        names = [name_of(each) for each in parameters]
+        if given == len(names) and set(keywords) == set(names[len(arguments) :]):
+            try:
+                return _call(row, builder, parameters, dict(zip(names, arguments, strict=False)) | keywords)
+            except CompileError as refusal:
+                refusals.append(refusal)
+    forms = " or ".join(dict.fromkeys(words.usage(row, short=short) for row in FORMS[name] for short in (True, False)))
+    raise refusals[0] if refusals else builder.error(f"These {given} arguments do not fit. The call is {forms}.")
+
+
+def _call(row: Intrinsic, builder: Builder, parameters: list[Parameter], bound: dict[str, Value]) -> ir.Operand | None:
+    usage = builder.wording.usage(row, short=len(parameters) < len(row.parameters))
+    passed = dict(zip(map(name_of, parameters), builder.argument_names, strict=False))
+    operands: dict[str, Any] = {}
+    variant = row.variant
     for parameter in parameters:
-        value, what = (
-            bound[name_of(parameter)],
-            f"In {words.usage(row, short=given < len(row.parameters))}, {name_of(parameter)}",
-        )
-        if isinstance(parameter, Pointer):
-            operands.append(_checked_pointer(builder, parameter, bound, what))
-        elif isinstance(parameter, Element):
-            operands.append(operators.cast(builder, builder.need_scalar(value, what), bound["dst"].type.element))
+        name = name_of(parameter)
+        value, what, first = bound[name], f"In {usage}, {name}", next(iter(operands), "")
+        if isinstance(parameter, Fusion):
+            variant = builder.need_constant(value, what)
+            if variant not in FUSIONS.values():
+                raise builder.error(f"{what} must be one of {', '.join(map(builder.wording.name, FUSIONS))}.")
+        elif isinstance(parameter, Pointer):
+            operands[name] = _checked_pointer(builder, parameter, bound, what)
+        elif isinstance(parameter, Either) and values.is_array(value):
+            operands[name] = _checked_pointer(builder, Pointer(name, like=first), bound, what)
+        elif isinstance(parameter, Element | Either):
+            operands[name] = operators.cast(builder, builder.need_scalar(value, what), operands[first].type.element)
         else:
-            operands.append(operators.cast(builder, builder.need_integer(value, what), Scalar.INT64))
-    builder.perform("call", operands, Call(row, tuple(names), tuple(passed.get(name) or name for name in names)))
+            operands[name] = operators.cast(builder, builder.need_integer(value, what), Scalar.INT64)
+    call = Call(row, tuple(operands), tuple(passed.get(name) or name for name in operands), variant)
+    if row.result is None:
+        builder.perform("call", list(operands.values()), call)
+        return None
+    kind = operands[row.result].type.element if isinstance(row.result, str) else row.result
+    return builder.compute("call", kind, list(operands.values()), call, pure=False)
 
 
 def _checked_pointer(builder: Builder, parameter: Pointer, bound: dict[str, Value], what: str) -> ir.Operand:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _UNFINISHED_SHOWN = 16
 _OVERFLOW = "A half overflowed here and became infinity: the largest half is 65,504. Scale the data, or use float32."
 
 
-def launch_record(run: Run, *, faulted: bool = False) -> Launch:
+def launch_record(run: Run, *, faulted: bool = False, notices: Iterable[Notice] = ()) -> Launch:
     """After a fault, the record ends at the clock of the core that had got furthest."""
     counts = {name: run.counters[name] for name in _COUNTED}
     is_scalar = ~np.isin(run.code["op"], (Op.CALL, Op.JUMP, Op.RETURN))
@@ -41,7 +42,7 @@ def launch_record(run: Run, *, faulted: bool = False) -> Launch:
         buffers=tuple(run.buffers),
         trace=_trace(run),
         roofline=_roofline(run, counters),
-        warnings=tuple(Notice(line.location, _OVERFLOW) for line in lines if "half_overflows" in line.counters),
+        warnings=(*notices, *(Notice(line.location, _OVERFLOW) for line in lines if "half_overflows" in line.counters)),
         printed=printed(run),
     )
 
@@ -104,6 +105,8 @@ def _roofline(run: Run, counters: dict[str, int]) -> Roofline:
         counters["vector_bytes"] / device.vector_rate
         + counters["int8_multiply_adds"] / device.int8_mac_rate
         + counters["int16_multiply_adds"] / device.int16_mac_rate
+        + counters["half_multiply_adds"] / device.half_mac_rate
+        + counters["float_multiply_adds"] / device.float_mac_rate
     )
     traffic = counters["gdram_read_bytes"] + counters["gdram_write_bytes"]
     return Roofline(memory_cycles=traffic / device.gdram_rate, compute_cycles=one_core / device.cores)

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
 from labkit.compiler import ir
-from labkit.errors import KernelError
-from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, MluDevice
+from labkit.errors import CompileError, KernelError, Location, interruptible
+from labkit.mlu.device import ADDRESS_ALIGNMENT, CORES_PER_CLUSTER, KB, SERIES_300, MluDevice
 from labkit.mlu.encoding import Program
 from labkit.mlu.engine import state
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ExitReason
 from labkit.mlu.intrinsics import Space, TaskType
+from labkit.mlu.operations import Call
+from labkit.runtime import checks
 from labkit.runtime.arguments import Argument, register_bits
 from labkit.runtime.launch import Buffer
 from labkit.runtime.memory import Allocation, padded
@@ -25,6 +29,9 @@ MOST_ACCESSES = 24_000_000
 """Entries of the race checker's history, at 32 bytes each."""
 _STEPS_BETWEEN_PAUSES = 20_000_000
 _LINE = 64
+_LEAST_SCRATCH = 1024
+OVERRUN_BYTES = 128 * KB
+"""When faults are only warnings, each buffer on the chip has this much spare memory on either side."""
 
 
 def check_capacity(program: Program, device: MluDevice) -> None:
@@ -45,6 +52,22 @@ def check_capacity(program: Program, device: MluDevice) -> None:
             )
 
 
+def check_architecture(program: Program, device: MluDevice) -> None:
+    for site in program.sites if device.architecture < SERIES_300 else ():
+        step: Any = site.step
+        if not isinstance(getattr(step, "detail", None), Call):
+            continue
+        row, words = step.detail.intrinsic, site.location.wording
+        on_integers = row.element and row.operation and not step.operands[0].type.element.is_float
+        if on_integers or row.since > device.architecture:
+            types = " on integers" if on_integers else " on half or float" if row.name == "conv" else ""
+            raise CompileError(
+                f"The {device.name} has no {words.name(row.name)}{types}, which came with the 300 series.\n"
+                'Do without it, or choose the device "mlu370".',
+                site.location,
+            )
+
+
 class Run:
     """Owns every array that the engine is given the address of."""
 
@@ -53,12 +76,15 @@ class Run:
         program: Program,
         device: MluDevice,
         task_type: TaskType,
-        task_count: int,
+        dimensions: tuple[int, int, int],
         arguments: Sequence[Argument],
         step_limit: int,
         trace_events: int = TRACE_EVENTS,
     ) -> None:
+        check_architecture(program, device)
         check_capacity(program, device)
+        task_count, self.warn_only = math.prod(dimensions), checks.warn_only()
+        self._margin = OVERRUN_BYTES if self.warn_only else 0
         self.program, self.device, self.task_type, self.task_count = program, device, task_type, task_count
         self._arrays: list[np.ndarray] = []
         self._machine = state.Machine.table(1)
@@ -75,7 +101,8 @@ class Run:
         registers = self._bind(arguments)
         self._arrange_cores(trace_events)
         self._lay_out_memory()
-        scratch_bytes = 4 * max([_LINE, *(padded(buffer.nbytes, ADDRESS_ALIGNMENT) for buffer, _ in program.buffers)])
+        largest = max([_LEAST_SCRATCH, *(padded(buffer.nbytes, ADDRESS_ALIGNMENT) for buffer, _ in program.buffers)])
+        scratch_bytes = 4 * (largest + 2 * self._margin)
         self._set(
             device=self._keep(np.array([row.value for row in device.parameters()], np.float64)),
             code=address_of(self.code),
@@ -87,13 +114,20 @@ class Run:
             buffer_count=len(self.buffers),
             task_type=task_type,
             task_count=task_count,
+            tasks_x=dimensions[0],
+            tasks_y=dimensions[1],
             step_limit=step_limit,
             finish_time=device.launch_cycles,
-            scratch=self._keep(np.empty(4 * scratch_bytes, np.uint8)),
+            scratch=self._keep(np.empty(state.SCRATCH_PARTS * scratch_bytes, np.uint8)),
             scratch_bytes=scratch_bytes,
             printed=address_of(self.printed),
             printed_capacity=PRINTED_WORDS,
         )
+
+    @property
+    def location(self) -> Location:
+        """The line of the core that ran last."""
+        return self.program.sites[self.cores[self.machine["problem_core"]]["site"]].location
 
     def finish(self) -> bool:
         """Run the launch. False if it faulted."""
@@ -101,15 +135,22 @@ class Run:
 
         advance, machine = entry.load(), self.machine
         reason = ExitReason.PAUSED.value
-        while reason == ExitReason.PAUSED:
-            if machine["accesses_wanted"]:
-                self._grow_history(int(machine["accesses_wanted"]))
-            machine["pause_at"] = min(machine["steps"] + _STEPS_BETWEEN_PAUSES, machine["step_limit"])
-            reason = advance(address_of(self._machine))
+        with interruptible(lambda: self.location):
+            while reason == ExitReason.PAUSED:
+                if machine["accesses_wanted"]:
+                    self._grow_history(int(machine["accesses_wanted"]))
+                machine["pause_at"] = min(machine["steps"] + _STEPS_BETWEEN_PAUSES, machine["step_limit"])
+                reason = advance(address_of(self._machine))
         written = self.regions["written"].sum(axis=0)[len(self.program.buffers) : len(self.buffers)]
         for allocation, changed in zip(self._allocations, written, strict=True):
             allocation.changed |= bool(changed)
         return reason == ExitReason.FINISHED
+
+    def excuse(self) -> None:
+        """Let `finish` resume after the fault that stopped it, and pass over the same one at that instruction."""
+        site = self.cores[self.machine["problem_core"]]["site"]
+        self.code["excused"][site] |= 1 << int(self.machine["problem"])
+        self._set(problem=state.Problem.NONE)
 
     def _set(self, **fields: float) -> None:
         for name, value in fields.items():
@@ -159,6 +200,7 @@ class Run:
         self.events = np.empty((count, trace_events // count), state.Event.dtype)
         cores["registers"] = self._keep_rows(self.registers)
         cores["poison"] = self._keep_rows(np.empty(self.registers.shape, np.uint8))
+        cores["phases"] = self._keep_rows(np.empty((count, state.ACTORS_PER_JOB), np.int64))
         cores["events"] = self._keep_rows(self.events)
         cores["in_flight"] = self._keep_rows(np.empty((count, 2 * state.COPIES_IN_FLIGHT), state.Extent.dtype))
         cores["recent"] = self._keep_rows(state.Extent.table(count, state.RECENT_EXTENTS))
@@ -185,17 +227,17 @@ class Run:
                     region["poison"] = address_of(allocation.unwritten)
             else:
                 owner = self._cluster if space == Space.SRAM else np.arange(len(self.cores))
-                region["data"] = self._keep_rows(np.zeros((owner[-1] + 1, size), np.uint8))[owner]
-                region["poison"] = self._keep_rows(np.empty((owner[-1] + 1, size), np.uint8))[owner]
+                region["margin"], shape = self._margin, (owner[-1] + 1, size + 2 * self._margin)
+                region["data"] = self._keep_rows(np.zeros(shape, np.uint8))[owner] + self._margin
+                region["poison"] = self._keep_rows(np.zeros(shape, np.uint8))[owner] + self._margin
             if shared and space in (Space.GDRAM, Space.SRAM):
                 region["history"] = self._keep_rows(np.zeros((owner[-1] + 1, size // _LINE), np.int32))[owner]
 
     def _grow_history(self, wanted: int) -> None:
         if wanted > MOST_ACCESSES:
-            location = self.program.sites[self.cores[self.machine["problem_core"]]["site"]].location
             detail = f"The launch makes more than {MOST_ACCESSES:,} separate accesses, too many to check for races."
             raise KernelError(
-                "capacity", f"{detail}\nGive each task longer runs of memory, or use less data.", location
+                "capacity", f"{detail}\nGive each task longer runs of memory, or use less data.", self.location
             )
         lines = sum(buffer.nbytes for buffer in self.buffers if buffer.space == Space.GDRAM.name) // _LINE
         larger = np.empty(min(max(2 * wanted, 2 * lines, 4096), MOST_ACCESSES), state.Access.dtype)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from labkit.compiler.types import Scalar
-from labkit.errors import KernelError
+from labkit.errors import KernelError, KernelWarning
 from labkit.mlu import costs
 from labkit.mlu.device import current
 from labkit.mlu.operations import ELEMENT_TYPES
-from labkit.runtime import queues
+from labkit.runtime import checks, queues
 from labkit.runtime.memory import Tensor
 from labkit.runtime.queues import Queue
 
@@ -24,7 +25,12 @@ class DeviceArray(Tensor):
         return f"<DeviceArray {self.dtype}{list(self.shape)} in GDRAM>"
 
     def copy_to_host(self, out: np.ndarray | None = None, queue: Queue | None = None) -> np.ndarray:
-        self.require_written("the device array", "Copy back only the part that a kernel or a copy has filled.")
+        try:
+            self.require_written("the device array", "Copy back only the part that a kernel or a copy has filled.")
+        except KernelError as fault:
+            if not checks.warn_only():
+                raise
+            warnings.warn(str(fault), KernelWarning, stacklevel=2)
         if out is None:
             out = np.empty(self.shape, self.dtype)
         self.require_like(out)

@@ -64,6 +64,8 @@ def effort(launch: Launch) -> Effort:
     kinds = {  # operations, and how many one core does in a cycle
         "int8 multiply-adds": (counters["int8_multiply_adds"], device.int8_mac_rate),
         "int16 multiply-adds": (counters["int16_multiply_adds"], device.int16_mac_rate),
+        "half multiply-adds": (counters["half_multiply_adds"], device.half_mac_rate),
+        "float multiply-adds": (counters["float_multiply_adds"], device.float_mac_rate),
         "vector elements": (counters["vector_bytes"] / element, device.vector_rate / element),
     }
     if not any(operations for operations, _ in kinds.values()):

@@ -115,7 +115,7 @@ def test_scalar_code_takes_the_same_cycles_and_rounds_to_half_as_in_python(load_
 
 
 def test_every_intrinsic_has_a_c_name_and_later_names_work(load_c):
-    assert set(INTRINSIC_NAMES.values()) == set(INTRINSICS)
+    assert set(INTRINSIC_NAMES.values()) == set(INTRINSICS) - {"barrier"}  # That one is assembly.
     data = np.arange(64, dtype=np.float32) - 9
     load_c("""__mlu_global__ void k(float *data) {
       __nram__ float a[64], b[64];
@@ -275,7 +275,6 @@ FAULTS = {
         "__memcpy_async(tile, out, 2, GDRAM2NRAM); __sync(); *tile = 1;",
         r"Call __sync\(\)",
     ),
-    "a barrier": ("barrier", "__sync_all();", "__sync();", "bang.UNION1"),
     "division": ("arithmetic", "*out = 7u % (n - 4);", "*out = 7u % n;", "7 is divided by zero"),
     "an assertion": ("launch", "assert(n % 3 == 0);", "assert(n % 2 == 0);", "n % 3 == 0"),
     "no way out": ("step-limit", "while (1) n++;", "while (1) if (n++) break;", "never end"),
@@ -320,12 +319,13 @@ UNSUPPORTED = {
     "if (n = 2; n) n++;": "expression before the condition",
     "*out = **(int **)out;": "pointer cannot be kept in memory",
     "*out = *(int *)(long)n;": "integer to a pointer",
-    'asm volatile("barrier.sync.local 1, 5;");': "inline assembly",
-    "__bang_maxpool(out, out, 64);": "__bang_maxpool is not defined here",
+    'asm volatile("barrier.arrive.local 1, 5;");': "inline assembly",
+    "__bang_unpool(out, out, 64);": "__bang_unpool is not defined here",
     "__bang_cycle_subb(out);": "Did you mean __bang_cycle_sub",
     "elsewhere(n);": "elsewhere is not defined",
     'char text[] = "abc";': "Text cannot be kept",
-    "__bang_add(out, out, out, 64);": r"In __bang_add\(dst, a, b, n\), dst must point to half or float",
+    "__bang_add(out, out, out, 64);": "The mlu270 has no __bang_add on integers",
+    "__bang_relu(out, out, 64);": r"In __bang_active_relu\(dst, src, n\), dst must point to half or float",
     "__memcpy(out, out, 4);": r"The call is __memcpy\(dst, src, bytes, direction\) or",
     'printf("%d %d", n);': "more fields",
 }

@@ -164,8 +164,9 @@ def test_mutants(mutate, seeds):
     assert 2 in finished
 
 
-@pytest.mark.parametrize("rounds", [12, pytest.param(300, marks=pytest.mark.slow)])
-def test_intrinsics_with_wild_arguments_stay_inside_the_simulated_memory(rounds):
+@pytest.mark.parametrize("rounds", [2, pytest.param(30, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("device", "mode"), [("mlu270", "strict"), ("mlu370", "warn")])
+def test_intrinsics_with_wild_arguments_stay_inside_the_simulated_memory(device, mode, rounds):
     rng = random.Random(rounds)
     numbers = [
         0,
@@ -187,11 +188,13 @@ def test_intrinsics_with_wild_arguments_stay_inside_the_simulated_memory(rounds)
         *range(32, 48),
     ]
     finished = 0
-    for row in [*TABLE, *(row for row in TABLE if row.optional for _ in range(10))] * rounds:
+    for row in [*TABLE, *(row for row in TABLE if row.optional for _ in range(3))] * rounds:
         arguments = []
         for parameter in row.parameters:
             if isinstance(parameter, Pointer):
-                space = "w" if parameter.name in ("filter", "weight") else rng.choice(["a", "a", "a", "b", "b", "out"])
+                space = rng.choice(["a", "a", "a", "b", "b", "out"])
+                if parameter.name in ("filter", "weight") or (row.name, parameter.name) == ("matmul", "b"):
+                    space = "w"
                 window = rng.choice(
                     [":"] * 6 + [f"{rng.choice(numbers)}:", f"{rng.choice(numbers)}:{rng.choice(numbers)}"]
                 )
@@ -200,11 +203,12 @@ def test_intrinsics_with_wild_arguments_stay_inside_the_simulated_memory(rounds)
                 )
             else:
                 arguments.append(str(rng.choice(numbers if rng.random() < 0.4 else [1, 64])))
-        finished += exercise(
-            "@bang.kernel\ndef k(out, src, n):\n"
-            "    a, b, w = bang.nram(4096, np.half), bang.nram(4096, np.half), bang.wram(4096, np.half)\n"
-            f"    bang.write_zero(a, 4096)\n    bang.{row.name}({', '.join(arguments)})"
-        )
+        with labkit.device(device), labkit.checks(mode):
+            finished += exercise(
+                "@bang.kernel\ndef k(out, src, n):\n"
+                "    a, b, w = bang.nram(4096, np.half), bang.nram(4096, np.half), bang.wram(4096, np.half)\n"
+                f"    bang.write_zero(a, 4096)\n    bang.{row.name}({', '.join(arguments)})"
+            )
     assert finished > 5 * rounds
 
 

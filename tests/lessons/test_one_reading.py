@@ -134,7 +134,7 @@ def test_lesson_cells_never_take_older_code_for_current(tmp_path):
         assert editor.value("labkit.loading.load_cells(labkit.compiler.session.session_cells()).problems") == []
 
 
-@pytest.mark.parametrize(("decorator", "brackets"), [("cuda.jit", "1, 32")])
+@pytest.mark.parametrize(("decorator", "brackets"), [("cuda.jit", "1, 32"), ("bang.kernel", "bang.BLOCK, 1")])
 def test_stop_shows_the_kernels_line(tmp_path, decorator, brackets):
     kernel = f"@{decorator}\ndef k(x):\n    while x[0] > 0:\n        pass\nk[{brackets}](np.zeros(1, np.int32))"
     with Editor(tmp_path / "a.ipynb", [kernel]) as editor:

@@ -209,17 +209,17 @@ CASES = {
         ("Only the memory core",),
         CLUSTER,
     ),
-    "tasks write one element, even the same value": Case(
+    "tasks write one element": Case(
         "race",
         """
-        out[<<bang.taskId|0>>] = 1  # here # other""",
+        out[<<bang.taskId|0>>] = bang.taskId  # here # other""",
         ("task 0", "task 1"),
         CLUSTER,
     ),
     "overlapping shares": Case(
         "race",
         """
-        bang.write_zero(a, 64)
+        bang.nramset(a, 64, bang.taskId * 0.7)
         bang.memcpy(out[bang.taskId * 10 :], a, <<20|21>>, bang.NRAM2GDRAM)  # here # other""",
         ("element 10",),
         CARD,
@@ -424,11 +424,6 @@ CASES = {
         s = bang.<<nram|sram>>(256, np.float16)
         s[0] = 1  # here""",
         ("UNION1",),
-    ),
-    "barrier in a BLOCK task": Case(
-        "barrier",
-        """
-        bang.<<sync|sync_all>>()  # here""",
     ),
     "barrier that one core skips": Case(
         "barrier",

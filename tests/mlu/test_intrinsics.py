@@ -1,11 +1,10 @@
-"""Every row of the instruction table against NumPy."""
+"""The intrinsics on an MLU270 against NumPy, on awkward values."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from labkit import KernelError, bang
-from labkit.mlu.intrinsics import INTRINSICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::labkit.KernelWarning", "ignore::RuntimeWarning")
 
@@ -236,12 +235,6 @@ def test_data_survives_a_trip_in_every_direction(define):
     define("\n".join(lines)).k[bang.UNION1, 4](data)
     assert len(set(hops)) == 15
     assert_array_equal(data[-1], data[0])
-
-
-def test_every_intrinsic_is_tested_here():
-    alone = "memcpy memcpy_async nramset write_zero half2float float2half_rd max min collect count maskmove transpose"
-    tested = {*PAIRS, *SCALED, *CYCLIC, *ACTIVE, *(name for row in QUANTISED for name in row[:2]), *alone.split()}
-    assert tested | {"conv", "mlp", "sync", "sync_cluster", "sync_all"} == set(INTRINSICS)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -14,10 +14,10 @@ ACCESS, CLUSTER_BARRIER, GLOBAL_BARRIER = range(3)
 def play(data, script, steps):
     """Each step is five numbers: what to do, the task or cluster that does it, start, size, and whether to write."""
     tile = bang.nram(256, np.uint8)
-    bang.write_zero(tile, 256)
     for step in range(steps):
         what, who, start = script[5 * step], script[5 * step + 1], script[5 * step + 2]
         size, write = script[5 * step + 3], script[5 * step + 4]
+        bang.nramset(tile, 256, step + 1)  # Cores that stored the same value would only get a warning.
         if what == GLOBAL_BARRIER:
             bang.sync_all()
         elif what == CLUSTER_BARRIER:
@@ -25,7 +25,7 @@ def play(data, script, steps):
                 bang.sync_cluster()
         elif who == bang.taskId:
             if size == 1 and write:
-                data[start] = 1
+                data[start] = step + 1
             elif size == 1:
                 tile[0] = data[start]
             elif write:

@@ -52,7 +52,8 @@ class Translation:
             detail = f"Python can use {MOST_INSTANCES} instances of one file's templates."
             raise CompileError(detail, self.sources.main.locate(1))
         self._instances.add(instance)
-        return parsing.parse(self.language, self.sources, self.options, instance)
+        macros = (f"-D{name}={value}" for name, value in self.language.macros().items())
+        return parsing.parse(self.language, self.sources, (*macros, *self.options), instance)
 
 
 def lower(
@@ -144,8 +145,10 @@ class CDefinition(ForeignDefinition):
         return self.prototype.parameters[position].is_result and not self.is_kernel
 
     def supply(self, body: Statements, position: int, parameter: Node) -> Value:
-        """A variable for a result that comes back through a reference."""
-        return body.resolved(body.create(parameter, parameter.type.item))
+        """A variable for a result that comes back through a reference. It starts at 0, as C callers set it."""
+        place = body.resolved(body.create(parameter, parameter.type.item))
+        body.storage.store(place, body.operators.cast(values.integer(0), parameter.type.item.scalar))
+        return place
 
     def target(self, builder: Builder) -> Target:
         return self.translation.language.target(builder)
@@ -179,6 +182,14 @@ class CDefinition(ForeignDefinition):
         prototype = self.prototype
         if prototype.number is not None:
             unit = self.translation.unit()
+            if prototype not in unit.prototypes:  # The file was read for another device.
+                twins = [each for each in unit.prototypes if each.path == prototype.path and each.number is not None]
+                if len(twins) != 1 or len(twins[0].parameters) != len(prototype.parameters):
+                    raise CompileError(
+                        f"For this device, the file has no such {prototype.name}. Load it again here.", self.location
+                    )
+                prototype = twins[0]
+            assert prototype.number is not None
             return unit, unit.functions[prototype.number]
         try:
             unit = self.translation.unit(prototype.path + (self.instance or self._deduced(given or {})))

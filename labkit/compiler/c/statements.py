@@ -337,7 +337,7 @@ class Statements(Expressions):
         self._sequence(node.children)
 
     def _assembly(self, node: Node) -> None:
-        self.target.assembly(node.detail)
+        self.target.assembly(node.detail, [self.storage.at_run_time(self.value(each)) for each in node.children])
 
 
 @lru_cache(maxsize=256)

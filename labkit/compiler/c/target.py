@@ -90,7 +90,8 @@ class Target(ABC):
         """The value of a built-in variable, or None."""
         return None
 
-    def assembly(self, text: str) -> None:
+    def assembly(self, text: str, operands: Sequence[Value]) -> None:
+        """The text names its operands as ``%0``, ``%1`` and so on."""
         raise self.builder.error("Inline assembly is not supported.")
 
     def null(self, element: Scalar) -> ir.Operand:

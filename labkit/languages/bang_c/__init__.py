@@ -8,6 +8,7 @@ wording           its words for the MLU's messages
 
 from labkit.compiler.language import CLanguage
 from labkit.languages.bang_c import functions, headers, target, wording
+from labkit.mlu import device
 
 LANGUAGE = CLanguage(
     name="BANG C",
@@ -17,6 +18,7 @@ LANGUAGE = CLanguage(
     qualifiers="__mlu_(?:entry|global|func|device)__",
     options=("-xc++", "-std=gnu++17", "--target=x86_64-unknown-linux-gnu", "-fno-exceptions"),
     headers=headers.headers,
+    macros=lambda: headers.macros(device.current()),
     has_host_code=True,
     target=target.BangTarget,
     function=functions.function,

@@ -10,28 +10,43 @@ from labkit.compiler.arithmetic import MATHS_FUNCTIONS
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.types import Scalar
 from labkit.languages.bang_c.wording import c_name
-from labkit.mlu.intrinsics import DIRECTIONS, INTRINSICS
+from labkit.mlu.device import KB, MluDevice
+from labkit.mlu.intrinsics import DIRECTIONS, FORMS, FUSIONS, INTRINSICS
 
 _EMPTY = """
     bang.h cnrt.h cnml.h cnplugin.h assert.h float.h inttypes.h limits.h math.h stdbool.h stddef.h stdint.h stdio.h
     stdlib.h string.h sys/time.h sys/types.h time.h unistd.h algorithm cassert cfloat climits cmath cstddef cstdint
-    cstdio cstdlib cstring iostream string type_traits vector
+    cstdio cstdlib cstring iostream string type_traits vector utility limits memory.h cn_api.h bang_device_types.h
+    bang_device_functions.h bang_device_functions_decls.h bang_device_functions_extra.h bang_host_functions_decls.h
 """
 
-_LOOKS_INTRINSIC = re.compile(r"\b__(?:bang_|mlvm_|[a-z]{1,2}ramset)\w{0,60}(?=\s{0,9}\()", re.ASCII)
+_LOOKS_INTRINSIC = re.compile(r"\b__(?:bang_|mlvm_|cn_|gather|scatter|[a-z]{1,2}ramset)\w{0,60}(?=\s{0,9}\()", re.ASCII)
 
 _OTHER_NAMES = {
     **{f"{name}_scalar": f"{name}_const" for name in ("add", "sub", "mul")},
-    **{name: f"active_{name}" for name in ("relu", "abs")},
-    **{f"{name}_rn": f"{name}_rd" for name in ("half2int8", "half2int16", "float2int8", "float2int16", "float2half")},
+    **{name: f"active_{name}" for name in ("relu", "abs", "recip", "sqrt", "rsqrt", "sin", "cos")},
+    **{f"active_{name}hp": f"active_{name}" for name in ("exp", "log", "recip", "sqrt", "rsqrt", "tanh")},
+    **{f"{name[:-3]}_rn": name for name in INTRINSICS if name.endswith("_rd")},
+    **{name[:-3]: name for name in INTRINSICS if name.endswith("_tz")},
+    **{
+        f"int{bits}2{to}_{how}": f"int{bits}2{to}"
+        for bits in (16, 32)
+        for to in ("half", "float")
+        for how in ("rd", "rn")
+    },
+    "float2half": "float2half_rd",
+    "active_exp_less_0": "active_exp",
+    "nan_maximum": "maxequal",
+    "nan_minimum": "minequal",
     "write_value": "nramset",
     "argmax": "max",
     "argmin": "min",
 }
-"""Later releases of BANG C renamed these."""
+"""Other releases of BANG C have these names. A conversion to integers with no suffix rounds towards zero (assumed)."""
 
 TYPED_FILLS = {
-    f"__nramset_{name}": scalar
+    f"__{space}ramset_{name}": scalar
+    for space in ("n", "s", "gd")
     for name, scalar in {
         "half": Scalar.FLOAT16,
         "float": Scalar.FLOAT32,
@@ -43,11 +58,11 @@ TYPED_FILLS = {
 }
 
 INTRINSIC_NAMES = {
-    **{spelling: name for name in INTRINSICS for spelling in (c_name(name), f"__bang_{name}")},
+    **{spelling: name for name in INTRINSICS if name != "barrier" for spelling in (c_name(name), f"__bang_{name}")},
     **{f"__bang_{other}": name for other, name in _OTHER_NAMES.items()},
-    **dict.fromkeys(TYPED_FILLS, "nramset"),
-    "__sync_all_ipu": "sync_all",
-    **{f"__sync_{stream}": "sync" for stream in ("io", "move", "compute")},
+    **{name: name.split("_")[2] for name in TYPED_FILLS},
+    "__sync_all_ipu_within_cluster": "sync_cluster_ipu",
+    **{f"__sync_{stream}": "sync" for stream in ("io", "move", "compute", "io_move_compute")},
 }
 """The row of the MLU's instruction table for each C name."""
 
@@ -63,23 +78,61 @@ MATHS = {
 """Each function's operation, and its number of arguments."""
 
 
+_SCALAR_ROUNDINGS = {"": "truncf", "_tz": "truncf", "_rd": "rintf", "_rn": "rintf", "_dn": "floorf", "_up": "ceilf"}
+
+
+def macros(device: MluDevice) -> dict[str, int]:
+    """What the compiler defines for a card. Sizes are in KB."""
+    sizes = {"NRAM": device.nram_bytes, "WRAM": device.wram_bytes, "SRAM": device.sram_bytes}
+    return {
+        "__BANG_ARCH__": int(device.architecture),
+        **{f"__MLU_{name}_SIZE__": int(size) // KB for name, size in sizes.items()},
+    }
+
+
+def _declaration(name: str) -> str:
+    """The MLU's own table checks an intrinsic's arguments, and explains better than clang would."""
+    result = FORMS[INTRINSIC_NAMES[name]][-1].result
+    if isinstance(result, str):
+        return f"template <class T> T {name}(const T *, ...);"
+    return f"{'unsigned' if result else 'void'} {name}(...);"
+
+
 def _maths(name: str, count: int) -> str:
     def parameters(kind: str) -> str:
         return ", ".join([kind] * count)
 
     overloads = [f"{kind} {name}({parameters(kind)});" for kind in ("half", "float")]
     overloads += [f"float {name}f({parameters('float')});", f"template <class... T> double {name}(T...);"]
-    return f"{' '.join(overloads)} namespace std {{ using ::{name}; }}"
+    return f"{' '.join(overloads)} namespace std {{ using ::{name}, ::{name}f; }}"
 
 
 @cache
 def _declarations() -> str:
-    directions = ", ".join(f"{name} = {code}" for name, code in DIRECTIONS.items())
+    directions, fusions = (
+        ", ".join(f"{name} = {code}" for name, code in codes.items()) for codes in (DIRECTIONS, FUSIONS)
+    )
     lines = [
         Path(__file__).with_name("mlu.h").read_text(encoding="utf-8"),
         f"typedef enum {{ {directions} }} mluMemcpyDirection_t;",
-        # The MLU's own table checks an intrinsic's arguments, and explains better than clang would.
-        *(f"void {name}(...);" for name in INTRINSIC_NAMES),
+        f"typedef enum {{ {fusions} }} mluFusionOpCode;",
+        *map(_declaration, INTRINSIC_NAMES),
+        *(
+            f"#define __{real}2{name}{suffix}(x) (({whole}){function}((float)({real})(x)))"
+            for real in ("half", "float")
+            for name, whole in {
+                "int": "int",
+                "int32": "int",
+                "int16": "short",
+                "short": "short",
+                "uint32": "unsigned",
+            }.items()
+            for suffix, function in _SCALAR_ROUNDINGS.items()
+        ),
+        *(
+            f"#define __load_{space}(p) (*(p))\n#define __store_{space}(p, x) (*(p) = (x))"
+            for space in ("nram", "sram", "gdram")
+        ),
         "void __bang_square(...), __bang_lock(...), __bang_unlock(...);",
         *(_maths(name, count) for name, (_, count) in MATHS.items()),
     ]

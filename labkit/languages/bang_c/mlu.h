@@ -2,7 +2,6 @@
 #pragma once
 
 #define __BANG__ 1
-#define __BANG_ARCH__ 270
 
 #define __mlu_entry__ __attribute__((annotate("entry")))
 #define __mlu_global__ __mlu_entry__
@@ -18,6 +17,7 @@
 #define restrict __restrict
 
 typedef _Float16 half;
+typedef __bf16 bfloat16_t;  // The 500 series has it. Libraries name it in templates that these cards never run.
 typedef signed char int8_t, int8;
 typedef unsigned char uint8_t;
 typedef short int16_t, int16;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from labkit.compiler import ir, values
@@ -17,11 +18,10 @@ from labkit.compiler.values import Value, integer
 from labkit.errors import KernelError
 from labkit.languages.bang_c.headers import INTRINSIC_NAMES, MATHS, TYPED_FILLS
 from labkit.mlu.device import VECTOR_BYTES
-from labkit.mlu.intrinsics import INTRINSICS, SPECIALS, Element, Space
+from labkit.mlu.intrinsics import INTRINSICS, SPECIALS, Either, Element, Space
 from labkit.mlu.operations import ANY_INDEX, Declaration, MluDialect, call_intrinsic
 
-_FLAT_GRID = {"taskIdY": 0, "taskIdZ": 0, "taskDimY": 1, "taskDimZ": 1}
-"""Launches have one dimension."""
+_BARRIER = re.compile(r"barrier\.sync\.local\s+(%?\d{1,9})\s*,\s*(%?\d{1,9})")
 _SCALAR_FUNCTIONS = {"abs": ("abs", 1), "min": ("min", 2), "max": ("max", 2)}
 _SCALAR_FUNCTIONS |= {name + suffix: row for name, row in MATHS.items() for suffix in ("", "f")}
 _MICROSECONDS = 1_000_000
@@ -53,15 +53,22 @@ class BangTarget(Target):
         return self.builder.compute("buffer", Array(element), [], declaration, pure=False)
 
     def special(self, name: str) -> ir.Operand | None:
-        if name in _FLAT_GRID:
-            return constant(Scalar.INT32, _FLAT_GRID[name])
-        name = name.removesuffix("X")
         return self.builder.compute("special", Scalar.INT32, [], name) if name in SPECIALS else None
 
-    def assembly(self, text: str) -> None:
-        if not re.fullmatch(r"\s*sync\s*;?(\s|\\[nt])*", text):
-            raise self.builder.error('The only inline assembly that is supported is "sync;".')
-        self._intrinsic("sync", [])
+    def assembly(self, text: str, operands: Sequence[Value]) -> None:
+        for statement in filter(None, map(str.strip, re.sub(r"\\[nt]", " ", text).split(";"))):
+            barrier = _BARRIER.fullmatch(statement)
+            given = {f"%{number}": operand for number, operand in enumerate(operands)}
+            if statement == "sync":
+                self._intrinsic("sync", [])
+            elif barrier and all(word.isdigit() or word in given for word in barrier.groups()):
+                self._intrinsic(
+                    "barrier", [given[word] if word in given else integer(int(word)) for word in barrier.groups()]
+                )
+            else:
+                raise self.builder.error(
+                    'The only inline assembly that is supported is "sync;" and "barrier.sync.local number, cores;".'
+                )
 
     def clear(self, pointer: Any, count: int) -> int:
         """With the vector unit, if the pointer is the start of a buffer in NRAM."""
@@ -116,9 +123,9 @@ class BangTarget(Target):
             return library.rounded_away(operators, operators.cast(arguments[0], call.result.scalar))
         return operators.apply(operation, call.result.scalar, *arguments)
 
-    def _intrinsic(self, name: str, arguments: list[Value], labels: list[str | None] | None = None) -> None:
+    def _intrinsic(self, name: str, arguments: list[Value], labels: list[str | None] | None = None) -> Value:
         self.builder.argument_names = labels or []
-        call_intrinsic(INTRINSICS[name], self.builder, *arguments)
+        return call_intrinsic(name, self.builder, *arguments)
 
     def _time_of_day(self, call: BuiltinCall) -> Value:
         """The simulated time since the launch began."""
@@ -130,7 +137,9 @@ class BangTarget(Target):
 
 def _as_declared(operators: Operators, intrinsic: str, arguments: list[Value]) -> list[Value]:
     """The real intrinsics take their counts and positions as ``int``, to which C converts a float or an unsigned."""
-    data = [at for at, parameter in enumerate(INTRINSICS[intrinsic].parameters) if isinstance(parameter, Element)]
+    data = [
+        at for at, parameter in enumerate(INTRINSICS[intrinsic].parameters) if isinstance(parameter, Element | Either)
+    ]
     return [
         operators.cast(value, Scalar.INT32)
         if at not in data and values.is_scalar(value) and (value.type.is_float or value.type is Scalar.UINT32)

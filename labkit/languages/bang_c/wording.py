@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
+
 from labkit.compiler.wording import CWording
 from labkit.mlu.intrinsics import INTRINSICS
 from labkit.mlu.wording import MluWording
 
-_WITHOUT_BANG = ("memcpy", "memcpy_async", "nramset", "svmax_relu", "svmin_relu", "sync", "sync_all", "sync_cluster")
-_QUALIFIERS = {"nram": "__nram__", "wram": "__wram__", "sram": "__mlu_shared__"}
+_WITHOUT_BANG = re.compile(r"memcpy.*|.*ramset|svm.*|sync.*")
+_SPELLINGS = {"nram": "__nram__", "wram": "__wram__", "sram": "__mlu_shared__", "barrier": "barrier.sync.local"}
 
 
 def c_name(intrinsic: str) -> str:
-    return f"__{intrinsic}" if intrinsic in _WITHOUT_BANG else f"__bang_{intrinsic.rstrip('_')}"
+    return f"__{intrinsic}" if _WITHOUT_BANG.fullmatch(intrinsic) else f"__bang_{intrinsic.rstrip('_')}"
 
 
 class BangCWording(CWording, MluWording):
@@ -22,4 +24,4 @@ class BangCWording(CWording, MluWording):
     go_round = "Check the loop's end. To go round and round, use the index"
 
     def name(self, name: str) -> str:
-        return c_name(name) if name in INTRINSICS else _QUALIFIERS.get(name, name)
+        return _SPELLINGS.get(name) or (c_name(name) if name in INTRINSICS else name)

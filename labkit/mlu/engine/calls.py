@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.mlu.engine import copies, matrix, reductions, streams, vectors
-from labkit.mlu.engine.state import Core, Machine, Problem, Status
-from labkit.mlu.engine.tables import argument, counters_of, fault, instruction_of
-from labkit.mlu.engine.vectors import register_poison
+from labkit.mlu.engine import atomics, barriers, copies, matrix, rearranging, reductions, vectors
+from labkit.mlu.engine.state import NO_NRAM, NO_RESULT, Core, Machine, Problem
+from labkit.mlu.engine.tables import argument, excused, instruction_of, operand, register_poison
 from labkit.mlu.intrinsics import Family
 from labkit.runtime.native.functions import native, pointer
 
@@ -18,24 +17,55 @@ PRINT_HEADER = 2
 
 
 @native
-def _arguments_are_written(machine: Machine, core: Core, family: int) -> bool:
+def _arguments_are_written(machine: Machine, core: Core) -> bool:
     for position in range(instruction_of(machine, core).count):
-        is_data = position == 2 and (family == Family.FILL or family == Family.SCALED)
-        if register_poison(machine, core, position) and not is_data:
-            return fault(machine, Problem.POISON_ADDRESS.value, position, register_poison(machine, core, position), 0)
+        mark = register_poison(machine, core, position)
+        if mark and not operand(machine, core, position).is_data:
+            return excused(machine, core, Problem.POISON_ADDRESS.value, position, mark, 0)
     return True
 
 
 @native
-def _synchronise(machine: Machine, core: Core, family: int) -> bool:
-    if family != Family.SYNC and machine.task_type == 1:
-        return fault(machine, Problem.BARRIER_IN_BLOCK.value, 0, 0, 0)
-    if not streams.drain(machine, core):
-        return False
-    if family != Family.SYNC:
-        core.status = Status.AT_GLOBAL_BARRIER.value if family == Family.SYNC_ALL else Status.AT_CLUSTER_BARRIER.value
-        counters_of(machine, core).barriers += 1
-    return True
+def _compute(machine: Machine, core: Core, family: int) -> bool:
+    if family == Family.MOVE:
+        return rearranging.move(machine, core)
+    if family == Family.FILL:
+        return vectors.fill(machine, core)
+    if family == Family.FILL_SHARED:
+        return atomics.fill(machine, core)
+    if family == Family.ATOMIC:
+        return atomics.update(machine, core)
+    if family == Family.FUSION:
+        return vectors.fusion(machine, core)
+    if family == Family.COUNT:
+        return reductions.count_non_zeros(machine, core)
+    if family == Family.TO_SCALAR:
+        return reductions.to_scalar(machine, core)
+    if family == Family.REDUCE_SUM:
+        return reductions.reduce_sum(machine, core)
+    if family == Family.POOL:
+        return reductions.pool(machine, core)
+    if family == Family.COLLECT:
+        return rearranging.collect(machine, core)
+    if family == Family.MASKMOVE:
+        return rearranging.maskmove(machine, core)
+    if family == Family.LOOKUP:
+        return rearranging.look_up(machine, core)
+    if family == Family.TRANSPOSE:
+        return rearranging.transpose(machine, core)
+    if family == Family.PAD:
+        return rearranging.pad(machine, core)
+    if family == Family.RESHAPE_FILTER:
+        return rearranging.reshape_filter(machine, core)
+    if family == Family.CONV:
+        return matrix.conv(machine, core)
+    if family == Family.MLP:
+        return matrix.mlp(machine, core)
+    if family == Family.MATMUL:
+        return matrix.matmul(machine, core)
+    if family == Family.MAXIMUM or family == Family.MINIMUM:
+        return reductions.extreme(machine, core, family == Family.MAXIMUM)
+    return vectors.elementwise(machine, core, family)
 
 
 @native
@@ -43,36 +73,23 @@ def call(machine: Machine, core: Core, family: int) -> bool:
     """False if the call did not happen: it is at fault, or must be tried again."""
     machine.steps += CALL_STEPS
     if family == Family.SYNC or family == Family.SYNC_CLUSTER or family == Family.SYNC_ALL:
-        return _synchronise(machine, core, family)
+        return _arguments_are_written(machine, core) and barriers.arrive(machine, core, family)
     is_copy = family == Family.COPY or family == Family.COPY_ASYNC
     for_memory_core = is_copy and copies.is_for_memory_core(machine, core)
     if core.is_memory_core and not for_memory_core:
+        result = instruction_of(machine, core).result
+        if result != NO_RESULT:
+            pointer(np.int64, core.registers)[result], pointer(np.uint8, core.poison)[result] = 0, NO_NRAM
         return True
-    if for_memory_core and not core.is_memory_core:
+    if for_memory_core and not core.is_memory_core and machine.task_type > 1:
         # The core skips the copy, but a direction that does not suit the pointers is still a mistake.
         unknown = register_poison(machine, core, copies.TARGET) or register_poison(machine, core, copies.SOURCE)
         return unknown != 0 or copies.check_route(machine, core)
-    if not _arguments_are_written(machine, core, family):
+    if not _arguments_are_written(machine, core):
         return False
     if is_copy:
         return copies.copy(machine, core, family == Family.COPY)
-    if family == Family.FILL:
-        return vectors.fill(machine, core)
-    if family == Family.MAXIMUM or family == Family.MINIMUM:
-        return reductions.extreme(machine, core, family == Family.MAXIMUM)
-    if family == Family.COLLECT:
-        return reductions.collect(machine, core)
-    if family == Family.COUNT:
-        return reductions.count_non_zeros(machine, core)
-    if family == Family.MASKMOVE:
-        return reductions.maskmove(machine, core)
-    if family == Family.TRANSPOSE:
-        return reductions.transpose(machine, core)
-    if family == Family.CONV:
-        return matrix.conv(machine, core)
-    if family == Family.MLP:
-        return matrix.mlp(machine, core)
-    return vectors.elementwise(machine, core, family)
+    return _compute(machine, core, family)
 
 
 @native

@@ -6,24 +6,25 @@ import numpy as np
 
 from labkit.mlu.device import GDRAM_UNIT
 from labkit.mlu.engine import history, memory, streams
-from labkit.mlu.engine.state import COPIES_IN_FLIGHT, Core, Machine, Problem, Status, Stream
+from labkit.mlu.engine.state import COPIES_IN_FLIGHT, Core, Machine, Problem, Stream, Use
 from labkit.mlu.engine.tables import (
     EXTENT,
     argument,
     charge,
     counters_of,
-    data_of,
     device_of,
+    excused,
     fault,
     instruction_of,
     offset_of,
-    poison_of,
     region_of,
 )
 from labkit.mlu.intrinsics import FIRST_DIRECTION, Space
 from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer, record
 
 TARGET, SOURCE, BYTES, DIRECTION, TARGET_STRIDE, SOURCE_STRIDE, SEGMENTS = range(7)
+_TWO_LEVELS = 12
+"""The arguments of a copy whose ends each have a stride and a segnum, and then a second pair for runs of those."""
 
 
 @inlined
@@ -37,20 +38,43 @@ def _is_strided(machine: Machine, core: Core) -> bool:
     return instruction_of(machine, core).count > SEGMENTS
 
 
-@inlined
-def _pieces(machine: Machine, core: Core) -> int:
-    return memory.capped(argument(machine, core, SEGMENTS)) + 1 if _is_strided(machine, core) else 1
+@native
+def _count(machine: Machine, core: Core, side: int, level: int) -> int:
+    """At level 0 the pieces in one run, and at level 1 the runs."""
+    if instruction_of(machine, core).count == _TWO_LEVELS:
+        return memory.capped(argument(machine, core, TARGET_STRIDE + 4 * side + 2 * level + 1)) + 1
+    return memory.capped(argument(machine, core, SEGMENTS)) + 1 if level == 0 and _is_strided(machine, core) else 1
 
 
-@inlined
-def _stride(machine: Machine, core: Core, side: int) -> int:
-    return argument(machine, core, TARGET_STRIDE + side) if _pieces(machine, core) > 1 else 0
+@native
+def _stride(machine: Machine, core: Core, side: int, level: int) -> int:
+    if _count(machine, core, side, level) <= 1:
+        return 0
+    two_levels = instruction_of(machine, core).count == _TWO_LEVELS
+    return memory.capped(argument(machine, core, TARGET_STRIDE + (4 * side + 2 * level if two_levels else side)))
 
 
-@inlined
+@native
+def _pieces(machine: Machine, core: Core, side: int) -> int:
+    return memory.capped(float(_count(machine, core, side, 0)) * _count(machine, core, side, 1))
+
+
+@native
+def _start(machine: Machine, core: Core, side: int, piece: int) -> int:
+    """Where a piece starts in its buffer."""
+    if piece == 0:
+        return offset_of(machine, core, side)
+    run, within = divmod(piece, _count(machine, core, side, 0))
+    gaps = float(within) * _stride(machine, core, side, 0) + float(run) * _stride(machine, core, side, 1)
+    return offset_of(machine, core, side) + memory.capped(gaps)
+
+
+@native
 def _span(machine: Machine, core: Core, side: int) -> int:
-    gaps = float(_pieces(machine, core) - 1) * _stride(machine, core, side)
-    return memory.capped(gaps + argument(machine, core, BYTES))
+    span = float(argument(machine, core, BYTES))
+    for level in range(2):
+        span += float(_count(machine, core, side, level) - 1) * _stride(machine, core, side, level)
+    return memory.capped(span)
 
 
 @native
@@ -60,8 +84,9 @@ def check_route(machine: Machine, core: Core) -> bool:
     source, target = region_of(machine, core, SOURCE).space, region_of(machine, core, TARGET).space
     if route != 4 * source + target or (source == Space.WRAM and target == Space.WRAM):
         return fault(machine, Problem.DIRECTION.value, DIRECTION, source, target)
-    if machine.task_type == 1 and (source == Space.SRAM or target == Space.SRAM):
-        return fault(machine, Problem.NO_SRAM.value, 0, 0, 0)
+    no_sram = machine.task_type == 1 and (source == Space.SRAM or target == Space.SRAM)
+    if no_sram and not excused(machine, core, Problem.NO_SRAM.value, 0, 0, 0):
+        return False
     if _is_strided(machine, core) and (source == Space.WRAM or target == Space.WRAM):
         return fault(machine, Problem.WRAM_STRIDED.value, 0, 0, 0)
     return True
@@ -74,22 +99,28 @@ def _check_sizes(machine: Machine, core: Core) -> bool:
             return fault(machine, Problem.NEGATIVE.value, position, argument(machine, core, position), 0)
     if argument(machine, core, BYTES) == 0:
         return True
+    if _pieces(machine, core, TARGET) != _pieces(machine, core, SOURCE):
+        return fault(machine, Problem.PIECES.value, 0, _pieces(machine, core, TARGET), _pieces(machine, core, SOURCE))
     if region_of(machine, core, TARGET).read_only:
         return fault(machine, Problem.READ_ONLY.value, TARGET, 0, 0)
-    return memory.in_bounds(machine, core, SOURCE, _span(machine, core, SOURCE)) and memory.in_bounds(
-        machine, core, TARGET, _span(machine, core, TARGET)
+    return memory.in_bounds(machine, core, SOURCE, _span(machine, core, SOURCE), True) and memory.in_bounds(
+        machine, core, TARGET, _span(machine, core, TARGET), True
     )
 
 
 @native
 def _check_races(machine: Machine, core: Core, side: int, queue: int) -> bool:
-    region, buffer = region_of(machine, core, side), argument(machine, core, side)
-    size, stride, write = argument(machine, core, BYTES), _stride(machine, core, side), side == TARGET
-    for piece in range(_pieces(machine, core)):
-        start = offset_of(machine, core, side) + piece * stride
+    region, source = region_of(machine, core, side), region_of(machine, core, SOURCE)
+    if not (region.in_flight or region.history):
+        return True
+    buffer, size, write = argument(machine, core, side), argument(machine, core, BYTES), side == TARGET
+    use = Use.WRITE.value if write else Use.READ.value
+    for piece in range(_pieces(machine, core, side)):
+        start, read = _start(machine, core, side, piece), _start(machine, core, SOURCE, piece)
         if region.in_flight and not memory.clear_of_copies(machine, core, side, buffer, start, size, write, queue):
             return False
-        if region.history and not history.visit(machine, core, region, start, size, write):
+        values = source.data + read if memory.is_backed(source, read, size) else 0
+        if region.history and not history.visit(machine, core, region, start, size, use, values):
             machine.problem_operand = side
             return False
         if not charge(machine, 0):
@@ -99,33 +130,41 @@ def _check_races(machine: Machine, core: Core, side: int, queue: int) -> bool:
 
 @native
 def _lines_touched(machine: Machine, core: Core, side: int) -> int:
-    if not region_of(machine, core, side).history:
+    region = region_of(machine, core, side)
+    if not region.history:
         return 0
-    by_piece = float(_pieces(machine, core)) * (argument(machine, core, BYTES) // history.LINE + 2)
-    return min(memory.capped(by_piece), _span(machine, core, side) // history.LINE + 2)
+    by_piece = float(_pieces(machine, core, side)) * (argument(machine, core, BYTES) // history.LINE + 2)
+    return min(memory.capped(by_piece), min(_span(machine, core, side), region.nbytes) // history.LINE + 2)
 
 
 @native
-def _move_data(machine: Machine, core: Core) -> bool:
-    source, target, size = (
-        region_of(machine, core, SOURCE),
-        region_of(machine, core, TARGET),
-        argument(machine, core, BYTES),
-    )
+def _move_piece(machine: Machine, core: Core, written: int, read: int, size: int) -> bool:
+    """Bytes that an excused overrun takes from nowhere are zeros, and those that it sends nowhere are dropped."""
+    source, target = region_of(machine, core, SOURCE), region_of(machine, core, TARGET)
+    first, end = max(0, -target.margin - written), min(size, target.nbytes + target.margin - written)
+    if first < end and not memory.is_backed(source, read, size):
+        fill_bytes(target.data + written + first, 0, end - first)
+        if target.poison:
+            fill_bytes(target.poison + written + first, 0, end - first)
+        first, end = max(first, -source.margin - read), min(end, source.nbytes + source.margin - read)
+    if first >= end:
+        return True
+    read, written, size = read + first, written + first, end - first
+    if source.poison and target.space == Space.GDRAM:
+        byte = memory.first_poisoned(source.poison + read, size)
+        if byte >= 0:
+            origin, place = (
+                pointer(np.uint8, source.poison)[read + byte],
+                read + byte - offset_of(machine, core, SOURCE),
+            )
+            if not excused(machine, core, Problem.POISON_COPY.value, SOURCE, origin, place):
+                return False
     target.written = True
-    for piece in range(_pieces(machine, core)):
-        read, written = piece * _stride(machine, core, SOURCE), piece * _stride(machine, core, TARGET)
-        marks = poison_of(machine, core, SOURCE) + read
-        if source.poison and target.space == Space.GDRAM:
-            byte = memory.first_poisoned(marks, size)
-            if byte >= 0:
-                origin = pointer(np.uint8, marks)[byte]
-                return fault(machine, Problem.POISON_COPY.value, SOURCE, origin, read + byte)
-        copy_bytes(data_of(machine, core, TARGET) + written, data_of(machine, core, SOURCE) + read, size)
-        if target.poison and source.poison:
-            copy_bytes(poison_of(machine, core, TARGET) + written, marks, size)
-        elif target.poison:
-            fill_bytes(poison_of(machine, core, TARGET) + written, 0, size)
+    copy_bytes(target.data + written, source.data + read, size)
+    if target.poison and source.poison and target.space != Space.GDRAM:
+        copy_bytes(target.poison + written, source.poison + read, size)
+    elif target.poison:
+        fill_bytes(target.poison + written, 0, size)
     return True
 
 
@@ -133,29 +172,32 @@ def _move_data(machine: Machine, core: Core) -> bool:
 def _side_cycles(machine: Machine, core: Core, side: int) -> float:
     """How long one end of the copy takes. Pieces that lie end to end count as one."""
     device, counters = device_of(machine), counters_of(machine, core)
-    size, pieces = argument(machine, core, BYTES), _pieces(machine, core)
-    if _stride(machine, core, side) == size:
-        size, pieces = size * pieces, 1
+    size, joined = argument(machine, core, BYTES), 1
+    for level in range(2):
+        if _count(machine, core, side, level) > 1 and _stride(machine, core, side, level) != size * joined:
+            break
+        joined *= _count(machine, core, side, level)
+    size, pieces = size * joined, _pieces(machine, core, side) // joined
     if region_of(machine, core, side).space != Space.GDRAM:
-        return streams.move_cycles(device, size, pieces)
+        return streams.move_cycles(device, size, pieces, core.is_memory_core)
     counters.gdram_pieces += pieces
     counters.gdram_bus_bytes += streams.gdram_traffic(size, pieces, side == TARGET)
     for piece in range(pieces):
         # A piece that starts part-way into a unit can reach into one more.
-        start = (offset_of(machine, core, side) + piece * _stride(machine, core, side)) % GDRAM_UNIT
+        start = _start(machine, core, side, piece * joined) % GDRAM_UNIT
         if start + (size - 1) % GDRAM_UNIT >= GDRAM_UNIT:
             counters.gdram_bus_bytes += GDRAM_UNIT
     if side == TARGET:
         counters.gdram_write_bytes += size * pieces
     else:
         counters.gdram_read_bytes += size * pieces
-    return streams.gdram_copy_cycles(device, size, pieces, side == TARGET)
+    return streams.gdram_copy_cycles(device, size, pieces, side == TARGET, core.is_memory_core)
 
 
 @native
 def _schedule(machine: Machine, core: Core, stream: int, blocking: bool) -> None:
-    device, counters = device_of(machine), counters_of(machine, core)
-    nbytes = argument(machine, core, BYTES) * _pieces(machine, core)
+    counters = counters_of(machine, core)
+    nbytes = argument(machine, core, BYTES) * _pieces(machine, core, TARGET)
     source, target = argument(machine, core, SOURCE), argument(machine, core, TARGET)
     ready = core.time
     for side in (TARGET, SOURCE):
@@ -168,23 +210,10 @@ def _schedule(machine: Machine, core: Core, stream: int, blocking: bool) -> None
     cycles = reading + writing if both_in_gdram else max(reading, writing)
     counters.copies += 1
     if stream == Stream.IO:
-        transfer = streams.enqueue(core)
-        transfer.ready, transfer.started, transfer.remaining, transfer.blocking = ready, -1.0, cycles, blocking
-        transfer.demand = (counters.gdram_bus_bytes - bus_bytes_before) / device.gdram_rate / cycles
-        transfer.site, transfer.nbytes, transfer.source, transfer.target = core.site, nbytes, source, target
-        if blocking:
-            core.status = Status.AWAITING_IO.value
-        return
-    begin = max(ready, core.move_free)
-    core.move_free = begin + cycles
-    core.move_done = core.move_free + device.move_latency_cycles
-    finish = core.move_done if blocking else core.move_free
-    counters.onchip_copy_bytes += nbytes
-    counters.move += finish - begin
-    streams.trace(machine, core, stream, core.site, begin, finish, nbytes, source, target)
-    if blocking:
-        streams.stall(machine, core, begin)
-        streams.skip_to(machine, core, finish)
+        bus_bytes = counters.gdram_bus_bytes - bus_bytes_before
+        streams.enqueue(machine, core, ready, cycles, bus_bytes, blocking, nbytes, source, target)
+    else:
+        streams.move(machine, core, ready, cycles, blocking, nbytes, source, target)
 
 
 @native
@@ -193,8 +222,16 @@ def _leave_in_flight(machine: Machine, core: Core, side: int, stream: int) -> No
     core.in_flight_count += 1
     region_of(machine, core, side).in_flight += 1
     extent.buffer, extent.start = argument(machine, core, side), offset_of(machine, core, side)
-    extent.size, extent.stride = argument(machine, core, BYTES), _stride(machine, core, side)
-    extent.pieces, extent.write, extent.stream, extent.site = _pieces(machine, core), side == TARGET, stream, core.site
+    extent.size, extent.write, extent.stream, extent.site = (
+        argument(machine, core, BYTES),
+        side == TARGET,
+        stream,
+        core.site,
+    )
+    # With two levels, the one with the shorter stride counts as a single piece, gaps and all.
+    wide = int(_stride(machine, core, side, 1) > _stride(machine, core, side, 0))
+    extent.size += (_count(machine, core, side, 1 - wide) - 1) * _stride(machine, core, side, 1 - wide)
+    extent.stride, extent.pieces = _stride(machine, core, side, wide), _count(machine, core, side, wide)
 
 
 @native
@@ -208,7 +245,8 @@ def copy(machine: Machine, core: Core, blocking: bool) -> bool:
         return False
     if not history.has_room(machine, _lines_touched(machine, core, SOURCE) + _lines_touched(machine, core, TARGET)):
         return False
-    if not charge(machine, _pieces(machine, core) * (8 + argument(machine, core, BYTES) / 32)):
+    pieces, size = _pieces(machine, core, TARGET), argument(machine, core, BYTES)
+    if not charge(machine, pieces * (8 + size / 32)):
         return False
     in_gdram = Space.GDRAM.value in (region_of(machine, core, SOURCE).space, region_of(machine, core, TARGET).space)
     stream = Stream.IO.value if in_gdram else Stream.MOVE.value
@@ -216,8 +254,11 @@ def copy(machine: Machine, core: Core, blocking: bool) -> bool:
     queue = -1 if blocking else stream
     if not (_check_races(machine, core, SOURCE, queue) and _check_races(machine, core, TARGET, queue)):
         return False
-    if not _move_data(machine, core):
-        return False
+    for piece in range(pieces):
+        if not _move_piece(
+            machine, core, _start(machine, core, TARGET, piece), _start(machine, core, SOURCE, piece), size
+        ):
+            return False
     _schedule(machine, core, stream, blocking)
     if not blocking:
         _leave_in_flight(machine, core, SOURCE, stream)

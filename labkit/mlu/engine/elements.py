@@ -20,8 +20,9 @@ from labkit.mlu.engine.state import (
     Problem,
     Region,
     Status,
+    Use,
 )
-from labkit.mlu.engine.tables import REGION, counters_of, device_of, fault
+from labkit.mlu.engine.tables import REGION, counters_of, device_of, excused, fault, instruction_of, scratch
 from labkit.mlu.intrinsics import Space
 from labkit.runtime.native import numbers
 from labkit.runtime.native.functions import inlined, native, pointer, record
@@ -60,24 +61,29 @@ def _reach_shared(machine: Machine, core: Core, region: Region, start: int, size
     device, counters = device_of(machine), counters_of(machine, core)
     if region.space == Space.WRAM:
         return fault(machine, Problem.WRAM_SCALAR.value, 0, 0, 0)
-    if region.space == Space.SRAM and machine.task_type == 1:
-        return fault(machine, Problem.NO_SRAM.value, 0, 0, 0)
+    no_sram = region.space == Space.SRAM and machine.task_type == 1
+    if no_sram and not excused(machine, core, Problem.NO_SRAM.value, 0, 0, 0):
+        return False
     if write and region.read_only:
         return fault(machine, Problem.READ_ONLY.value, 0, 0, 0)
     if region.space == Space.GDRAM and core.queued:
         core.status = Status.AWAITING_IO.value  # The IO stream is in order, so earlier copies go first.
         return False
-    if region.history and not (
-        history.has_room(machine, 1) and history.visit(machine, core, region, start, size, write)
-    ):
-        return False
+    if region.history:
+        instruction, use = instruction_of(machine, core), Use.WRITE.value if write else Use.READ.value
+        bits = numbers.stored_bits(pointer(np.int64, core.registers)[instruction.c], instruction.kind)
+        numbers.write_bits(scratch(machine, 0), bits, size)
+        if not (
+            history.has_room(machine, 2) and history.visit(machine, core, region, start, size, use, scratch(machine, 0))
+        ):
+            return False
     machine.steps += _SHARED_ACCESS_STEPS
     region.written |= write
     if region.space == Space.SRAM:
         return True
     if core.io_done > core.time:
         streams.stall(machine, core, core.io_done)
-    cycles = streams.gdram_copy_cycles(device, size, 1, write)
+    cycles = streams.gdram_copy_cycles(device, size, 1, write, False)
     core.time += cycles
     counters.io += cycles
     counters.gdram_scalar_accesses += 1
@@ -100,13 +106,19 @@ def access(machine: Machine, core: Core, instruction: Instruction) -> bool:
         if not write:
             registers[instruction.result], poison[instruction.result] = 0, NO_NRAM
         return True
-    if poison[slots] or poison[instruction.b]:
-        return fault(machine, Problem.POISON_ADDRESS.value, 0, max(poison[slots], poison[instruction.b]), 0)
+    mark = max(poison[slots], poison[instruction.b])
+    if mark and not excused(machine, core, Problem.POISON_ADDRESS.value, 0, mark, 0):
+        return False
     start = _byte_offset(registers[slots + OFFSET], index, size)
     if (index < 0 and not instruction.code) or start < registers[slots + LOW] or start + size > registers[slots + HIGH]:
-        return fault(machine, Problem.INDEX.value, 0, index, 0)
-    if start & (size - 1):
-        return fault(machine, Problem.MISALIGNED_SCALAR.value, 0, start, size)
+        if not excused(machine, core, Problem.INDEX.value, 0, index, 0):
+            return False
+        if not memory.is_backed(region, start, size):
+            if not write:
+                registers[instruction.result], poison[instruction.result] = 0, 0
+            return True
+    if start & (size - 1) and not excused(machine, core, Problem.MISALIGNED_SCALAR.value, 0, start, size):
+        return False
     if region.in_flight and not memory.clear_of_copies(machine, core, 0, buffer, start, size, write, -1):
         return False
     if region.space != Space.NRAM and not _reach_shared(machine, core, region, start, size, write):
@@ -122,9 +134,12 @@ def access(machine: Machine, core: Core, instruction: Instruction) -> bool:
         registers[instruction.result] = numbers.read_register(region.data + start, instruction.kind, size)
         poison[instruction.result] = memory.element_poison(region.poison + start, size) if region.poison else 0
         return True
-    if poison[instruction.c] and region.space == Space.GDRAM:
-        return fault(machine, Problem.POISON_STORE.value, 0, poison[instruction.c], start)
+    mark = poison[instruction.c]
+    if mark and region.space == Space.GDRAM:
+        if not excused(machine, core, Problem.POISON_STORE.value, 0, mark, start):
+            return False
+        mark = 0
     numbers.write_bits(region.data + start, numbers.stored_bits(registers[instruction.c], instruction.kind), size)
     if region.poison:
-        numbers.write_bits(region.poison + start, poison[instruction.c] * memory.EVERY_BYTE, size)
+        numbers.write_bits(region.poison + start, mark * memory.EVERY_BYTE, size)
     return True

@@ -2,26 +2,29 @@
 
 Each 64-byte line of GDRAM and SRAM keeps a list of the accesses that a later one could race with. Only
 barriers order the accesses of different cores, so a race is found whether or not it changed this run's result.
+One kind is only a warning: cores that store the same value, each of which may then read it back.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Access, Core, Machine, Problem, Region
-from labkit.mlu.engine.tables import ACCESS, fault
+from labkit.mlu.engine.state import ACTORS_PER_JOB, Access, Core, Machine, Problem, Region, Use
+from labkit.mlu.engine.tables import ACCESS, excused
 from labkit.runtime.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.structs import Address
 
 LINE = 64
+_CONFLICTS_KEPT = 64
+"""Once a race is excused, a line forgets all but this many of the accesses in it, so that its list stays short."""
 
 
 @inlined
 def _happened_before(access: Access, core: Core) -> bool:
     if access.actor == core.actor:
         return True
-    if access.actor // ACTORS_PER_CLUSTER == core.actor // ACTORS_PER_CLUSTER:
-        return access.phase < core.phase
-    return access.actor // ACTORS_PER_JOB == core.actor // ACTORS_PER_JOB and access.phase < core.global_phase
+    place = access.actor - (core.actor - core.place)
+    return 0 <= place < ACTORS_PER_JOB and access.phase < pointer(np.int64, core.phases)[place]
 
 
 @inlined
@@ -49,30 +52,73 @@ def has_room(machine: Machine, lines: int) -> bool:
     return False
 
 
+@native
+def _own_writes(machine: Machine, core: Core, first: int) -> int:
+    """The bytes of a line that the core has written since its last barrier."""
+    mask, number, phase = 0, first, pointer(np.int64, core.phases)[core.place]
+    while number:
+        access = record(ACCESS, machine.accesses, number)
+        if access.use == Use.WRITE and access.actor == core.actor and access.phase == phase:
+            mask |= access.mask
+        number = int(access.next)
+    return mask
+
+
+@native
+def _conflict(
+    machine: Machine, core: Core, region: Region, access: Access, line: int, shared: int, use: int, incoming: Address
+) -> bool:
+    """Judge two accesses that nothing orders. True if the launch can go on."""
+    problem = Problem.RACE_CORES.value
+    if use == Use.WRITE and access.use == Use.WRITE and incoming:
+        old, new = pointer(np.uint8, region.data + line * LINE), pointer(np.uint8, incoming + line * LINE)
+        changed = 0
+        for byte in range(LINE):
+            if shared >> byte & 1 and old[byte] != new[byte]:
+                changed |= 1 << byte
+        if changed:
+            shared = changed
+        else:
+            problem = Problem.SAME_VALUE.value
+        machine.steps += 8
+    byte = 0
+    while not shared >> byte & 1:
+        byte += 1
+    machine.other_site, machine.other_actor, machine.other_write = access.site, access.actor, access.use != Use.READ
+    return excused(machine, core, problem, 0, line * LINE + byte, int(use != Use.READ))
+
+
 @inlined
-def _visit_line(machine: Machine, core: Core, region: Region, line: int, mask: int, write: bool) -> bool:
-    heads = pointer(np.int32, region.history)
-    previous, number, same_site = 0, int(heads[line]), 0
+def _visit_line(
+    machine: Machine, core: Core, region: Region, line: int, mask: int, use: int, incoming: Address
+) -> bool:
+    heads, phase = pointer(np.int32, region.history), pointer(np.int64, core.phases)[core.place]
+    if use == Use.READ and heads[line]:
+        # Whatever races with reading one's own write races with that write too, and is judged there.
+        mask &= ~_own_writes(machine, core, heads[line])
+    previous, number, same_site, conflicts = 0, int(heads[line]), 0, 0
     other_job, by_one_job, by_two_jobs = -1, 0, 0
     while number:
         access = record(ACCESS, machine.accesses, number)
         following = int(access.next)
         machine.steps += 1
         if _happened_before(access, core):
-            same = access.actor == core.actor and access.phase == core.phase and access.site == core.site
-            if same and access.write == write:
+            if access.actor == core.actor and access.phase == phase and access.site == core.site and access.use == use:
                 same_site = number
-            elif write or not access.write:
+            elif use == Use.WRITE or access.use == use:
                 access.mask &= ~mask  # Whatever races with the old access will race with the new one too.
-        elif access.mask & mask and (write or access.write):
-            machine.other_site, machine.other_actor, machine.other_write = access.site, access.actor, access.write
-            return _race(machine, line, access.mask & mask, write)
-        elif not access.write:
+        elif access.use == use and use != Use.WRITE:
             job = access.actor // ACTORS_PER_JOB
             if other_job < 0 or job == other_job:
                 other_job, by_one_job = job, by_one_job | access.mask
             else:
                 by_two_jobs |= by_one_job & access.mask
+        elif access.mask & mask:
+            if not _conflict(machine, core, region, access, line, access.mask & mask, use, incoming):
+                return False
+            conflicts += 1
+            if conflicts > _CONFLICTS_KEPT and use == Use.WRITE:
+                access.mask &= ~mask
         if access.mask:
             previous = number
         else:
@@ -89,28 +135,24 @@ def _visit_line(machine: Machine, core: Core, region: Region, line: int, mask: i
     elif mask:
         number = _allocate(machine)
         access = record(ACCESS, machine.accesses, number)
-        access.mask, access.write, access.next = mask, write, heads[line]
-        access.actor, access.phase, access.site = core.actor, core.phase, core.site
+        access.mask, access.use, access.next = mask, use, heads[line]
+        access.actor, access.phase, access.site = core.actor, phase, core.site
         heads[line] = number
     return True
 
 
 @native
-def _race(machine: Machine, line: int, shared: int, write: bool) -> bool:
-    byte = 0
-    while not (shared >> byte) & 1:
-        byte += 1
-    return fault(machine, Problem.RACE_CORES.value, 0, line * LINE + byte, int(write))
+def visit(machine: Machine, core: Core, region: Region, start: int, size: int, use: int, values: Address) -> bool:
+    """Check and record an access to ``size`` bytes. The caller has made sure that there is room.
 
-
-@native
-def visit(machine: Machine, core: Core, region: Region, start: int, size: int, write: bool) -> bool:
-    """Check and record an access to ``size`` bytes. The caller has made sure that there is room."""
-    end = start + size
-    for line in range(start // LINE, (end + LINE - 1) // LINE):
+    ``values`` are the bytes that a write is about to store, or 0 if they are not known.
+    """
+    incoming = values - start if values else 0
+    start, end = max(start, 0), min(start + size, region.nbytes)
+    for line in range(start // LINE, (end + LINE - 1) // LINE if start < end else 0):
         first, last = max(start - line * LINE, 0), min(end - line * LINE, LINE)
         mask = -1 if last - first == LINE else ((1 << (last - first)) - 1) << first
-        if not _visit_line(machine, core, region, line, mask, write):
+        if not _visit_line(machine, core, region, line, mask, use, incoming):
             return False
     return True
 

@@ -1,4 +1,4 @@
-"""The matrix unit: ``conv``, and ``mlp`` as a convolution of one pixel."""
+"""The matrix unit: ``conv``, and ``mlp`` and ``matmul`` as convolutions with a filter of one pixel."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ import math
 
 import numpy as np
 
-from labkit.mlu.device import ADDRESS_ALIGNMENT, WRAM_LANES
-from labkit.mlu.engine import memory, streams
-from labkit.mlu.engine.state import Core, Machine, Problem
+from labkit.mlu.device import ADDRESS_ALIGNMENT
+from labkit.mlu.engine import lanes, memory, streams
+from labkit.mlu.engine.rearranging import fills_lanes, wram_row
+from labkit.mlu.engine.state import Core, Machine
 from labkit.mlu.engine.tables import (
     argument,
     charge,
     counters_of,
     data_of,
     device_of,
-    fault,
     instruction_of,
     operand,
     poison_of,
@@ -23,14 +23,13 @@ from labkit.mlu.engine.tables import (
 )
 from labkit.mlu.intrinsics import Space
 from labkit.runtime.native import numbers
-from labkit.runtime.native.functions import fill_bytes, inlined, native, pointer
+from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer
 from labkit.runtime.native.structs import Address, Kind
 
-PIXELS, WEIGHTS, PIXEL_MARKS, WEIGHT_MARKS = range(4)
+PIXELS, WEIGHTS, PIXEL_MARKS, WEIGHT_MARKS, SUMS = range(5)
 """The parts of the scratch memory."""
 SOURCE = 1
 NO_BIAS = -1
-_ARGUMENTS_WITH_BIAS = 13
 _LONGEST_NARROW_SUM = 1 << 16
 """This many int8 products cannot overflow 32 bits."""
 
@@ -78,18 +77,85 @@ def _dot_poison(machine: Machine, pixel: int, weight: int, count: int) -> int:
     return int(mark)
 
 
+@native
+def _put_row(machine: Machine, core: Core, output: int, co: int, bias: int, marks: Address) -> None:
+    """Write one output pixel from its channels' sums, which are doubles, and their marks."""
+    kind, size = int(operand(machine, core, 0).kind), int(operand(machine, core, 0).size)
+    target, shadow = data_of(machine, core, 0) + output * co * size, poison_of(machine, core, 0) + output * co * size
+    for channel in range(co):
+        value, mark = pointer(np.float64, scratch(machine, SUMS))[channel], int(pointer(np.uint8, marks)[channel])
+        if bias != NO_BIAS:
+            value += numbers.double_from(lanes.element(machine, core, bias, channel))
+            mark = max(mark, lanes.mark(machine, core, bias, channel))
+        if kind == Kind.FLOAT16 and numbers.HALF_OVERFLOW <= abs(value) < math.inf and not mark:
+            counters_of(machine, core).half_overflows += 1
+        bits = numbers.stored_bits(numbers.double_bits(numbers.rounded(value, kind)), kind)
+        numbers.write_bits(target + channel * size, bits, size)
+        numbers.write_bits(shadow + channel * size, mark * memory.EVERY_BYTE, size)
+
+
 @inlined
-def _put(machine: Machine, core: Core, index: int, channel: int, value: float, mark: int, bias: int) -> None:
-    target = operand(machine, core, 0)
-    kind, size = int(target.kind), int(target.size)
-    if bias != NO_BIAS:
-        value += numbers.double_from(numbers.read_register(data_of(machine, core, bias) + channel * size, kind, size))
-        mark = max(mark, memory.element_poison(poison_of(machine, core, bias) + channel * size, size))
-    if kind == Kind.FLOAT16 and numbers.HALF_OVERFLOW <= abs(value) < math.inf and not mark:
-        counters_of(machine, core).half_overflows += 1
-    bits = numbers.stored_bits(numbers.double_bits(numbers.rounded(value, kind)), kind)
-    numbers.write_bits(data_of(machine, core, 0) + index * size, bits, size)
-    numbers.write_bits(poison_of(machine, core, 0) + index * size, mark * memory.EVERY_BYTE, size)
+def _row_marks(machine: Machine, co: int) -> Address:
+    """In the scratch part SUMS, a double for each channel is followed by a float, and then by two marks."""
+    return scratch(machine, SUMS) + 12 * co
+
+
+@native
+def _sum_integers(
+    machine: Machine, corner: int, pitch: int, kh: int, run: int, co: int, scale: float, narrow: bool, poisoned: bool
+) -> None:
+    pixels, filters = scratch(machine, PIXELS), scratch(machine, WEIGHTS)
+    for channel in range(co):
+        total, mark = 0, 0
+        for y in range(kh):
+            pixel, weight = corner + y * pitch, (wram_row(channel, co) * kh + y) * run
+            total += _dot(pixels + 2 * pixel, filters + 2 * weight, run, narrow)
+            if poisoned:
+                mark = max(mark, _dot_poison(machine, pixel, weight, run))
+        pointer(np.float64, scratch(machine, SUMS))[channel] = total * scale
+        pointer(np.uint8, _row_marks(machine, co))[channel] = mark
+
+
+@native
+def _first_mark(shadow: Address, nbytes: int) -> int:
+    byte = memory.first_poisoned(shadow, nbytes)
+    return pointer(np.uint8, shadow)[byte] if byte >= 0 else 0
+
+
+@native
+def _widen_floats(machine: Machine, core: Core, weights: int, pixel_count: int, depth: int, co: int) -> None:
+    """Lay the filter out as [depth, co], so that the host can work on all channels at once, each in its own order."""
+    size, rows = operand(machine, core, weights).size, pointer(np.float32, scratch(machine, PIXELS))
+    lanes.read_floats(machine, core, weights, depth * co, scratch(machine, PIXELS))
+    for channel in range(co):
+        first = wram_row(channel, co) * depth
+        for i in range(depth):
+            pointer(np.float32, scratch(machine, WEIGHTS))[i * co + channel] = rows[first + i]
+        mark = _first_mark(poison_of(machine, core, weights) + first * size, depth * size)
+        pointer(np.uint8, _row_marks(machine, co))[co + channel] = mark
+    lanes.read_floats(machine, core, SOURCE, pixel_count, scratch(machine, PIXELS))
+    copy_bytes(scratch(machine, PIXEL_MARKS), poison_of(machine, core, SOURCE), pixel_count * size)
+
+
+@native
+def _sum_floats(machine: Machine, corner: int, pitch: int, kh: int, run: int, co: int, size: int) -> None:
+    """Unwritten memory may hold NaN, so here poison times zero is poison."""
+    sums, marks, mark = (
+        pointer(np.float32, scratch(machine, SUMS) + 8 * co),
+        pointer(np.uint8, _row_marks(machine, co)),
+        0,
+    )
+    fill_bytes(scratch(machine, SUMS) + 8 * co, 0, 4 * co)
+    for y in range(kh):
+        pixels = pointer(np.float32, scratch(machine, PIXELS) + 4 * (corner + y * pitch))
+        mark = max(mark, _first_mark(scratch(machine, PIXEL_MARKS) + (corner + y * pitch) * size, run * size))
+        for i in range(run):
+            pixel, weights = pixels[i], pointer(np.float32, scratch(machine, WEIGHTS) + 4 * (y * run + i) * co)
+            for channel in range(co):
+                sums[channel] += pixel * weights[channel]
+    for channel in range(co):
+        pointer(np.float64, scratch(machine, SUMS))[channel] = sums[channel]
+        marks[channel] = max(mark, marks[co + channel])
 
 
 @native
@@ -124,32 +190,37 @@ def _convolve(
     multiply_adds = rows * columns * weight_count
     if not memory.are_disjoint(machine, core, output_count, pixel_count):
         return False
-    if not charge(machine, multiply_adds * width / 128 + output_count + (pixel_count + weight_count) / 16):
+    floats = numbers.is_float(operand(machine, core, SOURCE).kind)
+    if not charge(machine, multiply_adds * min(width, 2) / 128 + output_count + (pixel_count + weight_count) / 16):
         return False
 
-    pixels, filters = scratch(machine, PIXELS), scratch(machine, WEIGHTS)
-    poisoned = _widen(machine, core, SOURCE, pixel_count, pixels, scratch(machine, PIXEL_MARKS))
-    poisoned |= _widen(machine, core, weights, weight_count, filters, scratch(machine, WEIGHT_MARKS))
-    run, scale = kw * ci, 2.0 ** max(min(position, 900), -900)
+    run, scale, poisoned = kw * ci, 2.0 ** max(min(position, 900), -900), False
+    if floats:
+        _widen_floats(machine, core, weights, pixel_count, kh * run, co)
+    else:
+        poisoned = _widen(machine, core, SOURCE, pixel_count, scratch(machine, PIXELS), scratch(machine, PIXEL_MARKS))
+        poisoned |= _widen(
+            machine, core, weights, weight_count, scratch(machine, WEIGHTS), scratch(machine, WEIGHT_MARKS)
+        )
     narrow = width == 1 and run <= _LONGEST_NARROW_SUM
     for output in range(rows * columns):
         corner = (output // columns * stride_y * w + output % columns * stride_x) * ci
-        for channel in range(co):
-            # WRAM deals the filter across its lanes, so this is the row that the channel really gets.
-            row = channel % WRAM_LANES * (co // WRAM_LANES) + channel // WRAM_LANES
-            total, mark = 0, 0
-            for y in range(kh):
-                pixel, weight = corner + y * w * ci, (row * kh + y) * run
-                total += _dot(pixels + 2 * pixel, filters + 2 * weight, run, narrow)
-                if poisoned:
-                    mark = max(mark, _dot_poison(machine, pixel, weight, run))
-            _put(machine, core, output * co + channel, channel, total * scale, mark, bias)
+        if floats:
+            _sum_floats(machine, corner, w * ci, kh, run, co, width)
+        else:
+            _sum_integers(machine, corner, w * ci, kh, run, co, scale, narrow, poisoned)
+        _put_row(machine, core, output, co, bias, _row_marks(machine, co))
 
+    counters = counters_of(machine, core)
     if width == 1:
-        counters_of(machine, core).int8_multiply_adds += multiply_adds
+        counters.int8_multiply_adds += multiply_adds
+    elif width == 4:
+        counters.float_multiply_adds += multiply_adds
+    elif floats:
+        counters.half_multiply_adds += multiply_adds
     else:
-        counters_of(machine, core).int16_multiply_adds += multiply_adds
-    cycles = streams.matrix_cycles(device_of(machine), multiply_adds, width)
+        counters.int16_multiply_adds += multiply_adds
+    cycles = streams.matrix_cycles(device_of(machine), multiply_adds, width, floats)
     nbytes = output_count * operand(machine, core, 0).size
     streams.compute(machine, core, cycles, nbytes, argument(machine, core, SOURCE), argument(machine, core, 0))
     memory.occupy(machine, core, 0, output_count)
@@ -161,35 +232,32 @@ def _convolve(
 
 
 @native
-def _at_least(machine: Machine, core: Core, position: int, least: int) -> bool:
-    value = argument(machine, core, position)
-    return value >= least or fault(machine, Problem.SHAPE.value, position, value, least)
-
-
-@native
 def _check_channels(machine: Machine, core: Core, inputs: int, outputs: int) -> bool:
     multiple = ADDRESS_ALIGNMENT // operand(machine, core, SOURCE).size
-    if not (_at_least(machine, core, inputs, 1) and _at_least(machine, core, outputs, 1)):
+    if not (memory.at_least(machine, core, inputs, 1) and memory.at_least(machine, core, outputs, 1)):
         return False
-    return memory.is_multiple(machine, core, inputs, multiple) and memory.is_multiple(
-        machine, core, outputs, WRAM_LANES
-    )
+    return memory.is_multiple(machine, core, inputs, multiple) and fills_lanes(machine, core, outputs)
+
+
+@inlined
+def _position(machine: Machine, core: Core, place: int) -> int:
+    """The forms for half and float have none."""
+    return argument(machine, core, place) if place < instruction_of(machine, core).count else 0
 
 
 @native
 def conv(machine: Machine, core: Core) -> bool:
-    has_bias = instruction_of(machine, core).count == _ARGUMENTS_WITH_BIAS
+    has_bias = operand(machine, core, 3).is_pointer
     first = 4 if has_bias else 3
-    if not _check_channels(machine, core, first, first + 7):
+    if not (
+        _check_channels(machine, core, first, first + 7) and memory.are_positive(machine, core, first + 1, first + 7)
+    ):
         return False
-    for position in range(first + 1, first + 7):
-        if not _at_least(machine, core, position, 1):
-            return False
     ci, h, w = argument(machine, core, first), argument(machine, core, first + 1), argument(machine, core, first + 2)
     kh, kw = argument(machine, core, first + 3), argument(machine, core, first + 4)
     stride_x, stride_y = argument(machine, core, first + 5), argument(machine, core, first + 6)
-    co, position = argument(machine, core, first + 7), argument(machine, core, first + 8)
-    if not (_at_least(machine, core, first + 1, kh) and _at_least(machine, core, first + 2, kw)):
+    co, position = argument(machine, core, first + 7), _position(machine, core, first + 8)
+    if not (memory.at_least(machine, core, first + 1, kh) and memory.at_least(machine, core, first + 2, kw)):
         return False
     return _convolve(machine, core, 2, 3 if has_bias else NO_BIAS, ci, h, w, kh, kw, stride_x, stride_y, co, position)
 
@@ -200,3 +268,11 @@ def mlp(machine: Machine, core: Core) -> bool:
     return _check_channels(machine, core, 5, 4) and _convolve(
         machine, core, 3, 2, width, 1, 1, 1, 1, 1, 1, height, position
     )
+
+
+@native
+def matmul(machine: Machine, core: Core) -> bool:
+    m, k, n = argument(machine, core, 3), argument(machine, core, 4), argument(machine, core, 5)
+    if not (memory.at_least(machine, core, 3, 1) and _check_channels(machine, core, 4, 5)):
+        return False
+    return _convolve(machine, core, 2, NO_BIAS, k, m, 1, 1, 1, 1, 1, n, _position(machine, core, 6))

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.mlu.device import ADDRESS_ALIGNMENT
+from labkit.mlu.device import ADDRESS_ALIGNMENT, VECTOR_BYTES
 from labkit.mlu.engine import streams
-from labkit.mlu.engine.state import HIGH, LOW, OFFSET, Core, Extent, Machine, Problem
+from labkit.mlu.engine.state import HIGH, LOW, NO_RESULT, OFFSET, Core, Extent, Machine, Problem, Region
 from labkit.mlu.engine.tables import (
     EXTENT,
     argument,
     counters_of,
     device_of,
+    excused,
     fault,
+    instruction_of,
+    is_series_300,
     offset_of,
     operand,
     poison_of,
@@ -34,12 +37,21 @@ def capped(nbytes: float) -> int:
     return int(max(min(nbytes, FARTHEST), -FARTHEST))
 
 
+@inlined
+def is_backed(region: Region, start: int, nbytes: int) -> bool:
+    """Whether the simulator has memory behind these bytes."""
+    return -region.margin <= start and start + nbytes <= region.nbytes + region.margin
+
+
 @native
-def in_bounds(machine: Machine, core: Core, position: int, nbytes: int) -> bool:
+def in_bounds(machine: Machine, core: Core, position: int, nbytes: int, clips: bool) -> bool:
+    """``clips`` says that the caller leaves out any bytes that are not backed, so that any overrun can be excused."""
     slots = pointer(np.int64, core.registers + 8 * operand(machine, core, position).slot)
-    if nbytes and (slots[OFFSET] < slots[LOW] or slots[OFFSET] + nbytes > slots[HIGH]):
-        return fault(machine, Problem.EXTENT.value, position, nbytes, 0)
-    return True
+    if nbytes == 0 or (slots[LOW] <= slots[OFFSET] and slots[OFFSET] + nbytes <= slots[HIGH]):
+        return True
+    if clips or is_backed(region_of(machine, core, position), slots[OFFSET], nbytes):
+        return excused(machine, core, Problem.EXTENT.value, position, nbytes, 0)
+    return fault(machine, Problem.EXTENT.value, position, nbytes, 0)
 
 
 @native
@@ -48,7 +60,27 @@ def is_multiple(machine: Machine, core: Core, position: int, multiple: int) -> b
     count = argument(machine, core, position)
     if count < 0:
         return fault(machine, Problem.NEGATIVE.value, position, count, 0)
-    return count % multiple == 0 or fault(machine, Problem.LENGTH.value, position, count, multiple)
+    return count % multiple == 0 or excused(machine, core, Problem.LENGTH.value, position, count, multiple)
+
+
+@native
+def is_length(machine: Machine, core: Core, position: int, multiple: int) -> bool:
+    """Check a vector's length, which must be a multiple only before the 300 series."""
+    return is_multiple(machine, core, position, 1 if is_series_300(machine) else multiple)
+
+
+@native
+def at_least(machine: Machine, core: Core, position: int, least: int) -> bool:
+    value = argument(machine, core, position)
+    return value >= least or fault(machine, Problem.SHAPE.value, position, value, least)
+
+
+@native
+def are_positive(machine: Machine, core: Core, first: int, end: int) -> bool:
+    for position in range(first, end):  # noqa: SIM110
+        if not at_least(machine, core, position, 1):
+            return False
+    return True
 
 
 @inlined
@@ -72,7 +104,7 @@ def clear_of_copies(
         conflicts = extent.buffer == buffer and (write or extent.write) and extent.stream != queue
         if conflicts and _overlaps(extent, start, size):
             machine.other_site, machine.other_write = extent.site, extent.write
-            return fault(machine, Problem.RACE_COPY.value, position, buffer, int(write))
+            return excused(machine, core, Problem.RACE_COPY.value, position, buffer, int(write))
     return True
 
 
@@ -83,10 +115,11 @@ def check_operand(machine: Machine, core: Core, position: int, count: float, spa
     nbytes = capped(count * operand(machine, core, position).size)
     if region.space != space:
         return fault(machine, Problem.SPACE.value, position, space, 0)
-    if not in_bounds(machine, core, position, nbytes):
+    if not in_bounds(machine, core, position, nbytes, False):
         return False
-    if start % ADDRESS_ALIGNMENT:
-        return fault(machine, Problem.ADDRESS.value, position, start, ADDRESS_ALIGNMENT)
+    misaligned = start % ADDRESS_ALIGNMENT and not is_series_300(machine)
+    if misaligned and not excused(machine, core, Problem.ADDRESS.value, position, start, ADDRESS_ALIGNMENT):
+        return False
     if region.in_flight and nbytes:
         return clear_of_copies(machine, core, position, argument(machine, core, position), start, nbytes, write, -1)
     return True
@@ -109,8 +142,21 @@ def are_disjoint(machine: Machine, core: Core, target_count: int, source_count: 
     target_end = target + target_count * operand(machine, core, 0).size
     source_end = source + source_count * operand(machine, core, 1).size
     if argument(machine, core, 0) == argument(machine, core, 1) and target < source_end and source < target_end:
-        return fault(machine, Problem.IN_PLACE.value, 0, 0, 0)
+        return excused(machine, core, Problem.IN_PLACE.value, 0, 0, 0)
     return True
+
+
+@native
+def stays_ahead(machine: Machine, core: Core, position: int, count: int, period: int) -> bool:
+    """Check that a unit which streams from front to back would read this source before it overwrites it."""
+    if argument(machine, core, 0) != argument(machine, core, position):
+        return True
+    target, source = offset_of(machine, core, 0), offset_of(machine, core, position)
+    target_end = target + count * operand(machine, core, 0).size
+    source_end = source + period * operand(machine, core, position).size
+    if target_end - target <= VECTOR_BYTES or source_end <= target or (target <= source and target_end <= source_end):
+        return True
+    return excused(machine, core, Problem.OVERLAP.value, position, 0, 0)
 
 
 @native
@@ -121,12 +167,30 @@ def occupy(machine: Machine, core: Core, position: int, count: int) -> None:
 
 
 @native
+def give_result(machine: Machine, core: Core, register: int) -> None:
+    """Hand a number to the scalar stream, which waits for it unless nothing uses it."""
+    result = instruction_of(machine, core).result
+    if result != NO_RESULT:
+        pointer(np.int64, core.registers)[result], pointer(np.uint8, core.poison)[result] = register, 0
+        streams.stall(machine, core, core.compute_free)
+
+
+@native
 def run_vector_unit(machine: Machine, core: Core, nbytes: int, passes: int, source: int) -> None:
     counters = counters_of(machine, core)
     counters.vector_instructions += 1
     counters.vector_bytes += nbytes * passes
     cycles = streams.vector_cycles(device_of(machine), nbytes, passes)
     streams.compute(machine, core, cycles, nbytes, source, argument(machine, core, 0))
+
+
+@native
+def finish(machine: Machine, core: Core, target_count: int, source_count: int) -> bool:
+    """Queue one pass over the first source, which writes so many elements of the destination."""
+    run_vector_unit(machine, core, source_count * operand(machine, core, 1).size, 1, argument(machine, core, 1))
+    occupy(machine, core, 0, target_count)
+    occupy(machine, core, 1, source_count)
+    return True
 
 
 @native
@@ -167,12 +231,13 @@ def gather_poison(machine: Machine, core: Core, position: int, count: int, perio
     machine.steps += count // 16
     for start in range(0, count, period):
         # With the size as a literal, each case becomes a loop of its own that the host can vectorise.
+        length = min(period, count - start)
         if size == 2:
-            _merge_marks(marks + start, shadow, period, 2)
+            _merge_marks(marks + start, shadow, length, 2)
         elif size == 4:
-            _merge_marks(marks + start, shadow, period, 4)
+            _merge_marks(marks + start, shadow, length, 4)
         else:
-            _merge_marks(marks + start, shadow, period, 1)
+            _merge_marks(marks + start, shadow, length, size)
     return True
 
 

@@ -1,52 +1,52 @@
-"""The vector intrinsics that reduce or rearrange: max, min, count, collect, maskmove and transpose."""
+"""The vector intrinsics that reduce: max, min, counts, sums and pools."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from labkit.mlu.device import ADDRESS_ALIGNMENT, VECTOR_BYTES
-from labkit.mlu.engine import lanes, memory
-from labkit.mlu.engine.state import WIDE_INDEX, Core, Machine, Problem
-from labkit.mlu.engine.tables import argument, charge, data_of, fault, operand, poison_of, scratch
-from labkit.mlu.engine.vectors import LEFT, MARKS, RESULT, RIGHT
+from labkit.mlu.device import VECTOR_BYTES
+from labkit.mlu.engine import lanes, memory, streams
+from labkit.mlu.engine.lanes import LEFT
+from labkit.mlu.engine.state import WIDE_INDEX, Core, Machine, Operation, Problem
+from labkit.mlu.engine.tables import (
+    argument,
+    charge,
+    data_of,
+    excused,
+    fault,
+    instruction_of,
+    is_series_300,
+    offset_of,
+    operand,
+    poison_of,
+    scratch,
+)
+from labkit.mlu.intrinsics import Variant
 from labkit.runtime.native import numbers
-from labkit.runtime.native.functions import copy_bytes, fill_bytes, inlined, native, pointer
-from labkit.runtime.native.structs import Address, Kind
+from labkit.runtime.native.functions import copy_bytes, fill_bytes, native, pointer
 
 EXTREME_MULTIPLE = 64
 """Elements, for half and float alike."""
+_NOT_FOUND = 0xFFFFFFFF
 
 
 @native
-def _read_written(machine: Machine, core: Core, position: int, count: int) -> bool:
+def read_written(machine: Machine, core: Core, position: int, count: int) -> bool:
     """Widen an operand that must hold no poison into the scratch part LEFT."""
     if not (memory.check_source(machine, core, position, count) and charge(machine, count / 3)):
         return False
-    source, shadow = operand(machine, core, position), poison_of(machine, core, position)
-    byte = memory.first_poisoned(shadow, count * source.size)
-    if byte >= 0:
-        return fault(machine, Problem.POISON_REDUCTION.value, position, pointer(np.uint8, shadow)[byte], byte)
-    lanes.read_floats(scratch(machine, LEFT), data_of(machine, core, position), source.kind, count)
+    shadow = poison_of(machine, core, position)
+    byte = memory.first_poisoned(shadow, count * operand(machine, core, position).size)
+    if byte >= 0 and not excused(
+        machine, core, Problem.POISON_REDUCTION.value, position, pointer(np.uint8, shadow)[byte], byte
+    ):
+        return False
+    lanes.read_floats(machine, core, position, count, scratch(machine, LEFT))
     return True
 
 
 @native
-def _finish(machine: Machine, core: Core, target_count: int, source_count: int) -> bool:
-    nbytes = source_count * operand(machine, core, 1).size
-    memory.run_vector_unit(machine, core, nbytes, 1, argument(machine, core, 1))
-    memory.occupy(machine, core, 0, target_count)
-    memory.occupy(machine, core, 1, source_count)
-    return True
-
-
-@inlined
-def _copy_element(target: Address, to_index: int, source: Address, from_index: int, size: int) -> None:
-    bits = numbers.read_register(source + from_index * size, Kind.INT64.value, size)
-    numbers.write_bits(target + to_index * size, bits, size)
-
-
-@native
-def _non_zeros(machine: Machine, count: int) -> int:
+def non_zeros(machine: Machine, count: int) -> int:
     total = 0
     for i in range(count):
         total += pointer(np.float32, scratch(machine, LEFT))[i] != 0
@@ -57,10 +57,11 @@ def _non_zeros(machine: Machine, count: int) -> int:
 def extreme(machine: Machine, core: Core, largest: bool) -> bool:
     count, size = argument(machine, core, 2), int(operand(machine, core, 0).size)
     if count == 0:
-        return fault(machine, Problem.SHAPE.value, 2, 0, EXTREME_MULTIPLE)
-    if not (memory.is_multiple(machine, core, 2, EXTREME_MULTIPLE) and _read_written(machine, core, 1, count)):
+        return fault(machine, Problem.SHAPE.value, 2, 0, 1 if is_series_300(machine) else EXTREME_MULTIPLE)
+    if not (memory.is_length(machine, core, 2, EXTREME_MULTIPLE) and read_written(machine, core, 1, count)):
         return False
-    if not memory.check_target(machine, core, 2):
+    index_bytes = 4 if is_series_300(machine) else size
+    if not memory.check_target(machine, core, 1 + index_bytes // size):
         return False
     floats = pointer(np.float32, scratch(machine, LEFT))
     sign = np.float32(1 if largest else -1)
@@ -70,97 +71,117 @@ def extreme(machine: Machine, core: Core, largest: bool) -> bool:
         if sign * floats[i] > best_value or (best_value != best_value and floats[i] == floats[i]):
             best, best_value = i, sign * floats[i]
     target = data_of(machine, core, 0)
-    _copy_element(target, 0, data_of(machine, core, 1), best, size)
-    numbers.write_bits(target + size, best, size)
-    memory.mark_target(machine, core, 2 * size, 0)
-    if size == 2 and best > 0xFFFF:
+    copy_bytes(target, data_of(machine, core, 1) + best * size, size)
+    numbers.write_bits(target + size, best, index_bytes)
+    memory.mark_target(machine, core, size + index_bytes, 0)
+    if index_bytes == 2 and best > 0xFFFF:
         fill_bytes(poison_of(machine, core, 0) + size, WIDE_INDEX, size)
-    return _finish(machine, core, 2, count)
+    return memory.finish(machine, core, 1 + index_bytes // size, count)
 
 
 @native
 def count_non_zeros(machine: Machine, core: Core) -> bool:
     count, room = argument(machine, core, 2), 4 / operand(machine, core, 0).size
-    if not memory.is_multiple(machine, core, 2, VECTOR_BYTES // operand(machine, core, 1).size):
+    if not memory.is_length(machine, core, 2, VECTOR_BYTES // operand(machine, core, 1).size):
         return False
-    if not (_read_written(machine, core, 1, count) and memory.check_target(machine, core, room)):
+    if not (read_written(machine, core, 1, count) and memory.check_target(machine, core, room)):
         return False
-    numbers.write_bits(data_of(machine, core, 0), _non_zeros(machine, count), 4)
+    numbers.write_bits(data_of(machine, core, 0), non_zeros(machine, count), 4)
     memory.mark_target(machine, core, 4, 0)
-    return _finish(machine, core, max(int(room), 1), count)
+    return memory.finish(machine, core, max(int(room), 1), count)
 
 
 @native
-def _set_source_aside(machine: Machine, core: Core, nbytes: int) -> None:
-    """Copy the source and its poison to the scratch parts RIGHT and RESULT, so that the work can be in place."""
-    copy_bytes(scratch(machine, RIGHT), data_of(machine, core, 1), nbytes)
-    copy_bytes(scratch(machine, RESULT), poison_of(machine, core, 1), nbytes)
-
-
-@native
-def collect(machine: Machine, core: Core) -> bool:
-    count, size = argument(machine, core, 3), int(operand(machine, core, 0).size)
-    if not (
-        memory.is_multiple(machine, core, 3, VECTOR_BYTES // size) and memory.check_source(machine, core, 1, count)
-    ):
+def to_scalar(machine: Machine, core: Core) -> bool:
+    source, count, variant = (
+        operand(machine, core, 0),
+        argument(machine, core, 1),
+        instruction_of(machine, core).variant,
+    )
+    if not (memory.is_length(machine, core, 1, VECTOR_BYTES // source.size) and read_written(machine, core, 0, count)):
         return False
-    if not (_read_written(machine, core, 2, count) and memory.check_target(machine, core, _non_zeros(machine, count))):
-        return False
-    _set_source_aside(machine, core, count * size)
-    target, shadow, kept = data_of(machine, core, 0), poison_of(machine, core, 0), 0
+    floats, total, result = pointer(np.float32, scratch(machine, LEFT)), 0.0, _NOT_FOUND
     for i in range(count):
-        if pointer(np.float32, scratch(machine, LEFT))[i] != 0:
-            _copy_element(target, kept, scratch(machine, RIGHT), i, size)
-            _copy_element(shadow, kept, scratch(machine, RESULT), i, size)
-            kept += 1
-    _finish(machine, core, kept, count)
-    memory.occupy(machine, core, 2, count)
+        total += floats[i]
+        if floats[i] != 0 and (variant == Variant.LAST or result == _NOT_FOUND):
+            result = i
+    if variant == Variant.COUNT:
+        result = non_zeros(machine, count)
+    elif variant == Variant.PLAIN:
+        result = numbers.double_bits(numbers.rounded(total, source.kind))
+    memory.run_vector_unit(machine, core, count * source.size, 1, argument(machine, core, 0))
+    streams.hold(machine, core, argument(machine, core, 0), offset_of(machine, core, 0), count * source.size, False)
+    memory.give_result(machine, core, result)
     return True
 
 
 @native
-def maskmove(machine: Machine, core: Core) -> bool:
-    count, size = argument(machine, core, 3), int(operand(machine, core, 0).size)
-    if not (
-        memory.is_multiple(machine, core, 3, VECTOR_BYTES // size) and memory.check_source(machine, core, 1, count)
-    ):
+def reduce_sum(machine: Machine, core: Core) -> bool:
+    """The other elements of each 128 bytes become zero, but the 300 series leaves them as they are."""
+    target, count = operand(machine, core, 0), argument(machine, core, 2)
+    group = VECTOR_BYTES // target.size
+    if not (memory.is_multiple(machine, core, 2, group) and memory.check_source(machine, core, 1, count)):
         return False
-    if not (memory.check_source(machine, core, 2, count) and memory.check_target(machine, core, count)):
+    if not (memory.check_target(machine, core, count) and charge(machine, 6.0 * count)):
         return False
-    if not charge(machine, count):
-        return False
-    marks = scratch(machine, MARKS)
-    fill_bytes(marks, 0, count)
-    memory.gather_poison(machine, core, 2, count, count, marks)
-    lanes.read_floats(scratch(machine, LEFT), data_of(machine, core, 2), operand(machine, core, 2).kind, count)
-    _set_source_aside(machine, core, count * size)
-    target, shadow = data_of(machine, core, 0), poison_of(machine, core, 0)
-    for i in range(count):
-        if pointer(np.uint8, marks)[i]:
-            fill_bytes(shadow + i * size, pointer(np.uint8, marks)[i], size)
-        elif pointer(np.float32, scratch(machine, LEFT))[i] != 0:
-            _copy_element(target, i, scratch(machine, RIGHT), i, size)
-            _copy_element(shadow, i, scratch(machine, RESULT), i, size)
-    _finish(machine, core, count, count)
-    memory.occupy(machine, core, 2, count)
-    return True
+    for start in range(0, count, group):
+        total, poison = 0, 0
+        for i in range(start, min(start + group, count)):
+            total = lanes.combine(Operation.ADD.value, target.kind, total, lanes.element(machine, core, 1, i))
+            poison = max(poison, lanes.mark(machine, core, 1, i))
+            if is_series_300(machine):
+                lanes.put(machine, core, i, lanes.element(machine, core, 0, i), lanes.mark(machine, core, 0, i))
+            else:
+                lanes.put(machine, core, i, 0, 0)
+        lanes.put(machine, core, start, total, poison)
+    lanes.commit(machine, core, count)
+    return memory.finish(machine, core, count, count)
 
 
 @native
-def transpose(machine: Machine, core: Core) -> bool:
-    height, width, size = argument(machine, core, 2), argument(machine, core, 3), int(operand(machine, core, 0).size)
-    multiple = ADDRESS_ALIGNMENT // size
-    if not (memory.is_multiple(machine, core, 2, multiple) and memory.is_multiple(machine, core, 3, multiple)):
+def _pool_window(machine: Machine, core: Core, output: int, corner: int) -> None:
+    instruction, kind = instruction_of(machine, core), operand(machine, core, 0).kind
+    channels, width, kh, kw = (
+        argument(machine, core, 2),
+        argument(machine, core, 4),
+        argument(machine, core, 5),
+        argument(machine, core, 6),
+    )
+    value, poison = lanes.element(machine, core, 1, corner), lanes.mark(machine, core, 1, corner)
+    for step in range(1, kh * kw):
+        index = corner + (step // kw * width + step % kw) * channels
+        value = lanes.combine(instruction.operation, kind, value, lanes.element(machine, core, 1, index))
+        poison = max(poison, lanes.mark(machine, core, 1, index))
+    if instruction.variant == Variant.AVERAGE and numbers.is_float(kind):
+        value = numbers.double_bits(numbers.double_from(value) / (kh * kw))
+    elif instruction.variant == Variant.AVERAGE:
+        value = numbers.truncated_quotient(value, kh * kw)
+    lanes.put(machine, core, output, value, poison)
+
+
+@native
+def pool(machine: Machine, core: Core) -> bool:
+    size, given = operand(machine, core, 0).size, instruction_of(machine, core).count
+    if not (memory.are_positive(machine, core, 2, given) and memory.is_length(machine, core, 2, VECTOR_BYTES // size)):
         return False
-    count = memory.capped(float(height) * width)
-    if not (memory.check_source(machine, core, 1, count) and memory.check_target(machine, core, count)):
+    channels, height, width = argument(machine, core, 2), argument(machine, core, 3), argument(machine, core, 4)
+    kh, kw = argument(machine, core, 5), argument(machine, core, 6)
+    stride_x, stride_y = (argument(machine, core, 7), argument(machine, core, 8)) if given > 7 else (kw, kh)
+    if not (memory.at_least(machine, core, 3, kh) and memory.at_least(machine, core, 4, kw)):
         return False
-    if not (memory.are_disjoint(machine, core, count, count) and charge(machine, count)):
+    count = memory.capped(float(height) * width * channels)
+    if not memory.check_source(machine, core, 1, count):
         return False
-    target, source = data_of(machine, core, 0), data_of(machine, core, 1)
-    target_shadow, source_shadow = poison_of(machine, core, 0), poison_of(machine, core, 1)
-    for row in range(height if count else 0):
-        for column in range(width):
-            _copy_element(target, column * height + row, source, row * width + column, size)
-            _copy_element(target_shadow, column * height + row, source_shadow, row * width + column, size)
-    return _finish(machine, core, count, count)
+    rows, columns = (height - kh) // stride_y + 1, (width - kw) // stride_x + 1
+    outputs = rows * columns * channels
+    if not (memory.check_target(machine, core, outputs) and charge(machine, 4.0 * outputs * kh * kw)):
+        return False
+    for output in range(outputs):
+        pixel, channel = divmod(output, channels)
+        corner = pixel // columns * stride_y * width + pixel % columns * stride_x
+        _pool_window(machine, core, output, corner * channels + channel)
+    lanes.commit(machine, core, outputs)
+    memory.run_vector_unit(machine, core, outputs * kh * kw * size, 1, argument(machine, core, 1))
+    memory.occupy(machine, core, 0, outputs)
+    memory.occupy(machine, core, 1, count)
+    return True

@@ -19,7 +19,7 @@ from labkit.mlu.engine.state import (
     Problem,
     Status,
 )
-from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, counters_of, device_of, fault, operand
+from labkit.mlu.engine.tables import INSTRUCTION, OPERAND, counters_of, device_of, excused, fault, operand
 from labkit.runtime.native import numbers
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.structs import Kind
@@ -33,8 +33,8 @@ def _integer(machine: Machine, core: Core, instruction: Instruction, of_c: bool)
     registers, poison = pointer(np.int64, core.registers), pointer(np.uint8, core.poison)
     left, right = registers[instruction.a], registers[instruction.b]
     if right <= 0 and alu.integers_fault(instruction.code, right):
-        if not poison[instruction.b]:
-            return fault(machine, Problem.ARITHMETIC.value, 0, 0, 0)
+        if not (poison[instruction.b] or excused(machine, core, Problem.ARITHMETIC.value, 0, 0, 0)):
+            return False
         right = 1
     if of_c:
         exact = alu.on_c_integers(instruction.code, left, right, instruction.element == Kind.UINT64)
@@ -81,9 +81,10 @@ def _cast(machine: Machine, core: Core, instruction: Instruction) -> bool:
     if from_float and instruction.kind == Kind.BOOL:
         whole = int(real != 0)
     elif from_float:
-        if not abs(real) < 2.0**63 and not mark:
-            return fault(machine, Problem.ARITHMETIC.value, 0, 0, 0)
-        whole = 0 if mark else int(real)
+        fits = abs(real) < 2.0**63
+        if not (fits or mark or excused(machine, core, Problem.ARITHMETIC.value, 0, 0, 0)):
+            return False
+        whole = int(real) if fits else 0
     registers[instruction.result] = numbers.wrapped(whole, instruction.kind)
     pointer(np.uint8, core.poison)[instruction.result] = mark
     return True
@@ -106,8 +107,8 @@ def _jump(machine: Machine, core: Core, instruction: Instruction) -> None:
 def _pick(machine: Machine, core: Core, instruction: Instruction) -> bool:
     registers, poison = pointer(np.int64, core.registers), pointer(np.uint8, core.poison)
     index, items = registers[instruction.a], instruction.count - 1
-    if poison[instruction.a]:
-        return fault(machine, Problem.POISON_ADDRESS.value, 0, poison[instruction.a], 0)
+    if poison[instruction.a] and not excused(machine, core, Problem.POISON_ADDRESS.value, 0, poison[instruction.a], 0):
+        return False
     if not -items <= index < items:
         return fault(machine, Problem.PICK.value, 0, index, items)
     chosen = operand(machine, core, 1 + (index + items if index < 0 else index))
@@ -136,8 +137,8 @@ def _other(machine: Machine, core: Core, instruction: Instruction) -> bool:
     elif instruction.op == Op.CLOCK:
         registers[result], poison[result] = int(core.time * 1e6 / device_of(machine).clock_hz), 0
     elif instruction.op == Op.ASSERT:
-        if poison[a]:
-            return fault(machine, Problem.POISON_BRANCH.value, 0, poison[a], 0)
+        if poison[a] and not excused(machine, core, Problem.POISON_BRANCH.value, 0, poison[a], 0):
+            return False
         return registers[a] != 0 or fault(machine, Problem.ASSERTION.value, 0, 0, 0)
     elif instruction.op == Op.PRINT:
         calls.record_print(machine, core)
@@ -164,7 +165,7 @@ def run(machine: Machine, core: Core) -> None:
         elif op == Op.BRANCH:
             core.pc = instruction.b if registers[instruction.a] else instruction.c
             if poison[instruction.a]:
-                done = fault(machine, Problem.POISON_BRANCH.value, 0, poison[instruction.a], 0)
+                done = excused(machine, core, Problem.POISON_BRANCH.value, 0, poison[instruction.a], 0)
         elif op == Op.JUMP:
             _jump(machine, core, instruction)
             leave = machine.steps >= machine.pause_at and core.pc <= core.site

@@ -1,4 +1,4 @@
-"""Dealing jobs to groups of cores, releasing barriers, and deciding who runs next.
+"""Dealing jobs to groups of cores, and deciding who runs next.
 
 A *job* is as many tasks as its task type runs at once. Each core runs until it has to wait; when all are
 waiting, the GDRAM bus moves on to the moment at which one can continue.
@@ -9,14 +9,15 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.mlu.device import CORES_PER_CLUSTER, MEMORY_CORE
-from labkit.mlu.engine import history, scalar, streams
+from labkit.mlu.engine import barriers, history, scalar, streams
 from labkit.mlu.engine.state import ACTORS_PER_CLUSTER, ACTORS_PER_JOB, Core, ExitReason, Machine, Problem, Status
 from labkit.mlu.engine.tables import REGION, core_at, device_of, fault
 from labkit.mlu.intrinsics import SPECIALS, Space
 from labkit.runtime.native.functions import copy_bytes, fill_bytes, native, pointer, record
 
 # The first registers hold the special names.
-TASK_ID, TASK_DIM, CORE_ID, CORE_DIM, CLUSTER_ID, CLUSTER_DIM = range(len(SPECIALS))
+TASK_ID, TASK_DIM, CORE_ID, CORE_DIM, CLUSTER_ID, CLUSTER_DIM, TASK_ID_X = range(7)
+TASK_DIM_X = SPECIALS.index("taskDimX")
 
 
 @native
@@ -38,7 +39,8 @@ def _start_task(machine: Machine, core: Core, job: int, time: float) -> None:
     core.actor = job * ACTORS_PER_JOB + core.place
     # The memory core has the task number of its cluster's first core (assumed).
     core.task = job * machine.task_type + cluster * CORES_PER_CLUSTER + position % CORES_PER_CLUSTER
-    core.status, core.pc, core.phase, core.global_phase = Status.RUNNING.value, 0, 0, 0
+    core.status, core.pc = Status.RUNNING.value, 0
+    fill_bytes(core.phases, 0, 8 * ACTORS_PER_JOB)
     core.time = core.scalar_since = time + device_of(machine).task_start_cycles
     core.scalar_site = 0
     copy_bytes(core.registers, machine.initial_registers, 8 * machine.register_count)
@@ -49,6 +51,10 @@ def _start_task(machine: Machine, core: Core, job: int, time: float) -> None:
     registers[CORE_ID] = MEMORY_CORE if core.is_memory_core else position
     registers[CORE_DIM] = min(machine.task_type, CORES_PER_CLUSTER)
     registers[CLUSTER_ID], registers[CLUSTER_DIM] = cluster, machine.task_type // CORES_PER_CLUSTER
+    x, y = machine.tasks_x, machine.tasks_y
+    registers[TASK_ID_X], registers[TASK_DIM_X] = core.task % x, x
+    registers[TASK_ID_X + 1], registers[TASK_DIM_X + 1] = core.task // x % y, y
+    registers[TASK_ID_X + 2], registers[TASK_DIM_X + 2] = core.task // (x * y), machine.task_count // (x * y)
     _poison_buffers(machine, core)
 
 
@@ -87,32 +93,12 @@ def _retire_job(machine: Machine, leader: int) -> None:
 
 
 @native
-def _release_barrier(machine: Machine, first: int, count: int, barrier: int) -> None:
-    """Let these cores go on if all have reached the barrier. A memory core that has returned is excused."""
-    latest, phase = 0.0, 0
-    for index in range(first, first + count):
-        core = core_at(machine, index)
-        if core.status != barrier and not (core.is_memory_core and core.status == Status.RETURNED):
-            return
-        latest, phase = max(latest, core.time), max(phase, core.phase)
-    for index in range(first, first + count):
-        core = core_at(machine, index)
-        if core.status == barrier:
-            streams.stall(machine, core, latest + device_of(machine).barrier_cycles)
-            core.status, core.phase = Status.RUNNING.value, phase + 1
-            if barrier == Status.AT_GLOBAL_BARRIER:
-                core.global_phase = core.phase
-
-
-@native
 def _after_turn(machine: Machine, index: int) -> None:
     core = core_at(machine, index)
     if core.status == Status.RUNNING or core.status == Status.AWAITING_IO:
         return
     if machine.task_type > 1:
-        cluster_size = machine.group_size // (machine.task_type // CORES_PER_CLUSTER)
-        _release_barrier(machine, index - index % cluster_size, cluster_size, Status.AT_CLUSTER_BARRIER.value)
-        _release_barrier(machine, core.leader, machine.group_size, Status.AT_GLOBAL_BARRIER.value)
+        barriers.release(machine, index)
     _retire_job(machine, core.leader)
 
 
@@ -130,9 +116,11 @@ def _report_deadlock(machine: Machine) -> int:
 @native
 def advance(machine: Machine) -> int:
     """Run until the launch ends, faults or pauses. It can be called again after a pause."""
+    # After an excused fault, its instruction is finished before any other core runs.
+    first, machine.excusable = machine.problem_core if machine.excusable else 0, False
     while True:
         ran = False
-        for index in range(machine.core_count):
+        for index in range(first, machine.core_count):
             if core_at(machine, index).status != Status.RUNNING:
                 continue
             ran, machine.problem_core = True, index
@@ -144,6 +132,7 @@ def advance(machine: Machine) -> int:
             _after_turn(machine, index)
             if machine.accesses_wanted or machine.steps >= machine.pause_at:
                 return ExitReason.PAUSED.value
+        first = 0
         machine.steps += machine.core_count // 4
         if not (ran or _hand_out_jobs(machine) or streams.advance_bus(machine, np.inf)):
             return _report_deadlock(machine)

@@ -27,8 +27,14 @@ RECENT_EXTENTS = 64
 """How many operands the compute stream's queue holds before the core stalls (assumed)."""
 
 ACTORS_PER_CLUSTER = 5
-ACTORS_PER_JOB = 20
+ACTORS_PER_JOB = 40
 """An *actor* numbers a core within the whole launch: by job, then cluster, then core with the memory core last."""
+
+SCRATCH_PARTS = 6
+"""The matrix unit's sums take the last two."""
+NO_OPERATION = NO_RESULT = -1
+EVERY_CORE, ORDINARY_CORES = -1, -2
+"""The barriers that have no number."""
 
 
 class Op(IntEnum):
@@ -64,6 +70,14 @@ class Stream(IntEnum):
     """Not a stream: in the trace, time that the core stood still."""
 
 
+class Use(IntEnum):
+    """Two accesses to a byte conflict unless both read, or both are atomic."""
+
+    READ = 0
+    WRITE = auto()
+    ATOMIC = auto()
+
+
 class Status(IntEnum):
     IDLE = 0
     RUNNING = auto()
@@ -91,6 +105,7 @@ class Problem(IntEnum):
     SHAPE = auto()
     LENGTH = auto()
     SEGMENT = auto()
+    PIECES = auto()
     ADDRESS = auto()
     MISALIGNED_SCALAR = auto()
     SPACE = auto()
@@ -107,7 +122,9 @@ class Problem(IntEnum):
     RACE_CORES = auto()
     RACE_COPY = auto()
     IN_PLACE = auto()
-    BARRIER_IN_BLOCK = auto()
+    SAME_VALUE = auto()
+    OVERLAP = auto()
+    """These two are only ever warnings."""
     DEADLOCK = auto()
     ARITHMETIC = auto()
     ZERO_STEP = auto()
@@ -136,10 +153,14 @@ class Instruction(Struct):
     """A run of `Operand` records: a call's arguments, or the pairs of registers that a jump moves."""
     element: Int32
     passes: Int32
+    operation: Int32
+    variant: Int32
     """From the intrinsic's row. For `Op.C_INTEGER`, ``element`` is the `Kind` of the operands."""
     cycles: float
     """Time on the scalar stream."""
     executions: int
+    excused: int
+    """A bit for each `Problem` that has been reported here, and that the launch now runs through."""
 
 
 class Operand(Struct):
@@ -147,6 +168,8 @@ class Operand(Struct):
     kind: Int32
     size: Int32
     is_pointer: Int32
+    is_data: Int32
+    """Whether it is a scalar that an intrinsic computes with, so that its poison only spreads."""
 
 
 class Counters(Struct):
@@ -169,6 +192,8 @@ class Counters(Struct):
     vector_bytes: int
     int8_multiply_adds: int
     int16_multiply_adds: int
+    half_multiply_adds: int
+    float_multiply_adds: int
     barriers: int
     half_overflows: int
 
@@ -178,6 +203,8 @@ class Region(Struct):
 
     space: int
     nbytes: int
+    margin: int
+    """Spare bytes before and after the data and the poison, for an excused overrun to land in."""
     data: Address
     poison: Address
     """A byte for each byte of data; 0 for an array that came from the host and so has no poison."""
@@ -214,7 +241,7 @@ class Access(Struct):
     phase: Int32
     """The actor's phase at the time."""
     site: Int32
-    write: bool
+    use: Int32
 
 
 class Transfer(Struct):
@@ -261,10 +288,12 @@ class Core(Struct):
     pc: int
     site: int
     """The instruction that it is carrying out or waiting at."""
-    phase: int
-    """Rises at each barrier. ``sync_all`` lifts every core of the job above the highest phase among them."""
-    global_phase: int
-    """Its phase just after the last ``sync_all``."""
+    phases: Address
+    """A vector clock over the places of its job. A core's own phase rises at each barrier, and what another core did
+    in a phase below its entry here is known to have happened before."""
+    barrier: int
+    barrier_cores: int
+    """The number of the barrier that it waits at, and for a numbered one how many cores that needs."""
 
     time: float
     """The scalar stream's clock."""
@@ -304,6 +333,8 @@ class Machine(Struct):
 
     task_type: int
     task_count: int
+    tasks_x: int
+    tasks_y: int
     group_size: int
     """The cores that take a job together, memory cores included. A job is ``task_type`` tasks."""
     next_job: int
@@ -323,7 +354,7 @@ class Machine(Struct):
 
     scratch: Address
     scratch_bytes: int
-    """The size of each of its four parts."""
+    """The size of each of its parts."""
     event_capacity: int
     printed: Address
     printed_capacity: int
@@ -331,6 +362,7 @@ class Machine(Struct):
     prints_dropped: int
 
     problem: int
+    excusable: bool
     problem_core: int
     problem_operand: int
     problem_value: int

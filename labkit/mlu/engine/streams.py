@@ -24,6 +24,8 @@ QUEUE_LENGTH = COPIES_IN_FLIGHT + 1
 """The asynchronous copies, and one that blocks."""
 _INSTANT = 1e-6
 """Cycles. Anything shorter is rounding."""
+_BUS_FULL = 0.9
+"""The share of the bus at which memory cores start to take turns (assumed)."""
 
 
 @native
@@ -107,10 +109,44 @@ def drain(machine: Machine, core: Core) -> bool:
     return True
 
 
-@inlined
-def enqueue(core: Core) -> Transfer:
+@native
+def enqueue(
+    machine: Machine,
+    core: Core,
+    ready: float,
+    cycles: float,
+    bus_bytes: int,
+    blocking: bool,
+    nbytes: int,
+    source: int,
+    target: int,
+) -> None:
+    """Queue work on the IO stream."""
+    device = device_of(machine)
+    queued: Transfer = record(TRANSFER, core.transfers, (core.first_transfer + core.queued) % QUEUE_LENGTH)
     core.queued += 1
-    return record(TRANSFER, core.transfers, (core.first_transfer + core.queued - 1) % QUEUE_LENGTH)
+    queued.ready, queued.started, queued.remaining, queued.blocking = ready, -1.0, cycles, blocking
+    queued.demand = bus_bytes / (device.gdram_rate * device.gdram_efficiency) / cycles
+    queued.site, queued.nbytes, queued.source, queued.target = core.site, nbytes, source, target
+    if blocking:
+        core.status = Status.AWAITING_IO.value
+
+
+@native
+def move(
+    machine: Machine, core: Core, ready: float, cycles: float, blocking: bool, nbytes: int, source: int, target: int
+) -> None:
+    """Queue work on the move stream."""
+    begin, counters = max(ready, core.move_free), counters_of(machine, core)
+    core.move_free = begin + cycles
+    core.move_done = core.move_free + device_of(machine).move_latency_cycles
+    finish = core.move_done if blocking else core.move_free
+    counters.onchip_copy_bytes += nbytes
+    counters.move += finish - begin
+    trace(machine, core, Stream.MOVE.value, core.site, begin, finish, nbytes, source, target)
+    if blocking:
+        stall(machine, core, begin)
+        skip_to(machine, core, finish)
 
 
 @inlined
@@ -139,15 +175,36 @@ def _complete(machine: Machine, core: Core) -> bool:
 
 
 @native
+def _admit_memory_core(machine: Machine) -> bool:
+    """Start the copy of the memory core that has waited longest, if the other memory cores leave it any of the bus."""
+    taken, chosen, earliest = 0.0, -1, machine.bus_time + _INSTANT
+    for index in range(machine.core_count):
+        core = core_at(machine, index)
+        if core.is_memory_core and core.queued:
+            if _head(core).started >= 0:
+                taken += _head(core).demand
+            elif _head(core).ready < earliest or (chosen < 0 and _head(core).ready == earliest):
+                chosen, earliest = index, _head(core).ready
+    if chosen < 0 or taken >= _BUS_FULL:
+        return False
+    _head(core_at(machine, chosen)).started = machine.bus_time
+    return True
+
+
+@native
 def advance_bus(machine: Machine, horizon: float) -> bool:
     """Run GDRAM until some core can carry on. False if none can before the horizon."""
     while True:
+        while _admit_memory_core(machine):
+            pass
         demand, shortest, next_ready = 0.0, math.inf, math.inf
         for index in range(machine.core_count):
             core = core_at(machine, index)
             if core.queued:
                 transfer = _head(core)
                 if transfer.started < 0 and transfer.ready <= machine.bus_time + _INSTANT:
+                    if core.is_memory_core:
+                        continue
                     transfer.started = machine.bus_time
                 if transfer.started < 0:
                     next_ready = min(next_ready, transfer.ready)

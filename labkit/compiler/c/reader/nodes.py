@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from clang.cindex import Cursor, Type
@@ -346,8 +347,14 @@ class Nodes:
         return self.row("goto", cursor, next(cursor.get_children()).spelling)
 
     def _GCCAsmStmt(self, cursor: Cursor) -> Row:
-        words = [token.spelling[1:-1] for token in cursor.get_tokens() if token.spelling.startswith('"')]
-        return self.row("assembly", cursor, "".join(words[:1]))
+        tokens = [token.spelling for token in cursor.get_tokens()]
+        literals = itertools.dropwhile(lambda token: not token.startswith('"'), tokens)
+        text = "".join(token[1:-1] for token in itertools.takewhile(lambda token: token.startswith('"'), literals))
+        triples = zip(tokens, tokens[1:], tokens[3:], strict=False)
+        names = [name for bracket, name, constraint in triples if bracket == "[" and constraint.startswith('"')]
+        for number, name in enumerate(names):
+            text = text.replace(f"%[{name}]", f"%{number}")
+        return self.row("assembly", cursor, text, self._all(list(cursor.get_children())))
 
 
 def _variables_in(expression: Cursor) -> list[Cursor]:
