@@ -45,6 +45,10 @@ def __getattr__(name: str) -> Any:
         from labkit.marking import check
 
         return check
+    if name == "marked_on":
+        from labkit.marking.carried import marked_on
+
+        return marked_on
     if name == "profile":
         from labkit.views import profile
 
@@ -57,4 +61,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "check", "profile"]
+    return [*__all__, "check", "marked_on", "profile"]

@@ -26,13 +26,17 @@ def new(folder: Folder, name: Name, machine: Annotated[str, typer.Option(help="g
 
 
 @app.command()
-def verify(folder: Folder, name: Name) -> None:
+def verify(
+    folder: Folder,
+    name: Name,
+    variant: Annotated[str | None, typer.Option(metavar="CODE", help="Another variant than the course's.")] = None,
+) -> None:
     """Exit with 0 if each of a lab's answers gets its mark, the blank notebook gets 0, and nothing leaks."""
     from labkit.course import authoring
     from labkit.course.course import checked_path
 
     failures = 0
-    for holds, words in authoring.verify(checked_path(folder), name):
+    for holds, words in authoring.verify(checked_path(folder), name, variant):
         say(("ok      " if holds else "FAILED  ") + textwrap.indent(words, " " * 8).lstrip())
         failures += not holds
     if failures:

@@ -29,13 +29,23 @@ def init(
     rubric: Annotated[str, typer.Option(help="textbook or strict.")] = "textbook",
     edition: Annotated[str, typer.Option(help="builtin, or full for the published models and data.")] = "builtin",
     lab: Annotated[list[str] | None, typer.Option(help="Only this lab. It may be repeated.")] = None,
+    variant: Annotated[bool, typer.Option("--variant", help="Draw problems that no published answer solves.")] = False,
 ) -> None:
     """Make a course, with a new secret seed, its own copy of the rubrics, and its models pinned."""
     from labkit.course.folder import create_course
 
     with console.status(Text("Pinning the models and their samples")):
-        course = create_course(folder, lab or (), rubric, edition)
+        course = create_course(folder, lab or (), rubric, edition, variant)
     say(f"Made the course {course.root}, with the {rubric} rubric and the {edition} edition.")
+    if rubric == "textbook":
+        say(
+            "The textbook's limits are loose: a kernel 75 times slower than the best can get 90. With rubric = "
+            '"strict", each tier takes one more idea.'
+        )
+    if variant:
+        say("The main labs have problems of their own. Their answers are in variants/, which students never get.")
+    else:
+        say("labkit's published answers get 100 in this course. They would not in one made with --variant.")
     say("Its settings are in labkit.toml. Back up secret-seed.txt, and keep it from students.")
     say("Next: labkit course roster DIR FILE, and labkit course release DIR ASSIGNMENT")
 

@@ -11,7 +11,7 @@ import numpy as np
 from nbformat import NotebookNode
 
 from labkit import marking
-from labkit.compiler.cells import Cell, files_beside, notebook_cells
+from labkit.compiler.cells import Cell, files_beside
 from labkit.course import lessons
 from labkit.course.cells import MARK_CELL, grade_id
 from labkit.course.records import transaction, write_whole
@@ -52,10 +52,10 @@ def new_lab(root: Path, name: str, machine: str) -> Path:
     return folder
 
 
-def verify(root: Path, name: str) -> Iterator[tuple[bool, str]]:
+def verify(root: Path, name: str, variant: str | None = None) -> Iterator[tuple[bool, str]]:
     """Each check, as whether it holds and a sentence. A mistake that stops the rest raises LabkitError."""
     catalogue.use_course(root)
-    lab = catalogue.find(name)
+    lab = catalogue.find(name, variant)
     if not lab.files.is_own and (root / "labs" / name / "lab.py").is_file():
         raise CourseError(f"{name} is the name of one of labkit's labs. Rename the folder {root / 'labs' / name}.")
     rubric = load_rubric(lab, "strict")
@@ -91,7 +91,8 @@ def verify(root: Path, name: str) -> Iterator[tuple[bool, str]]:
 
 
 def _code(lab: Lab, notebook: NotebookNode) -> list[Cell]:
-    cells = notebook_cells(notebook)
+    numbered = enumerate(notebook.cells, start=1)
+    cells = [Cell(cell.source, f"cell {number}") for number, cell in numbered if cell.cell_type == "code"]
     return [*cells, *files_beside(lab.files.lesson, cells)]
 
 

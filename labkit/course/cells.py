@@ -30,6 +30,10 @@ def examined_lab(source: str) -> str | None:
     return match[1] if match else None
 
 
+def lab_of(notebook: Mapping[str, Any]) -> str | None:
+    return next((examined_lab(cell["source"]) for cell in notebook["cells"] if grade_id(cell) == MARK_CELL), None)
+
+
 def only_marks(source: str) -> bool:
     """Whether a mark cell does nothing but give the lab's mark, so that its outputs are known without running it."""
     try:

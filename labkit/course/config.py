@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode
 from nbgrader import preprocessors
 from nbgrader.converters import Autograde, GenerateAssignment
 from nbgrader.exchange import ExchangeFactory
 from traitlets import import_item
 from traitlets.config import Config
 
+from labkit.course.cells import lab_of
 from labkit.course.grading.execute import ExecuteTests
-from labkit.course.grading.gradebook import DropUnusedAttachments, RecordCells
+from labkit.course.grading.gradebook import DropUnusedAttachments, RecordCells, course_directory
 from labkit.course.grading.submission import RebuildSubmission, SubmissionExporter
-from labkit.course.lessons import StubSolutions
+from labkit.course.grading.terms import course_terms
+from labkit.course.lessons import StubSolutions, carrying
 from labkit.course.reports.feedback import FeedbackExporter
 from labkit.course.reports.handback import ReleaseFeedback
+from labkit.marking.carried import CarriedTerms
 
 _REPLACEMENTS = {
     preprocessors.ClearSolutions: StubSolutions,
@@ -22,10 +29,22 @@ _REPLACEMENTS = {
 }
 
 
+class CarryTerms(preprocessors.NbGraderPreprocessor):
+    """A released lab carries the course's rubric, edition and variant."""
+
+    def preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        if lab := lab_of(nb):
+            terms = course_terms(Path(course_directory(self).root), resources["nbgrader"]["assignment"], lab)
+            nb = carrying(
+                nb, CarriedTerms(terms.rubric_name, terms.edition, terms.model, terms.variant, terms.rubric_text)
+            )
+        return nb, resources
+
+
 def configure(config: Config) -> None:
     """Call this last in a course's nbgrader_config.py."""
     releasing = _steps(config, GenerateAssignment, "preprocessors")
-    config.GenerateAssignment.preprocessors = list(dict.fromkeys([*releasing, DropUnusedAttachments]))
+    config.GenerateAssignment.preprocessors = list(dict.fromkeys([*releasing, DropUnusedAttachments, CarryTerms]))
     config.Autograde.exporter_class = SubmissionExporter
     sanitising = _steps(config, Autograde, "sanitize_preprocessors")
     config.Autograde.sanitize_preprocessors = list(dict.fromkeys([RebuildSubmission, *sanitising]))

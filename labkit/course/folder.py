@@ -13,7 +13,7 @@ from labkit.course import lessons
 from labkit.course.course import CONFIG_FILE, Course, checked_path
 from labkit.course.grading.terms import RUBRICS, pin
 from labkit.course.records import RECORDS, digest, keep, read_record, transaction, write_record, write_whole
-from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings
+from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings, read_seed
 from labkit.marking import catalogue
 from labkit.marking.copies import rubric_copies
 from labkit.marking.rubric import DEFAULT_RUBRIC
@@ -29,7 +29,11 @@ def available_labs() -> list[str]:
 
 
 def create_course(
-    folder: str | Path, labs: Sequence[str] = (), rubric: str = DEFAULT_RUBRIC, edition: str = "builtin"
+    folder: str | Path,
+    labs: Sequence[str] = (),
+    rubric: str = DEFAULT_RUBRIC,
+    edition: str = "builtin",
+    variant: bool = False,
 ) -> Course:
     """Make a course of these labs, or of all that labkit ships, in a new or empty folder, with a new secret seed."""
     root = checked_path(folder)
@@ -47,7 +51,7 @@ def create_course(
     with transaction():
         names = ("submitted", "source", RUBRICS, CONFIG_FILE, SETTINGS_FILE, SEED_FILE, ".gitignore", "gradebook.db")
         keep(*(root / name for name in names))
-        return fill_course(root, list(dict.fromkeys(labs)) or shipped, Settings(rubric, edition))
+        return fill_course(root, list(dict.fromkeys(labs)) or shipped, Settings(rubric, edition, variant=variant))
 
 
 def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
@@ -56,6 +60,7 @@ def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
     text = (course_files("grading") / SETTINGS_FILE).read_text(encoding="utf-8")
     for key in ("rubric", "edition"):
         text = text.replace(f'\n{key} = "{getattr(Settings, key)}"', f'\n{key} = "{getattr(settings, key)}"')
+    text = text.replace("\nvariant = false", f"\nvariant = {str(settings.variant).lower()}")
     (root / SETTINGS_FILE).write_text(text, encoding="utf-8")
 
     # nbgrader hands out only what is under source/, so the top of the course is out of students' reach.
@@ -75,7 +80,10 @@ def add_lab(course: Course, name: str, settings: Settings) -> None:
 
     A lab in the course's labs/ keeps its rubrics there, and its notebook follows its lesson.py.
     """
-    lab, source = catalogue.find(name), course.folder("source", name) / f"{name}.ipynb"
+    source = course.folder("source", name) / f"{name}.ipynb"
+    if settings.variant and not source.is_file() and catalogue.find(name).variants:
+        _draw_variant(course.root, name)
+    lab = catalogue.find(name)
     text = lessons.notebook_text(lessons.source_notebook(lab.files.lesson, name))
     pin(course.root, name, settings)
     if is_in_the_course(course, name):
@@ -93,6 +101,16 @@ def add_lab(course: Course, name: str, settings: Settings) -> None:
         for file, content in rubric_copies(lab).items():
             write_whole(course.root / RUBRICS / name / file, content)
     write_whole(source, text.encode())
+
+
+def _draw_variant(root: Path, name: str) -> None:
+    """Students see the code, and cannot work out the seed from it."""
+    file, code = catalogue.variant_file(root, name), digest("variant", name, read_seed(root))[:12]
+    write_whole(file, f"{code}\n".encode())
+    answers = catalogue.find(name, code).files.answers
+    for path in (path for path in answers.rglob("*") if path.is_file()):
+        write_whole(file.parent / "answers" / path.relative_to(answers), path.read_bytes())
+    catalogue.use_course(root)
 
 
 def is_in_the_course(course: Course, name: str) -> bool:

@@ -22,14 +22,16 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader import preprocessors, utils
 
-from labkit.course.cells import KERNELSPEC, MARK_CELL, QUESTION_SUFFIX, examined_lab, grade_id, is_prose_answer
+from labkit.course.cells import KERNELSPEC, MARK_CELL, QUESTION_SUFFIX, examined_lab, grade_id, is_prose_answer, lab_of
 from labkit.errors import LabkitError
 from labkit.marking import catalogue, course_map
+from labkit.marking.carried import CarriedTerms
 from labkit.marking.reading import STUB
 from labkit.paths import course_files
 from labkit.text import read_text
 
 LARGEST_MASTER_BYTES = 5_000_000
+TERMS_CELL = "labkit-terms"
 _UNSET_FLAGS = {"grade": False, "locked": False, "solution": False, "task": False, "schema_version": 3}
 
 
@@ -92,7 +94,7 @@ def lesson_names() -> list[str]:
 
 
 def master_path(name: str) -> Path:
-    return catalogue.files_of(name).lesson
+    return catalogue.files_of(name).published_lesson
 
 
 def released_path(name: str) -> Path:
@@ -140,6 +142,16 @@ def released_notebook(source: NotebookNode) -> NotebookNode:
     return notebook
 
 
+def carrying(notebook: NotebookNode, terms: CarriedTerms) -> NotebookNode:
+    """Put the terms into a lab's notebook, in a folded cell above its first code. Others stay as they are."""
+    if lab := lab_of(notebook):
+        fixed = {"editable": False, "deletable": False, "jupyter": {"source_hidden": True}}
+        cell = nbformat.v4.new_code_cell(terms.cell_text(lab), id=TERMS_CELL, metadata=fixed)
+        notebook.cells = [each for each in notebook.cells if each.get("id") != TERMS_CELL]
+        notebook.cells.insert([each.cell_type for each in notebook.cells].index("code"), cell)
+    return notebook
+
+
 def notebook_text(notebook: NotebookNode) -> str:
     nbformat.validate(notebook)
     return nbformat.writes(notebook) + "\n"
@@ -147,7 +159,8 @@ def notebook_text(notebook: NotebookNode) -> str:
 
 def released_text(name: str) -> str:
     """What labs/NAME/NAME.ipynb must hold."""
-    return notebook_text(released_notebook(source_notebook(master_path(name), name)))
+    released = released_notebook(source_notebook(master_path(name), name))
+    return notebook_text(carrying(released, CarriedTerms(rubric="strict")))
 
 
 def write_labs(names: Sequence[str] = ()) -> None:

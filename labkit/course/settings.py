@@ -42,6 +42,8 @@ class Settings:
     """The name of one of the lab's rubrics, or the absolute path of a rubric file."""
     edition: str = choice(EDITIONS)
     model: str | None = setting("in quotes", None)
+    variant: bool = False
+    """Whether a lab that is added from now on has its problem drawn from the seed."""
     time_limit_seconds: int = number(1800, 1, 86_400)
     """Wall-clock time for one submission. Like the next, it never changes a mark: past it, there is none."""
     memory_limit_mb: int = number(4000, 1, 1_000_000)

@@ -9,30 +9,37 @@ import functools
 import hashlib
 import importlib.util
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from importlib import import_module, machinery, metadata
 from pathlib import Path
 from types import ModuleType
 
 from labkit.errors import LabkitError
-from labkit.marking.files import Files, LabError, digest_of
+from labkit.marking.files import Files, LabError, digest_of, kept_folder
 from labkit.marking.lab import Lab
+from labkit.marking.variants import variant_of
 from labkit.paths import PACKAGE, cache_dir, course_files
+from labkit.text import read_text
 
 SHIPPED = ENTRY_POINTS = "labkit.labs"
 BUNDLED = "own-labs"
 """The folder in which a students' wheel holds the course's own labs."""
 _course: Path | None = None
+_variants: dict[str, str] = {}
+"""The code of the variant that a lab's name stands for in this notebook."""
+
+
+def use_variant(assignment: str, code: str) -> None:
+    _variants[assignment] = code
 
 
 def use_course(root: Path) -> None:
-    """Find this course's own labs from now on, and later whenever this user works inside its folder."""
+    """Find this course's own labs and variants from now on, and later whenever this user works inside its folder."""
     global _course
     _course = root
-    if (root / "labs").is_dir() and not (mark := _trust_mark(root)).exists():
+    _variants.clear()
+    if any((root / name).is_dir() for name in ("labs", "variants")) and not (mark := _trust_mark(root)).exists():
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
 
@@ -87,9 +94,28 @@ def assignments() -> list[str]:
     return sorted(name for name, files in located().items() if any(files.rubrics.glob("*.toml")))
 
 
-def find(assignment: str | Lab) -> Lab:
-    """Raises LabError for a mistake in an own lab."""
-    return assignment if isinstance(assignment, Lab) else _loaded(assignment, files_of(assignment))
+def find(assignment: str | Lab, variant: str | None = None) -> Lab:
+    """By default it is the variant of the open course or notebook, and with "" the published lab.
+
+    Raises LabError for a mistake in an own lab.
+    """
+    if isinstance(assignment, Lab):
+        return assignment
+    lab = _loaded(assignment, files_of(assignment))
+    if variant is None and lab.variants:
+        variant = _variants[assignment] if assignment in _variants else _courses_variant(assignment)
+    return variant_of(lab, variant or "")
+
+
+def variant_file(root: Path, assignment: str) -> Path:
+    """Holds the code of a course's variant. Its folder has the answers too, for the instructor to read."""
+    return root / "variants" / assignment / "code.txt"
+
+
+def _courses_variant(assignment: str) -> str:
+    course = _course or course_around(Path.cwd())
+    file = course and variant_file(course, assignment)
+    return read_text(file, 1000).strip() if file and file.is_file() else ""
 
 
 def files_of(assignment: str) -> Files:
@@ -131,17 +157,6 @@ def imported(files: Files, file: Path) -> ModuleType:
         sys.dont_write_bytecode = before
 
 
-def unpacked(name: str, contents: Mapping[str, bytes]) -> Lab:
+def unpacked(name: str, contents: Mapping[str, bytes], variant: str = "") -> Lab:
     """An own lab from its files' contents, on a computer that does not have the course's folder."""
-    folder = cache_dir() / "labs" / hashlib.sha256(repr(sorted(contents.items())).encode()).hexdigest()[:32] / name
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=folder.parent))
-        for path, content in contents.items():
-            (draft / path).parent.mkdir(parents=True, exist_ok=True)
-            (draft / path).write_bytes(content)
-        try:
-            draft.rename(folder)
-        except OSError:  # Another worker was quicker.
-            shutil.rmtree(draft)
-    return _loaded(name, Files.own(name, folder))
+    return variant_of(_loaded(name, Files.own(name, kept_folder(name, contents))), variant)

@@ -6,8 +6,10 @@ import functools
 import hashlib
 import inspect
 import linecache
+import shutil
+import tempfile
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +17,7 @@ from typing import Any
 
 from labkit.errors import CompileError, KernelError, LabkitError
 from labkit.marking.measures import AnswerError
-from labkit.paths import PACKAGE, course_files
+from labkit.paths import PACKAGE, cache_dir, course_files
 
 _NO_BEARING_ON_A_MARK = ("cli", "course", "present", "views", "labs", "practice", "_files")
 _FIXES = {
@@ -45,13 +47,14 @@ class Files:
 
     code: Path
     """The lab.py that defines it. Labs that share a folder have a file each, such as lab_mlu.py."""
-    lesson: Path
-    """The master notebook."""
+    published_lesson: Path
     rubrics: Path
-    answers: Path
+    published_answers: Path
     notebook: Path
     """As students get it. An own lab has none until it is released."""
     is_own: bool = False
+    derived: Path | None = None
+    """The folder with a variant's lesson and answers."""
 
     @classmethod
     def shipped(cls, name: str, code: Path) -> Files:
@@ -65,6 +68,19 @@ class Files:
         return cls(folder / "lab.py", folder / "lesson.py", folder, folder / "answers", notebook, is_own=True)
 
     @property
+    def lesson(self) -> Path:
+        """The master notebook."""
+        return self.derived / "lesson.py" if self.derived else self.published_lesson
+
+    @property
+    def answers(self) -> Path:
+        return self.derived / "answers" if self.derived else self.published_answers
+
+    @property
+    def derivation(self) -> Path:
+        return self.published_lesson.with_name("variants.py")
+
+    @property
     def practice(self) -> Path:
         """The file with the notebook's self-checks, if it has any."""
         return self.code.with_name(self.code.name.replace("lab", "practice", 1))
@@ -72,13 +88,19 @@ class Files:
     def sources(self) -> list[Path]:
         """The lab's code and data: all of its folder but its lesson, answers and rubrics, and its neighbours' files."""
         folder = self.code.parent
-        others = {self.lesson, *self.rubrics.glob("*.toml"), *folder.glob("lab_*.py"), *folder.glob("*.ipynb")}
+        others = {
+            self.published_lesson,
+            self.derivation,
+            *self.rubrics.glob("*.toml"),
+            *folder.glob("lab_*.py"),
+            *folder.glob("*.ipynb"),
+        }
         return [
             path
             for path in sorted(folder.rglob("*"))
             if path.is_file()
             and (path == self.code or path not in others)
-            and not path.is_relative_to(self.answers)
+            and not path.is_relative_to(self.published_answers)
             and not any(
                 part.startswith((".", "__pycache__")) or part.endswith("~") for part in path.relative_to(folder).parts
             )
@@ -107,6 +129,22 @@ class Files:
                 raise LabError.on_line(file, line or 1, str(error), "") from None
             fix = next((fix for kind, fix in _FIXES.items() if isinstance(error, kind)), "Correct that line.")
             raise LabError.on_line(file, line or 1, f"{type(error).__name__}: {str(said).rstrip('.')}.", fix) from error
+
+
+def kept_folder(name: str, contents: Mapping[str, bytes]) -> Path:
+    """A folder of this name in the cache, with these files in it."""
+    folder = cache_dir() / "labs" / hashlib.sha256(repr(sorted(contents.items())).encode()).hexdigest()[:32] / name
+    if not folder.is_dir():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        for path, content in contents.items():
+            (draft / path).parent.mkdir(parents=True, exist_ok=True)
+            (draft / path).write_bytes(content)
+        try:
+            draft.rename(folder)
+        except OSError:  # Another process was quicker.
+            shutil.rmtree(draft)
+    return folder
 
 
 def digest_of(files: Iterable[Path], more: str = "") -> str:

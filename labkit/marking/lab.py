@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from labkit.compiler.cells import Cell
 from labkit.errors import CompileError, LabkitError
 from labkit.loading import Module, load_cells
@@ -51,6 +53,12 @@ class Lab:
     """Opens that model, given the edition and the user's choice of model, if any."""
     steps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each step of the notebook, the measures that say whether it is done. By default, each measure is one."""
+    variants: Callable[[np.random.Generator], Lab] | None = None
+    """Draws another problem that teaches the same ideas. See `labkit.marking.variants`."""
+    problem: Any = None
+    """What was drawn, such as a frozen dataclass. A course pins its repr."""
+    variant: str = field(init=False, default="")
+    """The code that it was drawn from."""
     name: str = field(init=False, default="")
     """Like the next, it comes from the lab's folder."""
     files: Files = field(init=False)
@@ -116,7 +124,10 @@ class Lab:
         """Raises LabkitError if there is no such edition or model, or if its files are missing."""
         if self.bench:
             bench = self.workbench(edition, model)
-            return Material(bench.description, len(bench.samples), bench.content_hash)
+            if not self.variant:
+                return Material(bench.description, len(bench.samples), bench.content_hash)
+            digest = hashlib.sha256(f"{bench.content_hash}\n{self.problem!r}".encode()).hexdigest()
+            return Material(f"{bench.description}; variant {self.variant}", len(bench.samples), digest)
         if edition not in EDITIONS:
             raise LabkitError(f"There is no edition {edition!r}. The editions are {' and '.join(EDITIONS)}.")
         if model is not None:

@@ -15,6 +15,7 @@ from labkit.compiler.cells import Cell
 from labkit.display import running_shell
 from labkit.errors import LabkitError
 from labkit.marking.attempt import Attempt
+from labkit.marking.carried import carried_by
 from labkit.marking.catalogue import find
 from labkit.marking.judging import failing_cases, judge, judge_step
 from labkit.marking.lab import Lab
@@ -105,6 +106,23 @@ def examine(
     return Examination(report, attempt_under(chosen), chosen)
 
 
+class _Default(str):
+    """An argument that was not given, so that a notebook's own terms come first."""
+
+
+_BUILTIN, _TEXTBOOK = _Default("builtin"), _Default(DEFAULT_RUBRIC)
+
+
+def terms_of(assignment: str, cells: Sequence[Cell], **given: Any) -> tuple[Lab, dict[str, Any]]:
+    """The lab and the terms for a check at home: those given, then those that the cells carry, then the defaults."""
+    given = {name: value for name, value in given.items() if value is not None and not isinstance(value, _Default)}
+    carried = carried_by(assignment, cells)
+    lab = find(assignment, given.pop("variant", carried.variant))
+    model = None if given.get("edition", carried.edition) != carried.edition else carried.model
+    rubric = load_rubric(lab, given["rubric"]) if "rubric" in given else carried.rules(lab)
+    return lab, {"edition": carried.edition, "model": model, **given, "rubric": rubric}
+
+
 class _Terms(TypedDict, total=False):
     edition: str
     model: str | None
@@ -119,14 +137,15 @@ def check(
     assignment: str,
     file: str | Path | None = None,
     *,
-    edition: str = "builtin",
+    edition: str = _BUILTIN,
     model: str | None = None,
-    rubric: str | Path = DEFAULT_RUBRIC,
+    rubric: str | Path = _TEXTBOOK,
     step: str | None = None,
 ) -> Report | StepReport:
     """Mark a .py or .ipynb file on the public seed, or with no file, this notebook as it stands.
 
-    With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone.
+    With `step` (in an MLU lab "kernel", "operator", "quantisation" or "graph") it checks that step alone. Terms
+    that are not given are those that the notebook carries, if it does.
     """
     lab = find(assignment)
     if step is not None and step not in lab.steps:
@@ -134,11 +153,12 @@ def check(
     if file is None and running_shell() is None:
         raise LabkitError("Outside a notebook there are no cells to check. Name the file that holds the answer.")
     cells = read_answer(assignment, file)
+    lab, terms = terms_of(assignment, cells, edition=edition, model=model, rubric=rubric)
     with _progress_line(running_shell()) as progress:
         if step is None:
-            return mark(assignment, cells, edition=edition, model=model, rubric=rubric, progress=progress)
-        rules = load_rubric(lab, rubric)
-        conditions = Conditions(edition, rules.device, rules.step_limit, PUBLIC_SEED, progress, model)
+            return mark(lab, cells, progress=progress, **terms)
+        rules = terms["rubric"]
+        conditions = Conditions(terms["edition"], rules.device, rules.step_limit, PUBLIC_SEED, progress, terms["model"])
         return _check_step(lab.attempt(cells, conditions), step, rules)
 
 

@@ -17,7 +17,9 @@ def reference_cycles(lab: Lab, measure: str, device: str, step_limit: int) -> in
     if not best.is_file():
         raise LabError(f"{measure}.times_reference needs the best answer, to measure it. Write that in {best}.")
     cells = read_answer(lab.name, best)
-    key = repr((lab.files.fingerprint(), lab.name, [cell.text for cell in cells], measure, device, step_limit))
+    key = repr(
+        (lab.files.fingerprint(), lab.name, lab.variant, [cell.text for cell in cells], measure, device, step_limit)
+    )
     kept = cache_dir() / "reference-cycles" / hashlib.sha256(key.encode()).hexdigest()
     if not kept.is_file():
         conditions = Conditions("builtin", device, step_limit, PUBLIC_SEED, lambda stage: None, timed_only=True)

@@ -40,13 +40,14 @@ class Terms:
     """The fingerprint of the code that this lab's marks depend on."""
     own_lab: str = ""
     """The files of an instructor's own lab, as JSON."""
+    variant: str = ""
 
     @property
     def lab(self) -> Lab:
         if not self.own_lab:
-            return catalogue.find(self.task)
+            return catalogue.find(self.task, self.variant)
         files = {path: base64.b64decode(content) for path, content in json.loads(self.own_lab).items()}
-        return catalogue.unpacked(self.task, files)
+        return catalogue.unpacked(self.task, files, self.variant)
 
     @property
     def rubric(self) -> Rubric:
@@ -141,6 +142,7 @@ def course_terms(course: Path, assignment: str, task: str) -> Terms:
         model_hash=(pinned or pin(course, task, settings))["hash"],
         labkit_version=metadata.version("labkit"),
         code=lab.files.fingerprint(),
+        variant=lab.variant,
         own_lab=json.dumps(files) if files else "",
     )
 

@@ -99,7 +99,7 @@ def _replay(course: Course, lab: Lab, student: str, recorded: Report) -> marking
         terms = replace(terms, rubric_name=recorded.rubric, rubric_text=read_text(kept, LARGEST_RUBRIC_BYTES))
     cells = submitted_code(lab.task, course.file("submitted", lab, student))
     edition, model = recorded.edition, recorded.model_choice
-    return marking.examine(lab.task, cells, rubric=terms.rubric, seed=terms.seed, edition=edition, model=model)
+    return marking.examine(terms.lab, cells, rubric=terms.rubric, seed=terms.seed, edition=edition, model=model)
 
 
 def _comparison(recorded: Report, replayed: Report) -> list[str]:
