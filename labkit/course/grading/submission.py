@@ -18,7 +18,7 @@ from nbgrader import utils
 from nbgrader.preprocessors import NbGraderPreprocessor
 
 from labkit.compiler import limits
-from labkit.compiler.cells import Cell
+from labkit.compiler.cells import Cell, SavedCell, parse_notebook, read_notebook, saved_cells
 from labkit.course.cells import (
     KERNELSPEC,
     MARK_CELL,
@@ -34,7 +34,6 @@ from labkit.course.grading import prose
 from labkit.course.grading.gradebook import holds_only_labs, instructor_cells, notebook_path
 from labkit.course.settings import CourseError
 from labkit.marking import read_answer
-from labkit.marking.notebooks import SavedCell, parse_notebook, read_notebook, saved_cells
 from labkit.text import read_text, unix_line_ends
 
 MOST_SHOWN_NOTES = 100
