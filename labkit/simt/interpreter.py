@@ -364,7 +364,8 @@ def interpret(kernel: GpuKernel, grid: Any, block: Any, *arguments: object, shar
 
     steps: list[Step] = []
     for number in range(shape.blocks):
-        memory, warps = [*arrays, *map(allocate, program.buffers[len(arrays) :])], []
+        memory = [*arrays, *map(allocate, program.buffers[len(arrays) :])]  # Each block has its own shared arrays.
+        warps: list[Warp] = []
         for first in range(0, shape.threads, WARP_SIZE):
             threads = first + LANES
             own = {"is a thread": threads < shape.threads}
