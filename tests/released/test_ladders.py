@@ -1,0 +1,45 @@
+"""The release's ladder answers, under the release's rubrics. An answer never loses or gains a mark."""
+
+import filecmp
+import functools
+import json
+from pathlib import Path
+
+import pytest
+
+import labkit
+
+ROOT, RUBRIC = Path(__file__).parents[2], "grading/rubrics/{}/{}.toml"
+LADDER = json.loads((Path(__file__).with_name("recorded") / "ladder.json").read_text(encoding="utf-8"))
+QUICK = ("qbn/70.py", "gpu-inside/100.py")
+ANSWERS = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in LADDER]
+
+
+@pytest.fixture(scope="module")
+def report(files):
+    @functools.cache
+    def report(answer, rubric):
+        lab = answer.partition("/")[0]
+        return labkit.check(lab, files / "solutions/ladder" / answer, rubric=files / RUBRIC.format(lab, rubric))
+
+    return report
+
+
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_the_marks_are_the_same(report, files, answer):
+    def mark(rubric):
+        name = RUBRIC.format(answer.partition("/")[0], rubric)
+        # Any report has the marks under today's rubrics too. While one is unchanged, that saves marking twice.
+        if rubric != "strict" and (ROOT / name).exists() and filecmp.cmp(ROOT / name, files / name, shallow=False):
+            return report(answer, "strict").marks[rubric]
+        return report(answer, rubric).score
+
+    marks = LADDER[answer]["marks"]
+    assert {rubric: mark(rubric) for rubric in marks} == marks
+
+
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_the_simulated_times_are_the_same(report, answer):
+    present, released = report(answer, "strict"), LADDER[answer]
+    assert present.kernel_ms == pytest.approx(released["kernel_ms"], rel=1e-9)
+    assert present.latency_ms == pytest.approx(released["latency_ms"], rel=1e-9)
