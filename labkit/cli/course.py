@@ -109,6 +109,19 @@ def explain(folder: Folder, assignment: Assignment, student: StudentId) -> None:
 
 
 @app.command()
+def viva(folder: Folder, assignment: Assignment, student: StudentId) -> None:
+    """Write five questions about one student's own kernel, and the simulator's answers on a second page."""
+    from labkit.course.reports.viva import QUESTIONS, viva
+
+    course = open_course(folder)
+    with console.status(Text("Running their code")):
+        found = viva(course, course.lab(assignment), course.student(student))
+    if len(found.questions) < QUESTIONS:
+        say(f"So little of the answer runs that it gives only {len(found.questions)} of the {QUESTIONS} questions.")
+    say(f"The questions, to show the student: {found.pages[0]}\nThe answers, for you: {found.pages[1]}")
+
+
+@app.command()
 def feedback(
     folder: Folder,
     assignment: Assignment,
