@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from labkit import display
@@ -26,6 +27,7 @@ FaultKind = Literal[
 ]
 
 LONGEST_QUOTED_LINE = 200
+MOST_ERRORS = 20
 
 
 @dataclass(frozen=True)
@@ -103,11 +105,21 @@ class SourceError(LabkitError):
 class CompileError(SourceError):
     """The source is outside the kernel language, or past one of the compiler's limits."""
 
-    def __init__(self, detail: str, location: Location | None = None) -> None:
+    def __init__(self, detail: str, location: Location | None = None, others: Iterable[CompileError] = ()) -> None:
         super().__init__("cannot compile", detail, location)
+        by_line: dict[Location | None, CompileError] = {}
+        for error in (each for other in others for each in (other, *other.others)):
+            if error.location != location:
+                by_line.setdefault(error.location, CompileError(error.detail, error.location))
+        self.others: tuple[CompileError, ...] = tuple(by_line.values())[: MOST_ERRORS - 1]
+        """The further errors in the same code, at most one for each line. The message lists them too."""
+        self.args = ("\n\n".join(map(str, (self, *self.others))),)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.detail, self.location)
+        return type(self), (self.detail, self.location, self.others)
+
+    def with_others(self, others: Iterable[CompileError]) -> CompileError:
+        return CompileError(self.detail, self.location, (*self.others, *islice(others, 10 * MOST_ERRORS)))
 
 
 class KernelError(SourceError):

@@ -48,6 +48,10 @@ class Builder:
     def error(self, detail: str) -> CompileError:
         return CompileError(detail, self.location)
 
+    @property
+    def is_past_a_limit(self) -> bool:
+        return self._budget.left < 0 or self.depth > limits.NESTING
+
     def spend(self, work: float = 1) -> None:
         self._budget.left -= work
         if self._budget.left < 0:

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import TYPE_CHECKING, ClassVar
 
 from labkit.compiler import ir
-from labkit.compiler.types import Scalar
+from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Compiled, Table, Value, describe
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class Dialect:
     def register_type(self, stored: Scalar) -> Scalar:
         """The type in which a number is held after it is loaded or cast."""
         return stored if stored in self._RANKS else Scalar.INT64
+
+    def parameter_type(self, argument: Type) -> Type:
+        """How a kernel receives a tensor or a number of host code."""
+        return Array(argument.element) if isinstance(argument, Array) else argument
 
     def common_type(self, left: Scalar, right: Scalar) -> Scalar:
         """The type in which two numbers are combined, and that of a variable which may hold either."""

@@ -45,6 +45,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
+class ConsequentError(CompileError):
+    """It only follows from an error that has been reported."""
+
+
 class Expressions:
     """Evaluates the expressions of one function, or of the top level. A method ``_name`` handles ``ast.Name``."""
 
@@ -77,13 +81,34 @@ class Expressions:
             if method is None:
                 raise self.builder.error(syntax.refusal(node))
             value = method(node)
-            if isinstance(value, Unusable) and not discarded:
-                subject = node.id if isinstance(node, ast.Name) else "The result"
-                cause = f"\n\n{value.cause}" if value.cause else ""
-                raise self.builder.error(f"{subject} {value.reason}{cause}")
+            if not discarded:
+                self._require_usable(value, node.id if isinstance(node, ast.Name) else "The result")
             if isinstance(value, ir.Constant):
                 return operators.adopted(self.builder, value)
             return value.lower(self.builder) if isinstance(value, Special) else value
+
+    def named(self, node: ast.Name) -> Value:
+        """What a name stands for, with nothing built."""
+        with self.at(node):
+            return self._require_usable(self._name(node), node.id)
+
+    def _require_usable(self, value: Value, subject: str) -> Value:
+        if isinstance(value, Unusable):
+            cause = f"\n\n{value.cause}" if value.cause else ""
+            kind = ConsequentError if value is values.FAILED else CompileError
+            raise kind(f"{subject} {value.reason}{cause}", self.builder.location)
+        return value
+
+    def unpacked(self, nodes: Sequence[ast.expr]) -> list[tuple[Value, str | None]]:
+        """The values in a row, with each ``*items`` spread out. Each comes with its name, if it is a variable."""
+        found: list[tuple[Value, str | None]] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                found += [(each, None) for each in library.items_of(self.builder, self.evaluate(node.value))]
+                self.builder.reserve(len(found))
+            else:
+                found.append((self.evaluate(node), node.id if isinstance(node, ast.Name) else None))
+        return found
 
     def condition(self, node: ast.expr) -> ir.Operand:
         with self.at(node):
@@ -123,14 +148,22 @@ class Expressions:
                 self.variables[target.id] = value
                 builder.name(value, target.id)
             elif isinstance(target, ast.Tuple | ast.List):
-                if not isinstance(value, tuple) or len(value) != len(target.elts):
-                    raise builder.error(f"{len(target.elts)} names cannot be unpacked from {describe(value)}.")
-                for part, item in zip(target.elts, value, strict=True):
-                    self.bind(part, item)
+                for part, item in zip(target.elts, self._items_for(target.elts, value), strict=True):
+                    self.bind(part.value if isinstance(part, ast.Starred) else part, item)
             elif isinstance(target, ast.Subscript):
                 self.store(self.evaluate(target.value), self.index(target.slice), value)
             else:
                 raise builder.error("Only variables and the elements of arrays can be assigned.")
+
+    def _items_for(self, targets: list[ast.expr], value: Value) -> Sequence[Value]:
+        items = library.items_of(self.builder, value) if isinstance(value, values.Range) else value
+        star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+        if isinstance(items, tuple) and star is not None and len(items) >= len(targets) - 1:
+            end = len(items) - (len(targets) - 1 - star)
+            return *items[:star], self.builder.bounded(values.List(items[star:end])), *items[end:]
+        if not isinstance(items, tuple) or len(items) != len(targets):
+            raise self.builder.error(f"{len(targets)} names cannot be unpacked from {describe(value)}.")
+        return items
 
     def store(self, container: Value, index: Value, value: Value) -> None:
         if not values.is_array(container):
@@ -174,15 +207,20 @@ class Expressions:
         self.builder.spend(2 * len(known))
         return suggestion(name, known)
 
+    def member(self, owner: Namespace, name: str) -> Value:
+        if name not in owner.members:
+            hint = suggestion(name.removeprefix("__bang_"), owner.members)
+            if owner.name == "numpy":
+                hint = " A kernel has NumPy's number types and scalar maths, but none of its array functions."
+            raise self.builder.error(f"{owner.name}.{name} is not available in compiled code.{hint}")
+        return owner.members[name]
+
     def _attribute(self, node: ast.Attribute) -> Value:
         builder, owner, name = self.builder, self.evaluate(node.value), node.attr
         if isinstance(owner, Namespace):
-            if name not in owner.members:
-                hint = suggestion(name.removeprefix("__bang_"), owner.members)
-                if owner.name == "numpy":
-                    hint = " A kernel has NumPy's number types and scalar maths, but none of its array functions."
-                raise builder.error(f"{owner.name}.{name} is not available in compiled code.{hint}")
-            return owner.members[name]
+            return self.member(owner, name)
+        if isinstance(owner, dict) and name in library.DICT_METHODS:
+            return Builtin(f"dict.{name}", partial(library.DICT_METHODS[name], owner))
         if values.is_array(owner):
             return builder.dialect.attribute(builder, owner, name)
         if isinstance(owner, Scalar) and name == "itemsize":
@@ -195,36 +233,45 @@ class Expressions:
         return self.item(self.evaluate(node.value), self.index(node.slice))
 
     def _tuple(self, node: ast.Tuple) -> Value:
-        return self.builder.bounded(tuple([self.evaluate(each) for each in node.elts]))
+        return self.builder.bounded(tuple(each for each, _ in self.unpacked(node.elts)))
 
     def _list(self, node: ast.List) -> Value:
-        return self.builder.bounded(values.List([self.evaluate(each) for each in node.elts]))
+        return self.builder.bounded(values.List(each for each, _ in self.unpacked(node.elts)))
 
     def _dict(self, node: ast.Dict) -> Value:
-        result = {}
+        pairs: list[Value] = []
         for key_node, value_node in zip(node.keys, node.values, strict=True):
-            key = key_node and self.evaluate(key_node)
-            value = self.evaluate(value_node)
-            if key_node is None and isinstance(value, dict):
-                self.builder.spend(len(value))
-                result.update(value)
-            elif isinstance(key, str | ir.Constant):
-                result[key] = value
-            else:
-                raise self.builder.error("The keys of a dict must be text or constant numbers.")
-        return self.builder.bounded(result)
+            key, value = key_node and self.evaluate(key_node), self.evaluate(value_node)
+            pairs += value.items() if key_node is None and isinstance(value, dict) else [(key, value)]
+            self.builder.spend(len(value) if isinstance(value, dict) else 0)
+        return library.as_dict(self.builder, tuple(pairs))
 
-    def _listcomp(self, node: ast.ListComp) -> Value:
-        loop = node.generators[0]
-        if len(node.generators) > 1 or loop.ifs or loop.is_async:
-            raise self.builder.error("A list comprehension can have one for and no if.")
+    def _listcomp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
+        return self.builder.bounded(values.List(self._comprehend(node.generators, lambda: self.evaluate(node.elt))))
+
+    _generatorexp = _listcomp
+
+    def _dictcomp(self, node: ast.DictComp) -> Value:
+        pairs = self._comprehend(node.generators, lambda: (self.evaluate(node.key), self.evaluate(node.value)))
+        return library.as_dict(self.builder, tuple(pairs))
+
+    def _comprehend(self, loops: list[ast.comprehension], element: Callable[[], Value]) -> list[Value]:
+        """It is unrolled, so the number of items must be known at compile time."""
+        if not loops:
+            return [element()]
+        sequence = library.items_of(self.builder, self.evaluate(loops[0].iter))
         outer, self.variables = self.variables, dict(self.variables)
+        self.builder.spend(len(outer) / 8)
         items = []
-        for item in library.items_of(self.builder, self.evaluate(loop.iter)):
-            self.bind(loop.target, item)
-            items.append(self.evaluate(node.elt))
+        for item in sequence:
+            self.bind(loops[0].target, item)
+            if all(self.builder.need_constant(self.condition(each), "A comprehension's if") for each in loops[0].ifs):
+                items += self._comprehend(loops[1:], element)
         self.variables = outer
-        return self.builder.bounded(values.List(items))
+        return items
+
+    def _starred(self, node: ast.Starred) -> Value:
+        raise self.builder.error("A * can unpack only inside a call, a tuple or a list.")
 
     def _joinedstr(self, node: ast.JoinedStr) -> Value:
         parts = []
@@ -295,10 +342,14 @@ class Expressions:
 
     def _call(self, node: ast.Call) -> Value:
         builder, callee = self.builder, self.evaluate(node.func)
-        arguments = [self.evaluate(each) for each in node.args]
-        keywords = {each.arg: self.evaluate(each.value) for each in node.keywords if each.arg}
-        if len(keywords) < len(node.keywords):
-            raise builder.error("Name each argument once, with no **.")
+        given, keywords = self.unpacked(node.args), {}
+        arguments = [each for each, _ in given]
+        for each in node.keywords:
+            more = {each.arg: self.evaluate(each.value)} if each.arg else self.evaluate(each.value)
+            if not isinstance(more, dict) or not all(isinstance(key, str) and key not in keywords for key in more):
+                raise builder.error("Name each argument once. A ** takes a dict whose keys are text.")
+            builder.spend(len(more))
+            keywords |= more
         if isinstance(callee, Compiled):
             return self._inline(callee, node, arguments, keywords)
         if isinstance(callee, Scalar):
@@ -316,5 +367,5 @@ class Expressions:
             takes = f" It takes ({', '.join(names[1:])})." * (1 < len(names) == len(signature.parameters))
             detail = f"The arguments do not suit {callee.name}: {mismatch}.{takes}"
             raise CompileError(detail, builder.location) from None
-        builder.argument_names = [each.id if isinstance(each, ast.Name) else None for each in node.args]
+        builder.argument_names = [name for _, name in given]
         return lower(builder, *arguments, **keywords)

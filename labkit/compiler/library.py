@@ -14,7 +14,7 @@ from labkit.compiler.arithmetic import MATHS_FUNCTIONS
 from labkit.compiler.builder import Builder
 from labkit.compiler.operators import apply, cast
 from labkit.compiler.types import Scalar
-from labkit.compiler.values import Builtin, List, Range, Table, Value, describe, integer
+from labkit.compiler.values import Builtin, Iteration, List, Range, Table, Value, describe, integer
 
 _FORMAT_FIELD = re.compile(r"%([-+ #0]{0,3}\d{0,2}(?:\.\d{1,2})?)(?:hh?|ll?)?(.?)", re.DOTALL)
 
@@ -34,8 +34,9 @@ def convert(builder: Builder, target: Scalar, value: Value) -> ir.Operand:
 
 def items_of(builder: Builder, value: Value) -> tuple[Value, ...]:
     """The items of a tuple, or of a range whose ends are constant."""
-    if isinstance(value, tuple):
-        return value
+    if isinstance(value, tuple | dict):
+        builder.spend(len(value) / 16)
+        return value if isinstance(value, tuple) else tuple(value)
     if not isinstance(value, Range):
         raise builder.error(f"A tuple or a range is needed here, but this is {describe(value)}.")
     start, stop, step = (builder.need_constant(end, "This range") for end in (value.start, value.stop, value.step))
@@ -167,14 +168,90 @@ def _array(builder: Builder, object: Value, dtype: Value = None) -> Table:
     return table(rows)
 
 
-def _enumerate(builder: Builder, iterable: Value) -> Value:
+def iteration(builder: Builder, iterable: Value) -> Iteration:
+    """How to go through something at run time."""
+    if isinstance(iterable, Iteration):
+        return iterable
     if values.is_array(iterable):
-        return values.Enumeration(iterable)
-    return builder.bounded(tuple((integer(index), each) for index, each in enumerate(items_of(builder, iterable))))
+        return Iteration(length(builder, iterable), partial(builder.dialect.subscript, builder, iterable))
+    if isinstance(iterable, Range):
+        start, step = iterable.start, iterable.step
+        turns = apply(builder, "neg", apply(builder, "floordiv", apply(builder, "sub", start, iterable.stop), step))
+        return Iteration(turns, lambda at: apply(builder, "add", start, apply(builder, "mul", at, step)))
+    if not isinstance(iterable, tuple):
+        raise builder.error(f"A loop runs over range(...), a tuple or an array, but this is {describe(iterable)}.")
+    table = builder.dialect.table(builder, iterable) if isinstance(iterable, Table) else iterable
+    item = builder.dialect.subscript if values.is_array(table) else operators.item
+    return Iteration(integer(len(iterable)), partial(item, builder, table))
 
 
-def _dict(builder: Builder, /, **items: Value) -> Value:
-    return builder.bounded(items)
+def _is_fixed(iterable: Value) -> bool:
+    """Whether its items can be listed at compile time."""
+    if isinstance(iterable, Range):
+        return all(isinstance(end, ir.Constant) for end in vars(iterable).values())
+    return isinstance(iterable, tuple | dict)
+
+
+def _zip(builder: Builder, *iterables: Value, strict: Value = None) -> Value:
+    is_strict = strict is not None and builder.need_constant(strict, "strict")
+    if all(map(_is_fixed, iterables)):
+        rows = [items_of(builder, each) for each in iterables]
+        if is_strict and len(set(map(len, rows))) > 1:
+            raise builder.error("The arguments of this zip have different lengths.")
+        return builder.bounded(tuple(zip(*rows, strict=False)))
+    parts = [iteration(builder, each) for each in iterables]
+    for part in parts[1:] if is_strict else ():
+        is_equal = apply(builder, "eq", part.length, parts[0].length)
+        builder.perform("assert", [is_equal], "The arguments of this zip have different lengths.")
+    shortest = reduce(partial(apply, builder, "min"), (each.length for each in parts))
+    return Iteration(shortest, lambda at: tuple(each.item(at) for each in parts))
+
+
+def _enumerate(builder: Builder, iterable: Value, start: Value = None) -> Value:
+    def count(at: ir.Operand) -> ir.Operand:
+        return at if start is None else apply(builder, "add", at, builder.need_integer(start, "start"))
+
+    if _is_fixed(iterable):
+        return builder.bounded(tuple((count(integer(at)), each) for at, each in enumerate(items_of(builder, iterable))))
+    inner = iteration(builder, iterable)
+    return Iteration(inner.length, lambda at: (count(at), inner.item(at)))
+
+
+def _reversed(builder: Builder, sequence: Value) -> Value:
+    if isinstance(sequence, tuple | dict):
+        return items_of(builder, sequence)[::-1]
+    inner = iteration(builder, sequence)
+    last = apply(builder, "sub", inner.length, integer(1))
+    if isinstance(sequence, Range):
+        before = apply(builder, "sub", sequence.start, sequence.step)
+        return Range(inner.item(last), before, apply(builder, "neg", sequence.step))
+    return Iteration(inner.length, lambda at: inner.item(apply(builder, "sub", last, at)))
+
+
+def _of_truths(name: str, builder: Builder, iterable: Value) -> Value:
+    return operators.combine(builder, name, [operators.truth(builder, each) for each in items_of(builder, iterable)])
+
+
+def as_dict(builder: Builder, pairs: Value = (), /, **items: Value) -> Value:
+    listed = tuple(pairs.items()) if isinstance(pairs, dict) else items_of(builder, pairs)
+    if not all(
+        isinstance(each, tuple) and len(each) == 2 and isinstance(each[0], str | ir.Constant) for each in listed
+    ):
+        raise builder.error("The keys of a dict must be text or constant numbers.")
+    return builder.bounded(dict(listed) | items)
+
+
+def _get(owner: dict[Value, Value], builder: Builder, key: Value, default: Value = None) -> Value:
+    is_absent = isinstance(key, str | ir.Constant) and key not in owner
+    return default if is_absent else operators.item(builder, owner, key)
+
+
+DICT_METHODS: dict[str, Callable[..., Value]] = {
+    "get": _get,
+    "items": lambda owner, builder: builder.bounded(tuple(owner.items())),
+    "keys": lambda owner, builder: builder.bounded(tuple(owner)),
+    "values": lambda owner, builder: builder.bounded(tuple(owner.values())),
+}
 
 
 def _is_infinite(builder: Builder, x: Value) -> Value:
@@ -195,8 +272,10 @@ BUILTINS = _table(
     "",
     {
         "abs": _elementary("abs"),
+        "all": partial(_of_truths, "and"),
+        "any": partial(_of_truths, "or"),
         "bool": lambda builder, x: operators.truth(builder, x),
-        "dict": _dict,
+        "dict": as_dict,
         "divmod": lambda builder, x, y: tuple(operators.binary(builder, name, x, y) for name in ("floordiv", "mod")),
         "enumerate": _enumerate,
         "float": _float,
@@ -205,11 +284,14 @@ BUILTINS = _table(
         "list": lambda builder, iterable: builder.bounded(List(items_of(builder, iterable))),
         "max": _reduction("max"),
         "min": _reduction("min"),
+        "pow": lambda builder, base, exp: operators.binary(builder, "pow", base, exp),
         "print": _print,
         "range": _range,
+        "reversed": _reversed,
         "round": _elementary("rint", to_integer=True),
         "sum": _reduction("add", start=0),
         "tuple": lambda builder, iterable: builder.bounded(tuple(items_of(builder, iterable))),
+        "zip": _zip,
     },
 )
 
@@ -232,6 +314,8 @@ _NUMPY: dict[str, Callable[..., Any]] = {
     **_COMMON,
     "abs": _elementary("abs"),
     "array": _array,
+    "maximum": lambda builder, x, y: operators.binary(builder, "max", x, y),
+    "minimum": lambda builder, x, y: operators.binary(builder, "min", x, y),
     "dtype": lambda builder, dtype: builder.need_dtype(dtype),
 }
 _TYPES = {scalar.value: scalar for scalar in Scalar} | {"half": Scalar.FLOAT16, "bool_": Scalar.BOOL}

@@ -28,6 +28,8 @@ def lift(thing: object, depth: int = 0) -> Value:
     """A Python object as the compiler sees it."""
     if thing is None or isinstance(thing, str | Compiled | Builtin | Special | values.Namespace):
         return thing
+    if isinstance(thing, type) and issubclass(thing, Exception):
+        return thing
     if isinstance(thing, bool | np.bool_):
         return ir.Constant(Scalar.BOOL, bool(thing))
     if isinstance(thing, np.integer):
@@ -68,7 +70,7 @@ def _lift_container(thing: Any, depth: int) -> Value:
     return next((leaf for leaf in values.leaves(lifted) if isinstance(leaf, Unusable)), lifted)
 
 
-class LiveScope:
+class LiveScope(values.Scope):
     """The closure and globals of a Python function, as they are at the moment of asking."""
 
     def __init__(self, function: FunctionType, cell: Cell) -> None:
@@ -169,7 +171,7 @@ def _read(cells: tuple[Cell, ...]) -> Module:
 
 
 def _disagreement(module: Module, name: str, live: Value) -> str:
-    if isinstance(live, Unusable | values.Namespace):
+    if isinstance(live, Unusable | values.Namespace | type):
         return ""
     try:
         folded = module.value(name)

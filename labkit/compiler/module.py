@@ -66,7 +66,7 @@ def _load(builder: Builder, path: Value, include: Value = (), define: Value = No
 NAMESPACES.setdefault("labkit", Namespace("labkit", {})).members["load"] = values.Builtin("labkit.load", _load)
 
 
-class Globals:
+class Globals(values.Scope):
     """The names that an answer has bound so far. This is the `Scope` of its functions."""
 
     def __init__(self, cells: Sequence[Cell]) -> None:
@@ -86,6 +86,10 @@ class Globals:
 
     def names(self) -> list[str]:
         return list(self.values)
+
+    def functions(self) -> list[PythonDefinition]:
+        definitions = (each.definition for each in self.values.values() if isinstance(each, Compiled))
+        return [each for each in definitions if isinstance(each, PythonDefinition)]
 
 
 class Module:

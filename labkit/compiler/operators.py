@@ -105,9 +105,9 @@ def compare(builder: Builder, name: str, left: Value, right: Value) -> ir.Operan
     """``name`` is one of the six comparisons, "is" or "in"."""
     builder.spend()
     if name == "in":
-        if not isinstance(right, tuple):
+        if not isinstance(right, tuple | dict):
             raise builder.error(f"The right side of in must be a tuple, but it is {describe(right)}.")
-        return _combine(builder, "or", [compare(builder, "eq", left, item) for item in right])
+        return combine(builder, "or", [compare(builder, "eq", left, item) for item in right])
     if name == "is":
         if values.is_operand(left) and values.is_operand(right):
             raise builder.error("Compare numbers with == or !=, not with is.")
@@ -117,7 +117,7 @@ def compare(builder: Builder, name: str, left: Value, right: Value) -> ir.Operan
     if name == "eq" and type(left) is type(right) and type(left) in (tuple, values.List):
         if len(left) != len(right):
             return ir.Constant(Scalar.BOOL, False)
-        return _combine(builder, "and", [compare(builder, "eq", *pair) for pair in zip(left, right, strict=True)])
+        return combine(builder, "and", [compare(builder, "eq", *pair) for pair in zip(left, right, strict=True)])
     if name == "eq" and all(side is None or isinstance(side, str | Scalar) for side in (left, right)):
         if isinstance(left, Scalar) or isinstance(right, Scalar):
             left, right = (Scalar.named(side) if isinstance(side, str) else side for side in (left, right))
@@ -125,7 +125,7 @@ def compare(builder: Builder, name: str, left: Value, right: Value) -> ir.Operan
     return binary(builder, name, left, right)
 
 
-def _combine(builder: Builder, name: str, conditions: list[ir.Operand]) -> ir.Operand:
+def combine(builder: Builder, name: str, conditions: list[ir.Operand]) -> ir.Operand:
     if not conditions:
         return ir.Constant(Scalar.BOOL, name == "and")
     return reduce(lambda left, right: apply(builder, name, left, right), conditions)

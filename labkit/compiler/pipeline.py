@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import chain
 
-from labkit.compiler import ir, joins, limits, operators, passes, values
+from labkit.compiler import diagnostics, ir, joins, limits, operators, passes, values
 from labkit.compiler.builder import Budget, Builder
 from labkit.compiler.dialect import Dialect
 from labkit.compiler.statements import Caller, Lowering
 from labkit.compiler.types import Scalar, Type
 from labkit.compiler.values import Compiled, Definition, Scope, Value
-from labkit.errors import CompileError
+from labkit.errors import CompileError, KernelError
 
 _recorded: ContextVar[list[ir.Function] | None] = ContextVar("labkit_recorded", default=None)
 
@@ -49,18 +50,34 @@ def compile_function(
     function: Compiled, types: Sequence[Type], dialect: Dialect, fixed: Mapping[str, Value] | None = None
 ) -> Compilation:
     """Compile for arguments of these types. ``fixed`` gives later parameters compile-time values, by name."""
-    location = function.definition.location
-    lowering, budget = Lowering(), Budget()
+    errors: list[CompileError] = []
+    lowering = Lowering(errors=errors)
+    try:
+        lowered = _settled(function, types, dialect, fixed or {}, lowering)
+    except CompileError as error:
+        errors.append(error)
+    except KernelError:
+        if not errors:
+            raise
+    if errors:
+        raise errors[0].with_others(chain(errors[1:], diagnostics.static_errors(lowering.definitions)))
+    passes.remove_unreachable_blocks(lowered)
+    passes.remove_dead_code(lowered)
+    if (found := _recorded.get()) is not None:
+        found.append(lowered)
+    return Compilation(lowered, tuple(lowering.definitions), lowering.globals_read)
+
+
+def _settled(
+    function: Compiled, types: Sequence[Type], dialect: Dialect, fixed: Mapping[str, Value], lowering: Lowering
+) -> ir.Function:
+    location, budget = function.definition.location, Budget()
     try:
         for _ in range(limits.TYPING_PASSES):
             lowering.settled = True
-            lowered = _lower(function, types, dict(fixed or {}), Builder(dialect, location, budget), lowering)
-            if lowering.settled:
-                passes.remove_unreachable_blocks(lowered)
-                passes.remove_dead_code(lowered)
-                if (found := _recorded.get()) is not None:
-                    found.append(lowered)
-                return Compilation(lowered, tuple(lowering.definitions), lowering.globals_read)
+            lowered = _lower(function, types, dict(fixed), Builder(dialect, location, budget), lowering)
+            if lowering.settled or lowering.errors:
+                return lowered
     except RecursionError:
         raise CompileError("The code is nested too deeply. Break it into steps.", location) from None
     raise CompileError(
@@ -78,6 +95,7 @@ def _lower(
     registers = [builder.new_register(kind) for kind in types]
     arguments = [operators.held(builder, each) if isinstance(each.type, Scalar) else each for each in registers]
     result = Caller(builder, lowering).run(function, list(arguments), fixed, path=())
+    result = None if lowering.errors else result
     if isinstance(result, values.Unusable):
         raise builder.error(f"The result {result.reason}")
     leaves = [] if result is None else list(values.leaves(result))

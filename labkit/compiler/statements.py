@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from labkit.compiler import ir, joins, library, operators, syntax, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.expressions import Expressions
+from labkit.compiler.expressions import ConsequentError, Expressions
 from labkit.compiler.joins import Join, Shape
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Compiled, Definition, ForeignDefinition, PythonDefinition, Range, Value, describe
+from labkit.errors import MOST_ERRORS, CompileError
 
 _RESULT = ir.EXPRESSION_RESULT
 
@@ -30,13 +32,15 @@ class Lowering:
 
     loop_shapes: dict[CallPath, dict[str, Shape]] = field(default_factory=dict)
     settled: bool = True
+    errors: list[CompileError] | None = None
+    """Given a list, a statement's error is added to it, and the statements after it are still compiled."""
     definitions: dict[Definition, None] = field(default_factory=dict)
     """Every function that was compiled, in order of first use."""
     globals_read: dict[tuple[values.Scope, str], Value] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class _RecordingScope:
+class _RecordingScope(values.Scope):
     scope: values.Scope
     lowering: Lowering
 
@@ -77,13 +81,13 @@ class Caller:
     def run(self, function: Compiled, arguments: list[Value], keywords: dict[str, Value], path: CallPath) -> Value:
         """Lower a function's body here, and give what it returns."""
         definition, builder = function.definition, self.builder
-        if definition not in self.lowering.definitions and isinstance(definition, PythonDefinition):
-            syntax.check(definition)
-        self.lowering.definitions[definition] = None
+        is_new, self.lowering.definitions[definition] = definition not in self.lowering.definitions, None
         if isinstance(definition, ForeignDefinition):
             bound = _bind_arguments(builder, function, arguments, keywords, lambda constant: constant)
             return definition.lower(builder, [bound[name] for name in function.parameters])
         assert isinstance(definition, PythonDefinition)
+        if is_new:
+            syntax.check(definition)
         body = _Body(Caller(builder, self.lowering, path, (*self.active, definition)), definition)
         body.variables = _bind_arguments(builder, function, arguments, keywords, body.evaluate)
         for name, declared in zip(function.parameters, function.declared_types[1:], strict=False):
@@ -94,7 +98,12 @@ class Caller:
         body.statements(definition.node.body)
         body.returns.arrive({_RESULT: None})
         result = body.returns.merge().get(_RESULT)
-        if function.declared_types[:1] and (declared := function.declared_types[0]) and builder.block:
+        if (
+            function.declared_types[:1]
+            and (declared := function.declared_types[0])
+            and builder.block
+            and result is not values.FAILED
+        ):
             return library.convert(builder, declared, result)
         return result
 
@@ -146,12 +155,33 @@ class _Body(Expressions):
         for node in nodes:
             if self.builder.block is None:
                 return
-            with self.at(node):
-                method = getattr(self, "_" + type(node).__name__.lower(), None)
-                if method is None:
-                    raise self.builder.error(syntax.refusal(node))
-                self.builder.target_name = ""
-                method(node)
+            before = self.variables, self.builder.depth, self.builder.location, len(self._loops)
+            try:
+                with self.at(node):
+                    method = getattr(self, "_" + type(node).__name__.lower(), None)
+                    if method is None:
+                        raise self.builder.error(syntax.refusal(node))
+                    self.builder.target_name = ""
+                    method(node)
+            except CompileError as error:
+                errors = self._caller.lowering.errors
+                if errors is None or len(errors) >= MOST_ERRORS or self.builder.is_past_a_limit:
+                    raise
+                errors += [] if isinstance(error, ConsequentError) else [error]
+                self.variables, self.builder.depth, self.builder.location, open_loops = before
+                del self._loops[open_loops:]
+                self._pass_over(node)
+
+    def _pass_over(self, failed: ast.stmt) -> None:
+        """Carry on in such a way that what depends on the statement gives no errors of its own."""
+        inside = list(syntax.walk_own([failed]))
+        self.builder.spend(len(inside) / 8)
+        stored = (each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store))
+        self.variables |= dict.fromkeys(stored, values.FAILED)
+        if any(isinstance(each, ast.Return) for each in inside):
+            self.builder.start(self.builder.new_block("failed"))
+            self.returns.arrive({_RESULT: values.FAILED})
+        self.builder.start(self.builder.new_block("failed"))
 
     def _pass(self, node: ast.Pass) -> None:
         pass
@@ -190,6 +220,24 @@ class _Body(Expressions):
         condition = self.condition(node.test)
         message = node.msg.value if isinstance(node.msg, ast.Constant) and isinstance(node.msg.value, str) else ""
         self.builder.perform("assert", [condition], message[:500])
+
+    def _raise(self, node: ast.Raise) -> None:
+        """There is nothing to catch it, so it is an assertion that fails."""
+        call = node.exc if isinstance(node.exc, ast.Call) else None
+        named = call.func if call else node.exc
+        if not isinstance(named, ast.Name | ast.Attribute):
+            raise self.builder.error('A raise takes an exception, as in raise ValueError("n is too large").')
+        kind = self._name(named) if isinstance(named, ast.Name) else None
+        said = call.args[0] if call and call.args else None
+        text = (
+            self._name(said) if isinstance(said, ast.Name) else said.value if isinstance(said, ast.Constant) else None
+        )
+        message = values.Raised(
+            f"It raises {ast.unparse(named)[:100]}" + (f": {text[:500]}" if isinstance(text, str) else ".")
+        )
+        message.kind = kind if isinstance(kind, type) else vars(builtins).get(getattr(named, "id", ""))
+        self.builder.perform("assert", [ir.Constant(Scalar.BOOL, False)], message)
+        self.builder.finish(ir.Return((), self.builder.location))
 
     def _return(self, node: ast.Return) -> None:
         if not self._caller.path and node is not self._last_statement:
@@ -232,19 +280,13 @@ class _Body(Expressions):
 
     def _for(self, node: ast.For) -> None:
         builder, sequence = self.builder, self.evaluate(node.iter)
-        array = sequence.array if isinstance(sequence, values.Enumeration) else sequence
+        if isinstance(sequence, tuple) and not sequence:
+            return self.statements(node.orelse)
         if isinstance(sequence, Range):
-            steps = sequence
-        elif values.is_array(array):
-            steps = Range(values.integer(0), library.length(builder, array), values.integer(1))
-        elif isinstance(sequence, tuple):
-            if not sequence:
-                return self.statements(node.orelse)
-            steps = Range(values.integer(0), values.integer(len(sequence)), values.integer(1))
+            steps, item_at = sequence, lambda position: position
         else:
-            raise builder.error(
-                f"A for loop runs over range(...), a tuple or an array, but this is {describe(sequence)}."
-            )
+            items = library.iteration(builder, sequence)
+            steps, item_at = Range(values.integer(0), items.length, values.integer(1)), items.item
         counter = f"{ir.RANGE_COUNTER} {len(self._loops)}"
         self.variables[counter] = steps.start
 
@@ -259,8 +301,7 @@ class _Body(Expressions):
         def begin_turn() -> None:
             position = self.variables[counter]
             self.variables[counter] = operators.apply(builder, "add", position, steps.step)
-            item = position if steps is sequence else self.item(array, position)
-            self.bind(node.target, item if array is sequence else (position, item))
+            self.bind(node.target, item_at(position))
 
         self._loop(node, (counter, *syntax.assigned_names(node)), test, begin_turn)
 

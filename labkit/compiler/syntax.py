@@ -8,6 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 from labkit.compiler import limits, punctuation
 from labkit.compiler.cells import Cell
@@ -32,7 +33,6 @@ _REFUSED: dict[type[ast.AST], str] = {
     ast.Delete: "There is no del. Variables and buffers last until the function ends.",
     ast.Try: "There is no try: the machine has no exceptions. Test with if.",
     ast.TryStar: "There is no try: the machine has no exceptions. Test with if.",
-    ast.Raise: "There is no raise: the machine has no exceptions. Use assert to stop a launch.",
     ast.With: "There is no with statement.",
     ast.AsyncWith: "There is no with statement.",
     ast.AsyncFor: "There is no async for. Use for with range.",
@@ -41,11 +41,8 @@ _REFUSED: dict[type[ast.AST], str] = {
     ast.Await: "There is no await.",
     ast.Yield: "There are no generators. Write a loop.",
     ast.YieldFrom: "There are no generators. Write a loop.",
-    ast.GeneratorExp: "There are no generator expressions. Write a loop.",
     ast.Set: "There are no sets. Use a tuple.",
     ast.SetComp: "There are no sets. Use a tuple.",
-    ast.DictComp: "There are no dict comprehensions. Write the dict out.",
-    ast.Starred: "A * cannot unpack here. Name each item.",
 }
 
 
@@ -118,19 +115,20 @@ def check(definition: PythonDefinition) -> None:
         raise CompileError(detail, definition.location)
     if len(set(definition.parameters)) < len(definition.parameters):
         raise CompileError("Two parameters have the same name.", definition.location)
-    refused = [each for statement in node.body for each in ast.walk(statement) if type(each) in _REFUSED]
-    if refused:
-        first = min(refused, key=lambda each: getattr(each, "lineno", 0))
-        raise CompileError(refusal(first), definition.locate(getattr(first, "lineno", node.lineno)))
+    refused: list[Any] = [each for each in walk_own(node.body, through=ast.comprehension) if type(each) in _REFUSED]
+    refused.sort(key=lambda each: each.lineno)
+    errors = (CompileError(refusal(each), definition.locate(each.lineno)) for each in refused)
+    if first := next(errors, None):
+        raise first.with_others(errors)
 
 
-def walk_own(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def walk_own(nodes: Iterable[ast.AST], through: Any = ()) -> Iterator[ast.AST]:
     """Like `ast.walk`, but it stays out of functions, classes and comprehensions, whose names are their own."""
     closed = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
     pending = list(nodes)
     for node in pending:
         yield node
-        if not isinstance(node, closed):
+        if not isinstance(node, closed) or isinstance(node, through):
             pending.extend(ast.iter_child_nodes(node))
 
 

@@ -42,6 +42,13 @@ class Table(tuple):
         return (len(self), *(self[0].shape if self and isinstance(self[0], Table) else ()))
 
 
+class Raised(str):
+    """The message of the assertion that a ``raise`` becomes."""
+
+    kind: Any
+    """The exception's class, if it is known."""
+
+
 @dataclass(frozen=True)
 class Range:
     start: ir.Operand
@@ -50,10 +57,11 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Enumeration:
-    """``enumerate`` of an array, whose length is not known yet."""
+class Iteration:
+    """``zip``, ``enumerate`` or ``reversed`` of something whose length is known only at run time."""
 
-    array: ir.Operand
+    length: ir.Operand
+    item: Callable[[ir.Operand], Value]
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +117,10 @@ class Unusable:
     cause: CompileError | None = None
 
 
+FAILED = Unusable("was not set, because of an earlier error.")
+"""What a statement that did not compile leaves in its variables."""
+
+
 class Scope(Protocol):
     """The global names that a function sees."""
 
@@ -116,6 +128,10 @@ class Scope(Protocol):
         """The name's value, or raise KeyError."""
 
     def names(self) -> list[str]: ...
+
+    def functions(self) -> list[PythonDefinition]:
+        """Those whose errors are reported together."""
+        return []
 
 
 class Definition(ABC):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from labkit.compiler.pipeline import compile_function
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Compiled, Unusable
 from labkit.compiler.wording import PYTHON
-from labkit.errors import KernelError, Location
+from labkit.errors import CompileError, KernelError, Location
 from labkit.runtime import devices, launchable, queues
 from labkit.runtime.arguments import Argument, HostArguments
 from labkit.runtime.language import HostDialect
@@ -66,11 +67,14 @@ class HostFunction(Compiled):
         for name, value in fixed.items():
             if isinstance(value, Unusable):
                 raise KernelError("launch", f"{name} {value.reason}", self.definition.location)
-        compilation = compile_function(self, list(map(_type_of, arguments)), HostDialect(), fixed)
-        live.warn_if_unfoldable(compilation.definitions)
-        live.check_current(compilation.definitions)
-        interpreter = _Interpreter(may_launch, show)
-        result = interpreter.run(compilation.function, arguments)
+        dialect, interpreter = HostDialect(), _Interpreter(may_launch, show)
+        try:
+            compilation = compile_function(self, list(map(_type_of, arguments)), dialect, fixed)
+            live.warn_if_unfoldable(compilation.definitions)
+            live.check_current(compilation.definitions)
+            result = interpreter.run(compilation.function, arguments)
+        except CompileError as error:
+            raise error.with_others(_errors_of_kernels(dialect)) from None
         return HostRun(result, tuple(interpreter.launches))
 
 
@@ -81,6 +85,16 @@ def host(function: Callable[..., Any]) -> HostFunction:
 
 DECORATOR = Decorator(HostFunction)
 values.NAMESPACES.setdefault("labkit", values.Namespace("labkit", {})).members["host"] = DECORATOR
+
+
+def _errors_of_kernels(dialect: HostDialect) -> Iterator[CompileError]:
+    """Compiles every kernel that the host code names, although it did not get as far as launching them."""
+    for kernel, types in list(dialect.launched)[:MOST_KERNELS]:
+        try:
+            with suppress(KernelError):
+                kernel.lower([kernel.dialect().parameter_type(each) for each in types])
+        except CompileError as error:
+            yield error
 
 
 def _type_of(argument: Argument) -> Type:

@@ -11,7 +11,7 @@ from typing import Any, cast
 from labkit.compiler import ir, operators, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.dialect import Dialect
-from labkit.compiler.types import Array, Scalar
+from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Builtin, Compiled, Value, describe
 from labkit.runtime.launchable import Launchable
 
@@ -24,10 +24,16 @@ class HostDialect(Dialect):
 
     integers_wrap = True
 
+    def __init__(self) -> None:
+        self.launched: dict[tuple[Launchable, tuple[Type, ...]], None] = {}
+        """Each Python kernel that the code launches, with the types that it passes."""
+
     def inlines(self, function: Compiled) -> bool:
         return not isinstance(function, Launchable)
 
     def subscript(self, builder: Builder, array: Any, index: Value) -> Value:
+        if isinstance(index, tuple) and index and not any(isinstance(each, slice) for each in index[:-1]):
+            return reduce(partial(self.subscript, builder), index, array)
         if isinstance(index, slice) and index.step is None and array.type.ndim:
             start = values.integer(0) if index.start is None else builder.need_integer(index.start, "An index")
             stop = values.integer(2**62) if index.stop is None else builder.need_integer(index.stop, "An index")
@@ -68,6 +74,8 @@ class HostDialect(Dialect):
             for name, argument in zip(function.parameters, arguments, strict=False):
                 if not values.is_operand(argument):
                     raise builder.error(f"{name} must be a tensor or a number, but it is {describe(argument)}.")
+            if isinstance(function.definition, values.PythonDefinition):
+                self.launched[function, tuple(each.type for each in arguments)] = None
             builder.perform("launch", [*brackets, *arguments], (function, len(brackets)))
 
         return Builtin(function.__name__, launch)

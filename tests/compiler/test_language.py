@@ -148,3 +148,66 @@ def test_the_ir_is_typed_and_keeps_source_lines(define):
         ("store", None, 5),
     ]
     assert "; line 5" in str(function)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a, b = (64 * x for x in divmod(n, 3))\nresult = a - b",
+        "first, *middle, last = (n, 2, 3, 4, 5)\nresult = first * sum(middle) + last + len((*middle, *range(2)))",
+        "result = max(*[x * y for x, y in zip((1, 2), (n, 5), strict=True)], 0)",
+        "d = {k: v * n for k, v in dict(zip(('a', 'b'), (1, 2))).items() if k != 'a'}\nresult = d.get('a', 5) + d['b']",
+        "result = sum(i * j for i in range(4) for j in range(i) if j % 2) + ('a' in {'a': 1})",
+        "result = all(x > 2 for x in (n, 3)) + 2 * any([n < 0, n == 7]) + pow(n, **{'exp': 2})",
+        "result = 0\nfor i in reversed(range(-3, n, 3)):\n    result = 10 * result + i",
+        "result = 0\nfor i in reversed(range(n, 1)):\n    result += 1",
+        "result = 0\nfor at, (i, j) in enumerate(zip(range(n, 0, -2), (5, 6, 7)), 1):\n    result += at * i * j",
+        "result = 1\nif n < 0:\n    raise ValueError('negative')",
+    ],
+)
+def test_ordinary_python_means_what_it_does_in_python(run, body):
+    names = {"n": 7}
+    exec(body, names)
+    assert run(f"{body}\nout[0] = result", np.int64, 7) == names["result"]
+
+
+MANY_MISTAKES = """
+@bang.func
+def helper(p):
+    return p[0, 1]                      # wrong
+
+@bang.kernel
+def first(x):
+    tile = bang.nram(x.size, np.int8)   # wrong
+    tile[0] = helper(x)
+    for i in range(4):
+        x[i / 2] = tile[i] + 1
+        x[i / 2] = 1                    # wrong
+    y = helper(x)
+    x[0] = y + 1
+
+@bang.kernel
+def second(x):
+    bang.add(x, x, 64)                  # wrong
+
+@bang.kernel
+def never_launched(x):
+    with x:                             # wrong
+        x[0] = bang.taskid              # wrong
+
+@bang.host
+def launch(x):
+    count = x.lenght                    # wrong
+    first[bang.BLOCK, 1](x[0, 0])
+    second[bang.BLOCK, 1](x)
+    second[bang.BLOCK, count](x)
+"""
+
+
+def test_all_of_a_files_errors_are_reported_at_once_and_none_follows_from_another(define):
+    with pytest.raises(CompileError) as caught:
+        define(MANY_MISTAKES).launch(np.zeros((2, 2, 64), np.float16))
+    errors = [caught.value, *caught.value.others]
+    wrong = [number for number, line in enumerate(MANY_MISTAKES.split("\n")) if line.endswith("# wrong")]
+    assert sorted(error.line for error in errors) == wrong
+    assert all(error.detail in str(caught.value) for error in errors)

@@ -9,7 +9,7 @@ import numpy as np
 
 from labkit.compiler import ir, operators, values
 from labkit.compiler.builder import Builder
-from labkit.compiler.types import Scalar
+from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Builtin, Compiled, Table, Value
 from labkit.languages.numba_cuda import maths, promotion
 from labkit.simt.operations import Access, Cut, Declaration, GpuDialect, Strided
@@ -21,6 +21,9 @@ class CudaDialect(GpuDialect):
         "An element needs an index for each axis, unless the launch passes a.ravel()."
     )
     library = maths.LIBRARY
+
+    def parameter_type(self, argument: Type) -> Type:
+        return Strided(argument.element, argument.ndim) if isinstance(argument, Array) else argument
 
     def common_type(self, left: Scalar, right: Scalar) -> Scalar:
         return promotion.unify(left, right)

@@ -105,18 +105,12 @@ _MATH: dict[str, Callable[..., Value]] = {
     "modf": _modf,
     "pow": _pow,
 }
-_NUMPY: dict[str, Callable[..., Value]] = {
-    "maximum": lambda builder, x, y: operators.binary(builder, "max", x, y),
-    "minimum": lambda builder, x, y: operators.binary(builder, "min", x, y),
-}
 
 LIBRARY: dict[str, Callable[..., Value]] = {
     **{f"math.{name}": lower for name, lower in _MATH.items()},
-    **{f"np.{name}": lower for name, lower in _NUMPY.items()},
     "int": _int,
     "float": _float,
     "round": _round,
-    "pow": lambda builder, x, y: operators.binary(builder, "pow", x, y),
 }
 
 
@@ -124,10 +118,5 @@ def _refuse(name: str, builder: Builder, *arguments: Any) -> None:
     raise builder.error(f"{name} is not available in compiled code, except on the GPU.")
 
 
-for _members, _prefix, _names in (
-    (values.NAMESPACES["math"].members, "math.", _MATH),
-    (values.NAMESPACES["numpy"].members, "np.", _NUMPY),
-    (library.BUILTINS, "", ["pow"]),
-):
-    for _name in _names:
-        _members.setdefault(_name, Builtin(_prefix + _name, partial(_refuse, _prefix + _name)))
+for _name in _MATH:
+    values.NAMESPACES["math"].members.setdefault(_name, Builtin(f"math.{_name}", partial(_refuse, f"math.{_name}")))
