@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from labkit.languages import bang_c
+from labkit.languages.bang_c import headers
 from labkit.languages.bang_c.functions import CKernel
 from labkit.mlu import costs, device
 from labkit.mlu.device import MluDevice
@@ -111,7 +111,7 @@ def _headers(toolkit: Toolkit) -> dict[str, str]:
     text = Path(__file__).with_name("cnrt.h").read_text(encoding="utf-8")
     for name, lines in parts.items():
         text = text.replace(f"// {name}\n", "\n".join([*lines, ""]))
-    sizes = {f"__MLU_{name}_SIZE__": getattr(table, f"{name.lower()}_bytes") >> 10 for name in ("NRAM", "WRAM", "SRAM")}
+    sizes = {name: value for name, value in headers.macros(table).items() if name != "__BANG_ARCH__"}
     defines = [f"#define {name} {value}" for name, value in {"__BANG__": 1, **sizes, **_QUALIFIERS}.items()]
     return {
         "cnrt.h": text,
@@ -124,10 +124,6 @@ def _copy_seconds(table: MluDevice, nbytes: int, over_link: bool) -> float:
     if over_link:
         return costs.host_copy_seconds(table, nbytes)
     return (table.launch_cycles + 2 * nbytes / table.gdram_rate) / table.clock_hz
-
-
-def _brackets(sizes: Sequence[int]) -> Sequence[int]:
-    return sizes[:4] if tuple(sizes[2:4]) != (1, 1) else sizes[:2]
 
 
 CNRT = Toolkit(
@@ -143,7 +139,7 @@ CNRT = Toolkit(
     memory_bytes=lambda table: table.gdram_bytes,
     copy_seconds=_copy_seconds,
     queue_and_notifier=("queue", "notifier"),
-    brackets=_brackets,
+    brackets=lambda sizes: sizes[:4],
     language=bang_c.LANGUAGE,
     kernel=CKernel,
 )
