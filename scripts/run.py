@@ -23,8 +23,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+LONGEST_CHECKOUT_ON_WINDOWS = 70
+"""Windows allows paths of 259 characters, and TensorFlow's longest takes 188 from ``.venv`` on."""
+
+
+def venv_of(root: Path, on_windows: bool) -> Path:
+    """``.venv``, or a shorter path if TensorFlow would not fit there and is not there already."""
+    usual = root / ".venv"
+    if not on_windows or len(str(root)) <= LONGEST_CHECKOUT_ON_WINDOWS:
+        return usual
+    if any(usual.glob("Lib/site-packages/tensorflow*.dist-info/RECORD")):
+        return usual
+    return Path.home() / ".labkit" / hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
+
+
 ROOT = Path(__file__).resolve().parent.parent
-VENV = ROOT / ".venv"
+VENV = venv_of(ROOT, os.name == "nt")
+VENV_NAME = ".venv" if VENV.parent == ROOT else f"{VENV} (the checkout's own path is too long for Windows)"
 PROGRAMS = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = PROGRAMS / ("python.exe" if os.name == "nt" else "python")
 STAMP = VENV / "labkit-setup.json"
@@ -164,7 +179,7 @@ def python_works() -> bool:
 def make_venv() -> Stamp:
     if VENV.exists():
         shutil.rmtree(VENV)
-    VENV.mkdir()
+    VENV.mkdir(parents=True)
     stamp = Stamp(ours=True, installing=True, place=str(ROOT))
     stamp.write()
     if not logged([sys.executable, "-m", "venv", VENV]):
@@ -245,10 +260,10 @@ def set_up(dev: bool, in_a_hurry: bool) -> None:
     LOG.write_bytes(b"")
 
     if fresh or (stamp.ours and stale):
-        say("[1/3] Making .venv" + ("" if fresh else " again: it was moved, broken or left unfinished"))
+        say(f"[1/3] Making {VENV_NAME}" + ("" if fresh else " again: it was moved, broken or left unfinished"))
         stamp = make_venv()
     elif usable:
-        say("[1/3] Updating .venv")
+        say(f"[1/3] Updating {VENV_NAME}")
     else:
         sys.exit(f"{VENV} holds no working Python 3.11+, and ./run did not make it. Move it away and try again.")
 
@@ -318,6 +333,8 @@ def main(words: list[str]) -> int:
     if not words:
         print(USAGE)
         return 0
+    if words == ["--probe"]:  # run.cmd asks whether this Python will do. An older one fails at the imports.
+        return 0 if sys.version_info < (3, 15) else 1
     testing = words[0] == "test"
     try:
         with one_at_a_time():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
-import os
 import zipfile
 from collections.abc import Iterator
 from importlib import metadata
@@ -16,6 +15,7 @@ from labkit import data, marking
 from labkit.course import lessons
 from labkit.course.course import Course
 from labkit.course.grading.terms import RUBRICS, course_rubric
+from labkit.files import replace_file
 from labkit.marking import catalogue
 from labkit.marking.copies import own_lab_copy, rubric_copies
 from labkit.paths import course_files, data_dir
@@ -70,7 +70,7 @@ def write_bundle(course: Course, target: Path, *, with_data: bool = False) -> No
                     archive.write(path, f"docs/{path.name}")
             for name in dict.fromkeys(file.path for each in real for file in each.files):
                 archive.write(data_dir() / name, f"data/{name}", zipfile.ZIP_STORED)
-        os.replace(draft, target)
+        replace_file(draft, target)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -106,6 +106,7 @@ def _wheel(course: Course, labs: dict[str, Path], version: str) -> bytes:
 
     about, installed = f"labkit-{version}.dist-info", metadata.distribution("labkit")
     content[f"{about}/METADATA"] = (installed.read_text("METADATA") or "").partition("\n\n")[0].encode() + b"\n"
+    content[f"{about}/licenses/LICENSE"] = (installed.read_text("licenses/LICENSE") or "").encode()
     content[f"{about}/entry_points.txt"] = (installed.read_text("entry_points.txt") or "").encode()
     content[f"{about}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: labkit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     record = [f'"{name}",sha256={_checksum(body)},{len(body)}\n' for name, body in content.items()]

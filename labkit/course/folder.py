@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import secrets
 import shutil
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from labkit.course.course import CONFIG_FILE, Course, checked_path
 from labkit.course.grading.terms import RUBRICS, pin
 from labkit.course.records import RECORDS, digest, keep, read_record, transaction, write_record, write_whole
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings, read_seed
+from labkit.files import write_secret
 from labkit.marking import catalogue
 from labkit.marking.copies import rubric_copies
 from labkit.marking.rubric import DEFAULT_RUBRIC
@@ -64,8 +64,7 @@ def fill_course(root: Path, labs: Sequence[str], settings: Settings) -> Course:
     (root / SETTINGS_FILE).write_text(text, encoding="utf-8")
 
     # nbgrader hands out only what is under source/, so the top of the course is out of students' reach.
-    with open(os.open(root / SEED_FILE, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as seed:
-        seed.write(secrets.token_hex(16) + "\n")
+    write_secret(root / SEED_FILE, secrets.token_hex(16) + "\n")
     (root / ".gitignore").write_text(f"{SEED_FILE}\n", encoding="ascii")
 
     course = Course(root)

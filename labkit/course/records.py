@@ -6,7 +6,6 @@ import contextlib
 import errno
 import hashlib
 import json
-import os
 import shutil
 import tempfile
 import uuid
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from labkit.course.settings import CourseError, DiskError
+from labkit.files import replace_file
 from labkit.text import read_text
 
 RECORDS = "records"
@@ -135,7 +135,7 @@ def write_whole(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         draft.write_bytes(data)
-        os.replace(draft, path)
+        replace_file(draft, path)
     except OSError as error:
         raise _cannot_write(path, error) from None
     finally:

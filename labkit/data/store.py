@@ -18,6 +18,7 @@ from urllib.parse import urlsplit
 from labkit.data import coco
 from labkit.data.download import CHUNK, download
 from labkit.data.registry import DataError, Dataset, File, find
+from labkit.files import replace_file
 from labkit.paths import data_dir
 
 Progress = Callable[[int], None]  # told how many of the data set's bytes are in hand
@@ -72,7 +73,7 @@ def fetch(dataset: Dataset, progress: Progress = lambda done: None) -> list[Path
                 verified = _fetch_from_any(target, file, report, failed_hosts)
                 if target.exists():
                     set_aside.append(_set_aside(target))
-                verified.replace(target)
+                replace_file(verified, target)
         except OSError as error:
             raise DataError(
                 f"Cannot write {target}: {error.strerror or error}. Set LABKIT_DATA to a folder with room to write in."

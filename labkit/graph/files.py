@@ -1,13 +1,13 @@
 """Graphs on disk: binary .pb and readable .pbtxt."""
 
 import math
-import os
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 from google.protobuf import message, text_format
 
+from labkit.files import replace_file
 from labkit.graph.errors import GraphError, quoted
 from labkit.graph.nodes import by_name, find, graph_of, node_of
 from labkit.graph.tf import GraphDef, NodeDef, tf
@@ -157,7 +157,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_bytes(data)
-            os.replace(partial, path)
+            replace_file(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

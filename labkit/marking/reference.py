@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 
+from labkit.files import replace_file
 from labkit.marking.files import LabError
 from labkit.marking.lab import Lab
 from labkit.marking.measures import PUBLIC_SEED, AnswerError, Conditions
@@ -30,5 +31,5 @@ def reference_cycles(lab: Lab, measure: str, device: str, step_limit: int) -> in
         kept.parent.mkdir(parents=True, exist_ok=True)
         draft = kept.with_suffix(f".{os.getpid()}")
         draft.write_text(str(cycles), encoding="ascii")
-        draft.replace(kept)
+        replace_file(draft, kept)
     return int(kept.read_text(encoding="ascii"))

@@ -112,6 +112,16 @@ def script(tmp_path, monkeypatch):
     return names
 
 
+def test_a_long_path_on_windows_gets_its_environment_elsewhere(script, tmp_path):
+    venv_of, short, long = script["venv_of"], Path("c" * 70), tmp_path / ("c" * 71)
+    assert venv_of(short, True) == short / ".venv" and venv_of(long, False) == long / ".venv"
+    assert venv_of(long, True).parent == Path.home() / ".labkit" and venv_of(long, True) != venv_of(long / "2", True)
+    record = long / ".venv/Lib/site-packages/tensorflow_cpu-2.dist-info/RECORD"
+    record.parent.mkdir(parents=True)
+    record.touch()
+    assert venv_of(long, True) == long / ".venv"
+
+
 def test_settings_have_the_precedence_that_pip_gives_them(script, tmp_path, monkeypatch):
     (tmp_path / "pip.conf").write_text(
         "[global]\nindex-url = A\nretries = 1\nfind-links =\n  one\n  two\n[install]\nindex-url = B\nretries = 2\n"

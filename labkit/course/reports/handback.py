@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import shutil
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -18,6 +17,7 @@ from labkit.course.grading.submission import SECRET_FILE
 from labkit.course.records import keep, write_whole
 from labkit.course.reports import feedback
 from labkit.course.settings import SETTINGS_FILE
+from labkit.files import replace_file
 
 
 def pages(course: Course, lab: Lab, standings: dict[str, Standing]) -> dict[str, Path]:
@@ -62,4 +62,4 @@ class ReleaseFeedback(ExchangeReleaseFeedback):
     def _send(self, page: Path, address: str) -> None:
         target = Path(self.dest_path, f"{address}.html")
         keep(target)
-        os.replace(shutil.copy(page, target.with_suffix(".part")), target)
+        replace_file(shutil.copy(page, target.with_suffix(".part")), target)

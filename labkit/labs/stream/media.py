@@ -12,6 +12,7 @@ from typing import Self
 import cv2
 import numpy as np
 
+from labkit.files import replace_file
 from labkit.models.pictures import read_picture
 from labkit.labs.stream.threads import StreamError
 
@@ -116,6 +117,6 @@ class VideoWriter:
                 saved.release()
                 if count != self.written:
                     raise StreamError(f"Not all {self.written:,} frames reached {self.path}. Is the disk full?")
-                os.replace(self._partial, self.path)
+                replace_file(self._partial, self.path)
         finally:
             self._partial.unlink(missing_ok=True)

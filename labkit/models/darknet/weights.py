@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from labkit.files import replace_file
 from labkit.models.darknet.cfg import DarknetError
 
 LARGEST_FILE = 1_900_000_000  # bytes: a frozen graph holds under 2 GB
@@ -71,4 +72,4 @@ def write_weights(path: Path, arrays: Iterable[np.ndarray], images_seen: int = 0
     partial = path.with_name(f".{path.name}.part")
     header = _VERSION.pack(0, 2, 0) + struct.pack("<q", images_seen)
     partial.write_bytes(b"".join([header, *(array.astype("<f4").tobytes() for array in arrays)]))
-    partial.replace(path)
+    replace_file(partial, path)
