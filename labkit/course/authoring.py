@@ -18,7 +18,7 @@ from labkit.course.records import transaction, write_whole
 from labkit.course.release import SECRET_REGION
 from labkit.course.settings import CourseError
 from labkit.marking import catalogue
-from labkit.marking.copies import own_lab_copy
+from labkit.marking.copies import for_students, own_lab_copy
 from labkit.marking.files import LabError
 from labkit.marking.lab import Lab
 from labkit.marking.rubric import FULL_MARKS, load_rubric
@@ -115,7 +115,7 @@ def _repeatable(lab: Lab, seed: str) -> Iterator[tuple[bool, str]]:
 
 def _leaks(lab: Lab, released: NotebookNode, answers: Sequence[Path]) -> Iterator[str]:
     """A marked function's body from any answer, or a secret region, in any file that students get."""
-    copy = own_lab_copy(lab) if lab.files.is_own else {}
+    copy = for_students(lab, own_lab_copy(lab)) if lab.files.is_own else {}
     given = {str(lab.files.code.parent / name): decode(content) for name, content in copy.items()}
     given[f"Outside its solution regions, {lab.files.lesson}"] = "\n".join(cell.source for cell in released.cells)
     bodies = {}

@@ -17,7 +17,8 @@ from labkit.course.course import Course
 from labkit.course.grading.terms import RUBRICS, course_rubric
 from labkit.files import replace_file
 from labkit.marking import catalogue
-from labkit.marking.copies import own_lab_copy, rubric_copies
+from labkit.marking.copies import for_students, own_lab_copy, rubric_copies
+from labkit.marking.withheld import REFERENCES
 from labkit.paths import course_files, data_dir
 
 MANUAL = ("language.md", "mlu.md", "simt.md", "c.md", "opencl.md", "timing.md", "gpu-timing.md")
@@ -99,10 +100,16 @@ def _wheel(course: Course, labs: dict[str, Path], version: str) -> bytes:
     content = {name: path.read_bytes() for name, path in files.items()}
     for name in sorted({*marking.assignments()} & {*catalogue.shipped()} | {lab.task for lab in course.labs()}):
         lab = catalogue.find(name)
-        copies = {path.name: path.read_bytes() for path in (course.root / RUBRICS / name).glob("*.toml")}
-        copies = own_lab_copy(lab) | copies if lab.files.is_own else copies or rubric_copies(lab)
-        folder = f"{catalogue.BUNDLED}/{name}" if lab.files.is_own else f"grading/rubrics/{name}"
-        content |= {f"labkit/_files/{folder}/{path}": body for path, body in copies.items()}
+        rubrics = {path.name: path.read_bytes() for path in (course.root / RUBRICS / name).glob("*.toml")}
+        if lab.files.is_own:
+            content |= _under(
+                f"labkit/_files/{catalogue.BUNDLED}/{name}", for_students(lab, own_lab_copy(lab) | rubrics)
+            )
+            continue
+        content |= _under(f"labkit/_files/grading/rubrics/{name}", rubrics or rubric_copies(lab))
+        folder = f"labkit/labs/{lab.files.code.parent.name}"
+        if references := content.pop(f"{folder}/{REFERENCES}", None):
+            content |= _under(folder, for_students(lab, {REFERENCES: references}))
 
     about, installed = f"labkit-{version}.dist-info", metadata.distribution("labkit")
     content[f"{about}/METADATA"] = (installed.read_text("METADATA") or "").partition("\n\n")[0].encode() + b"\n"
@@ -117,6 +124,10 @@ def _wheel(course: Course, labs: dict[str, Path], version: str) -> bytes:
         for name, body in content.items():
             archive.writestr(name, body)
     return packed.getvalue()
+
+
+def _under(folder: str, contents: dict[str, bytes]) -> dict[str, bytes]:
+    return {f"{folder}/{path}": body for path, body in contents.items()}
 
 
 def _checksum(body: bytes) -> str:

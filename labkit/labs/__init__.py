@@ -17,6 +17,7 @@ from labkit.marking.kernels import KernelExercise
 from labkit.marking.lab import Lab
 from labkit.marking.measures import PUBLIC_SEED, Measure, Reading
 from labkit.marking.python import PythonExercise
+from labkit.marking.withheld import withheld
 
 if TYPE_CHECKING:
     from labkit.models.workbench import Workbench
@@ -36,6 +37,7 @@ __all__ = [
     "assignments",
     "find",
     "generator",
+    "withheld",
     "workbench",
 ]
 

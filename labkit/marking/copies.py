@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import json
+
 from labkit.marking.files import LabError
+from labkit.marking.formulas import FormulaExercise
 from labkit.marking.lab import Lab
+from labkit.marking.measures import PUBLIC_SEED
 from labkit.marking.rubric import load_rubric, standard_rubrics
+from labkit.marking.withheld import REFERENCES, VALUES
 
 LARGEST_LAB_BYTES = 10_000_000
 
@@ -12,6 +17,15 @@ LARGEST_LAB_BYTES = 10_000_000
 def rubric_copies(lab: Lab) -> dict[str, bytes]:
     """By file name, with the reference cycles written in."""
     return {path.name: load_rubric(lab, name).text.encode() for name, path in standard_rubrics(lab).items()}
+
+
+def for_students(lab: Lab, contents: dict[str, bytes]) -> dict[str, bytes]:
+    """The files of a lab's folder, with values in the place of its withheld references."""
+    if REFERENCES not in contents:
+        return contents
+    formulas = (each for each in lab.exercises if isinstance(each, FormulaExercise))
+    values = {each.name: each.values(PUBLIC_SEED) for each in formulas}
+    return {path: body for path, body in contents.items() if path != REFERENCES} | {VALUES: json.dumps(values).encode()}
 
 
 def own_lab_copy(lab: Lab) -> dict[str, bytes]:

@@ -51,6 +51,11 @@ class FormulaExercise(Exercise):
         rows = [self.reference(*arguments) for arguments in _rows(inputs)]
         return list(np.array(rows, np.float64).reshape(len(rows), -1).T)
 
+    def values(self, seed: int | str) -> dict[str, Any]:
+        """The reference's results on all the cases, by their arguments."""
+        rows = (row for case in self.cases(seed) for row in _rows(case.make_inputs()))
+        return {repr(row): np.array(self.reference(*row), np.float64).tolist() for row in rows}
+
     def run(self, taken: Any, case: Case, inputs: Arrays, expected: Arrays) -> OperatorRun:
         location, rows = taken.definition.location, []
         if len(taken.parameters) != len(inputs):

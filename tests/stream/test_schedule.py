@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from labkit import marking, views
 from labkit.labs.stream import Station, simulate
 from labkit.labs.stream import supplies as stream_supplies
-from labkit.labs.stream.lab import batch_latency, frame_rate
+from labkit.labs.stream.references import batch_latency, frame_rate
 from labkit.paths import course_files
 
 FEW = st.integers(1, 3)

@@ -58,26 +58,49 @@ def negate(x, result):
         result[i] = -x[i]
 
 
-@cuda.jit
-def relu_grad(y, gradient, result):
-    """Like the other activations' gradients, it needs only the activation's own result, y."""
-    i = cuda.grid(1)
-    if i < result.size:
-        result[i] = cuda.selp(y[i] > ZERO, gradient[i], ZERO)
+def _backward(formula: Any) -> Any:
+    """The kernel for an activation's gradient, from a formula that needs only the activation's own result, y."""
+    through = cuda.jit(device=True)(formula)
+
+    def backward(y, gradient, result):
+        i = cuda.grid(1)
+        if i < result.size:
+            result[i] = through(y[i], gradient[i])
+
+    return _named(backward, formula)
 
 
-@cuda.jit
-def sigmoid_grad(y, gradient, result):
-    i = cuda.grid(1)
-    if i < result.size:
-        result[i] = gradient[i] * y[i] * (ONE - y[i])
+def _optimiser(formula: Any) -> Any:
+    """The kernel for one step of training, from a formula for one weight."""
+    updated = cuda.jit(device=True)(formula)
+
+    def step(weights, rate, gradient, result):
+        i = cuda.grid(1)
+        if i < result.size:
+            result[i] = updated(weights[i], rate[0], gradient[i])
+
+    return _named(step, formula)
 
 
-@cuda.jit
-def tanh_grad(y, gradient, result):
-    i = cuda.grid(1)
-    if i < result.size:
-        result[i] = gradient[i] * (ONE - y[i] * y[i])
+def _named(function: Any, formula: Any) -> Any:
+    kernel = cuda.jit(function)
+    kernel.__name__ = formula.__name__
+    return kernel
+
+
+@_backward
+def relu_grad(y, gradient):
+    return cuda.selp(y > ZERO, gradient, ZERO)
+
+
+@_backward
+def sigmoid_grad(y, gradient):
+    return gradient * y * (ONE - y)
+
+
+@_backward
+def tanh_grad(y, gradient):
+    return gradient * (ONE - y * y)
 
 
 @cuda.jit
@@ -119,11 +142,9 @@ def bias_add(x, bias, result):
         result[i] = x[i] + bias[i % bias.size]
 
 
-@cuda.jit
-def sgd(weights, rate, gradient, result):
-    i = cuda.grid(1)
-    if i < result.size:
-        result[i] = weights[i] - rate[0] * gradient[i]
+@_optimiser
+def sgd(weight, rate, gradient):
+    return weight - rate * gradient
 
 
 def apply(kernel: Any, *arrays: DeviceNDArray) -> DeviceNDArray:

@@ -13,6 +13,7 @@ import numpy as np
 from labkit import settings_file
 from labkit.errors import LabkitError
 from labkit.labs import ConstantExercise, FormulaExercise, Lab, Measure, Reading, energy
+from labkit.labs import withheld
 from labkit.labs.energy import Array, Buffer, Convolution, Plan
 from labkit.labs.energy.dataflows import require_dataflow
 from labkit.marking.constants import quoted
@@ -28,28 +29,6 @@ BUFFERS = (
 MOST_ELEMENTS, MOST_BUFFERED = 256, 96 * 1024
 _TENSORS = ("weights", "inputs", "sums")
 _BUFFER_KEYS = ("weight_buffer", "input_buffer", "sum_buffer")
-
-
-def layer_cost(side: int, channels: int, filters: int, size: int, stride: int, padding: int) -> tuple[int, int]:
-    layer = Convolution(side, side, channels, filters, (size, size), stride, padding)
-    return layer.weights, layer.macs
-
-
-def wrapped(total: int, bits: int) -> int:
-    return (total + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
-
-
-def _buffer_accesses(dataflow: str, filters: int, depth: int, pixels: int, rows: int, columns: int) -> list[int]:
-    counts = energy.count(Convolution(1, pixels, depth, filters, (1, 1)), dataflow, Array(rows, columns))
-    return [counts["buffer", tensor] for tensor in _TENSORS]
-
-
-def weight_stationary(*sizes: int) -> list[int]:
-    return _buffer_accesses("weight", *sizes)
-
-
-def output_stationary(*sizes: int) -> list[int]:
-    return _buffer_accesses("output", *sizes)
 
 
 def plan_of(offsets: Mapping[str, int]) -> Plan:
@@ -165,7 +144,7 @@ _INPUT_HINT = "Every pixel's inputs are read again for each strip of filters. A 
 
 EXERCISES = (
     FormulaExercise(
-        layer_cost,
+        withheld(__name__, "layer_cost"),
         [
             "Each filter has a weight for every channel at every place in its window.",
             "Each weight is used once for each output pixel. Pad both sides. Only whole windows count.",
@@ -174,14 +153,14 @@ EXERCISES = (
         _layer,
     ),
     FormulaExercise(
-        wrapped,
+        withheld(__name__, "wrapped"),
         ["The result differs from the total by a multiple of 2**bits, and is from -2**(bits-1) to 2**(bits-1) - 1."],
         _TOTALS,
         lambda random: random.integers([-(10**6), 4], [10**6, 20]).tolist(),
     ),
     Offsets(),
     FormulaExercise(
-        weight_stationary,
+        withheld(__name__, "weight_stationary"),
         [
             "Each weight is read once, and then stays.",
             _INPUT_HINT,
@@ -191,7 +170,7 @@ EXERCISES = (
         _product,
     ),
     FormulaExercise(
-        output_stationary,
+        withheld(__name__, "output_stationary"),
         ["All the weights are read again for each tile of pixels.", _INPUT_HINT, "Each sum is written just once."],
         _PRODUCTS,
         _product,

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from labkit.labs import Case, ConstantExercise, FormulaExercise, KernelExercise, Lab, Measure, Reading, generator
+from labkit.labs import withheld
+from labkit.labs.gpu_inside import WARPS
 from labkit.marking.cases import VISIBLE_SEED
 from labkit.marking.constants import quoted
 from labkit.marking.trials import CaseRuns
@@ -17,8 +19,6 @@ from labkit.simt.options import Options, options
 GRAPH = {"A": "BC", "B": "C", "C": "DJ", "D": "EG", "E": "JF", "F": "I", "G": "HI", "H": "I", "I": "C", "J": ""}
 """The blocks of the notebook's loop with a break, each with its successors."""
 EXIT = "J"
-WARPS, GROUP = 16, 4
-"""Of the scheduler that the student writes."""
 ALPHA, BETA = 1.5, 1.2
 CEILING = 100
 
@@ -75,32 +75,6 @@ class Rule(FormulaExercise):
         draw: Callable[[np.random.Generator], tuple[int, int]],
     ) -> None:
         super().__init__(rule, [hint], {f"{title} ({row[0]:#b})": row for title, row in shown.items()}, draw)
-
-
-def split(active: int, votes: int) -> tuple[int, int]:
-    taken = active & votes
-    return (taken, active & ~votes) if taken else (active, 0)
-
-
-def _first_ready(ready: int, warps: Sequence[int]) -> int:
-    return next((warp for warp in warps if ready >> warp & 1), -1)
-
-
-def _in_turn(last: int, count: int = WARPS) -> list[int]:
-    return [(last + step) % count for step in range(1, count + 1)]
-
-
-def round_robin(ready: int, last: int) -> int:
-    return _first_ready(ready, _in_turn(last))
-
-
-def greedy_then_oldest(ready: int, last: int) -> int:
-    return _first_ready(ready, [last, *range(WARPS)])
-
-
-def two_level(ready: int, last: int) -> int:
-    first = last - last % GROUP
-    return _first_ready(ready, [*(first + warp for warp in _in_turn(last, GROUP)), *_in_turn(first + GROUP - 1)])
 
 
 def _lanes(random: np.random.Generator) -> tuple[int, int]:
@@ -198,11 +172,11 @@ class Unbranched(KernelUnder):
 
 EXERCISES = (
     MeetingPoints(),
-    Rule(split, "The lanes that take the branch are those that are active and vote yes.", _VOTES, _lanes),
+    Rule(withheld(__name__, "split"), "The lanes that take the branch are those that are active and vote yes.", _VOTES, _lanes),
     Unbranched(),
-    Rule(round_robin, "Try the 16 warps in turn, from the one after the last.", _READY, _warps),
-    Rule(greedy_then_oldest, "Try the last warp again, and then all of them from 0.", _READY, _warps),
-    Rule(two_level, "Go round the last warp's group, and then on through the other groups.", _READY, _warps),
+    Rule(withheld(__name__, "round_robin"), "Try the 16 warps in turn, from the one after the last.", _READY, _warps),
+    Rule(withheld(__name__, "greedy_then_oldest"), "Try the last warp again, and then all of them from 0.", _READY, _warps),
+    Rule(withheld(__name__, "two_level"), "Go round the last warp's group, and then on through the other groups.", _READY, _warps),
     ByHand(),
 )
 LAB = Lab("the divergence stack, warp schedulers and the compiler", EXERCISES, needs=["intro-simt"], hours=3, week=11, weight=0.5, data="generated masks and matrices")

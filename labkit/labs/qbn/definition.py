@@ -1,4 +1,4 @@
-"""What quantised batch norm computes, in float64, and the folding that both machines share."""
+"""What quantised batch norm computes, in float64, and the algebra that both machines share."""
 
 # mypy: allow-untyped-defs
 
@@ -45,10 +45,14 @@ def reference(input: np.ndarray, *arguments: Any, **keywords: Any) -> np.ndarray
     return requantised(unrounded(input, *arguments, **keywords), input.dtype)
 
 
-def fold(mean, var, weight, bias, input_scale, input_zero_point, output_scale, output_zero_point, epsilon):
-    """One channel's multiplier and offset. Each machine compiles this, and passes it doubles."""
-    gain = weight / math.sqrt(var + epsilon) / output_scale
-    multiplier = gain * input_scale
-    offset = bias / output_scale - gain * mean - multiplier * input_zero_point + output_zero_point
-    assert abs(multiplier) + abs(offset) < math.inf, "Each statistic must be finite, and var + epsilon above 0."
-    return multiplier, offset
+def normalising(mean, var, weight, bias, epsilon):
+    """Batch norm of real numbers, as a slope and an intercept. Each machine compiles this and the next, for doubles."""
+    slope = weight / math.sqrt(var + epsilon)
+    assert abs(slope) + abs(mean) + abs(bias) < math.inf, "Each statistic must be finite, and var + epsilon above 0."
+    return slope, bias - slope * mean
+
+
+def chained(first, second, third):
+    """The slope and the intercept of three straight-line maps, one after another."""
+    slope, intercept = second[0] * first[0], second[0] * first[1] + second[1]
+    return third[0] * slope, third[0] * intercept + third[1]

@@ -21,7 +21,7 @@ PER_THREAD = 8
 """So that finding its channel is a small part of a thread's work."""
 WARP = 32
 
-fold = cuda.jit(device=True)(definition.fold)
+normalising, chained = map(cuda.jit(device=True), (definition.normalising, definition.chained))
 
 
 @cuda.jit
@@ -30,17 +30,9 @@ def fold_channels(
 ):
     channel = cuda.grid(1)
     if channel < mean.size:
-        table[channel, 0], table[channel, 1] = fold(
-            np.float64(mean[channel]),
-            np.float64(var[channel]),
-            np.float64(weight[channel]) if has_weight else 1.0,
-            np.float64(bias[channel]) if has_bias else 0.0,
-            in_scale,
-            in_zero,
-            out_scale,
-            out_zero,
-            epsilon,
-        )
+        normalise = normalising(np.float64(mean[channel]), np.float64(var[channel]), np.float64(weight[channel]) if has_weight else 1.0, np.float64(bias[channel]) if has_bias else 0.0, epsilon)
+        dequantise, requantise = (in_scale, -in_scale * in_zero), (1 / out_scale, out_zero)
+        table[channel, 0], table[channel, 1] = chained(dequantise, normalise, requantise)
 
 
 @cuda.jit

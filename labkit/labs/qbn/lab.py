@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from labkit.labs import Case, FormulaExercise, KernelExercise, Lab, generator
+from labkit.labs import withheld
 from labkit.labs.qbn.definition import requantised
 from labkit.marking.cases import VISIBLE_SEED
 from labkit.marking.exercise import Arrays, wrong_elements
@@ -16,16 +17,6 @@ from labkit.runtime.operator import OperatorRun
 TIMED = (4, 32, 56, 56)
 NEAR_A_TIE = 1e-3
 """Float32 may round a result to the other side if it is this close to a half."""
-
-
-def fold(*channel: float) -> tuple[float, float]:
-    """From the three steps at x = 0 and x = 1."""
-    mean, var, weight, bias, in_scale, in_zero, out_scale, out_zero, epsilon = channel
-    at_0, at_1 = (
-        (((x - in_zero) * in_scale - mean) / np.sqrt(var + epsilon) * weight + bias) / out_scale + out_zero
-        for x in (0, 1)
-    )
-    return at_1 - at_0, at_0
 
 
 def _channel(random: np.random.Generator) -> list[float]:
@@ -43,10 +34,6 @@ class Fold(FormulaExercise):
         if np.allclose(outputs[0], expected[0]):
             return "The multiplier is right. The offset is what the three steps make of x = 0."
         return "The multiplier is the product of all that x is multiplied or divided by on its way."
-
-
-def requantise(value: float, lowest: int, highest: int) -> float:
-    return float(np.clip(np.rint(value), lowest, highest)) + 0.0
 
 
 def _value(random: np.random.Generator) -> list[float]:
@@ -155,8 +142,8 @@ _FOLDING = "Write the three steps as one expression in x, and collect what multi
 LAB = Lab(
     "one quantised operator on both machines",
     [
-        Fold(fold, [_FOLDING], _CHANNELS, _channel),
-        Requantise(requantise, ["Round the value, and then keep it between the two limits."], _VALUES, _value),
+        Fold(withheld(__name__, "fold"), [_FOLDING], _CHANNELS, _channel),
+        Requantise(withheld(__name__, "requantise"), ["Round the value, and then keep it between the two limits."], _VALUES, _value),
         OnGpu(),
         OnMlu(),
     ],

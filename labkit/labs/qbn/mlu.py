@@ -21,7 +21,7 @@ LANES = 64
 STEEPEST = 4096.0
 """With a multiplier of this size, every input but one saturates, so a larger one gives the same bytes."""
 
-fold = bang.func(definition.fold)
+normalising, chained = map(bang.func, (definition.normalising, definition.chained))
 
 
 @bang.func
@@ -73,17 +73,9 @@ def batch_norm(
         bang.memcpy_async(tile, input[start:], count * input.itemsize, bang.GDRAM2NRAM)
         if channel != folded:
             folded = channel
-            multiplier, offset = fold(
-                float(mean[channel]),
-                float(var[channel]),
-                float(weight[channel]) if has_weight else 1.0,
-                float(bias[channel]) if has_bias else 0.0,
-                in_scale,
-                in_zero,
-                out_scale,
-                out_zero,
-                epsilon,
-            )
+            normalise = normalising(float(mean[channel]), float(var[channel]), float(weight[channel]) if has_weight else 1.0, float(bias[channel]) if has_bias else 0.0, epsilon)
+            dequantise, requantise = (in_scale, -in_scale * in_zero), (1 / out_scale, out_zero)
+            multiplier, offset = chained(dequantise, normalise, requantise)
         bang.sync()
         if input.itemsize == 1:
             on_bytes(tile, count, multiplier, offset, lowest)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from labkit.errors import LabkitError
 from labkit.labs import ConstantExercise, FormulaExercise, Lab, Measure, Reading
+from labkit.labs import withheld
 from labkit.labs.stream import Schedule, parse_config
 from labkit.labs.stream.supplies import rehearse
 from labkit.marking.trials import CaseRuns
@@ -21,19 +22,6 @@ _FREE = {
     "sink": ("queue",),
 }
 """What a student may set."""
-
-
-def frame_rate(pre_ms: float, pre_workers: int, infer_ms: float, batch: int, draw_ms: float, workers: int) -> float:
-    return 1000 * min(pre_workers / pre_ms, batch / infer_ms, workers / draw_ms)
-
-
-def pass_through(arrived: float, free: float, work: float, room: float) -> tuple[float, float]:
-    start = max(arrived, free)
-    return start, max(start + work, room)
-
-
-def batch_latency(frame: int, batch: int, camera_fps: float, infer_ms: float) -> float:
-    return (batch - 1 - frame % batch) * 1000 / camera_fps + infer_ms
 
 
 class Job(ConstantExercise):
@@ -97,7 +85,7 @@ class Live(Job):
 ARCHIVE_JOB, LIVE_JOB = Archive(), Live()
 EXERCISES = (
     FormulaExercise(
-        frame_rate,
+        withheld(__name__, "frame_rate"),
         ["Find each module's own rate: its frames in 1000 ms. They all work at once, so only the slowest counts."],
         {
             "slow pre-processing": (10.0, 1, 2.0, 1, 4.0, 1),
@@ -107,7 +95,7 @@ EXERCISES = (
         lambda random: [each for _ in range(3) for each in (random.uniform(1, 20), int(random.integers(1, 9)))],
     ),
     FormulaExercise(
-        pass_through,
+        withheld(__name__, "pass_through"),
         [
             "Work starts once the frame is there and the worker is free.",
             "The frame is handed on once the work is done and the next queue has room.",
@@ -121,7 +109,7 @@ EXERCISES = (
         lambda random: random.uniform(0, [50, 50, 20, 80]).tolist(),
     ),
     FormulaExercise(
-        batch_latency,
+        withheld(__name__, "batch_latency"),
         ["A frame waits until the last of its batch has come, one every 1000 / camera_fps ms, and then for the card."],
         {
             "a batch of 1": (0, 1, 25.0, 3.0),
