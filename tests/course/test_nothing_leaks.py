@@ -21,7 +21,8 @@ from labkit.paths import PACKAGE, course_files
 from labkit.runtime import devices
 
 pytestmark = pytest.mark.slow
-HEAD = "import math\nimport numpy as np\nimport labkit\nfrom labkit import bang, cuda\nZERO, ONE = np.float32(0), np.float32(1)\n"
+HEAD = "import math\nimport numpy as np\nimport labkit\nfrom labkit import bang, cuda\n"
+HEAD += "ZERO, ONE = np.float32(0), np.float32(1)\n"
 HELPERS = {"cuda.jit": "cuda.jit(device=True)", "bang.kernel": "bang.func"}
 
 

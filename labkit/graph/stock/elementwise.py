@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,8 @@ def _optimiser(formula: Any) -> Any:
 
 def _named(function: Any, formula: Any) -> Any:
     kernel = cuda.jit(function)
-    kernel.__name__ = formula.__name__
+    kernel.__name__ = name = formula.__name__
+    kernel.definition.location = replace(kernel.definition.location, function=name)  # Profiles name a launch by it.
     return kernel
 
 

@@ -190,18 +190,18 @@ def corr(data, out):
 
 
 @cuda.jit
-def scaled_product(a, b, c, out):
+def scaled_product(alpha, a, b, beta, c, out):
     j, i = cuda.grid(2)
     if i < out.shape[0] and j < out.shape[1]:
         total = np.float32(0)
         for k in range(a.shape[1]):
             total += a[i, k] * b[k, j]
-        out[i, j] = ALPHA * total + BETA * c[i, j]
+        out[i, j] = alpha * total + beta * c[i, j]
 
 
 @host
 def gemm(a, b, c, out):
-    scaled_product[_plane(out), TILE](a, b, c, out)
+    scaled_product[_plane(out), TILE](ALPHA, a, b, BETA, c, out)
 
 
 @cuda.jit
