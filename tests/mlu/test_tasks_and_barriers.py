@@ -108,6 +108,23 @@ def test_a_barrier_in_a_block_task_waits_for_its_own_copies(define, barrier):
     assert data.tolist() == 2 * list(range(8))
 
 
+def test_assembly_is_read_inside_a_macro_from_another_file(load_c, tmp_path):
+    (tmp_path / "steps.h").write_text("""
+        #define LOAD(tile, from) do { \\
+          __memcpy_async(tile, from, 4, GDRAM2NRAM); \\
+          __asm__ volatile("sync;"); } while (0)
+        #define ASSEMBLE(text) __asm__ volatile(text)""")
+    kernels = load_c("""
+        #include "steps.h"
+        __mlu_entry__ void k(int *data) { __nram__ int tile[1]; LOAD(tile, data); data[1] = tile[0]; }
+        __mlu_entry__ void unread() { ASSEMBLE("sync;"); }""")
+    data = np.array([3, 0], np.int32)
+    kernels.k[bang.BLOCK, 1](data)
+    assert data[1] == 3
+    with pytest.raises(CompileError, match="macro's argument"):
+        kernels.unread[bang.BLOCK, 1]()
+
+
 SWAP = """
 __mlu_entry__ void k(int *out, int partner, int cores) {
   __mlu_shared__ int slot[4];

@@ -20,7 +20,9 @@ _EMPTY = """
     bang_device_functions.h bang_device_functions_decls.h bang_device_functions_extra.h bang_host_functions_decls.h
 """
 
-_LOOKS_INTRINSIC = re.compile(r"\b__(?:bang_|mlvm_|cn_|gather|scatter|[a-z]{1,2}ramset)\w{0,60}(?=\s{0,9}\()", re.ASCII)
+_LOOKS_INTRINSIC = re.compile(
+    r"\b__(?:bang_|mlvm_|cn_|vv_|gather|scatter|[a-z]{1,2}ramset)\w{0,60}(?=\s{0,9}\()", re.ASCII
+)
 
 _OTHER_NAMES = {
     **{f"{name}_scalar": f"{name}_const" for name in ("add", "sub", "mul")},
@@ -61,6 +63,7 @@ INTRINSIC_NAMES = {
     **{spelling: name for name in INTRINSICS if name != "barrier" for spelling in (c_name(name), f"__bang_{name}")},
     **{f"__bang_{other}": name for other, name in _OTHER_NAMES.items()},
     **{name: name.split("_")[2] for name in TYPED_FILLS},
+    **{f"__memset_{space}": f"{space}set" for space in ("nram", "sram", "gdram")},
     "__sync_all_ipu_within_cluster": "sync_cluster_ipu",
     **{f"__sync_{stream}": "sync" for stream in ("io", "move", "compute", "io_move_compute")},
 }

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from clang import cindex
-from clang.cindex import Cursor, SourceLocation, Token, Type
+from clang.cindex import Cursor, SourceLocation, SourceRange, Token, Type
 
 _WORD = 8
 _INTEGER, _FLOAT = 1, 2
@@ -222,3 +222,19 @@ def swizzle_name(swizzle: Cursor, vector: Cursor) -> str:
     place.int_data = _word(swizzle, 4) & 0xFFFFFFFF
     unit = swizzle.translation_unit
     return str(cindex.conf.lib.clang_getTokenSpelling(unit, _tokenize(unit, place).contents))
+
+
+def words_to_closing_bracket(cursor: Cursor) -> list[str]:
+    """The tokens from a cursor's start to the end of its first round brackets, as written, even inside a macro."""
+    unit, start = cursor.translation_unit, cursor.extent.start
+    first = next(unit.get_tokens(extent=SourceRange.from_locations(start, start)), None)
+    if first is None or first.location.file is None:
+        return []
+    end = SourceLocation.from_position(unit, first.location.file, first.location.line + 50, 1)
+    words, depth = [], 0
+    for token in unit.get_tokens(extent=SourceRange.from_locations(first.location, end)):
+        words.append(token.spelling)
+        depth += (words[-1] == "(") - (words[-1] == ")")
+        if words[-1] == ")" and not depth:
+            break
+    return words

@@ -347,13 +347,15 @@ class Nodes:
         return self.row("goto", cursor, next(cursor.get_children()).spelling)
 
     def _GCCAsmStmt(self, cursor: Cursor) -> Row:
-        tokens = [token.spelling for token in cursor.get_tokens()]
+        tokens = libclang.words_to_closing_bracket(cursor)
         literals = itertools.dropwhile(lambda token: not token.startswith('"'), tokens)
         text = "".join(token[1:-1] for token in itertools.takewhile(lambda token: token.startswith('"'), literals))
         triples = zip(tokens, tokens[1:], tokens[3:], strict=False)
         names = [name for bracket, name, constraint in triples if bracket == "[" and constraint.startswith('"')]
         for number, name in enumerate(names):
             text = text.replace(f"%[{name}]", f"%{number}")
+        if not any(token.startswith('"') for token in tokens):
+            return self.refuse(cursor, "Inline assembly whose text comes from a macro's argument")
         return self.row("assembly", cursor, text, self._all(list(cursor.get_children())))
 
 
