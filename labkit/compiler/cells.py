@@ -11,7 +11,6 @@ from typing import Any
 
 from labkit.compiler import language, limits
 from labkit.compiler.wording import Wording
-from labkit.display import running_shell as running_shell
 from labkit.errors import Location
 from labkit.text import FileError, read_text, unix_line_ends
 
