@@ -17,9 +17,9 @@ DEFAULT_STEP_LIMIT = 1_000_000_000
 """Loop control and jumps are steps too, so this leaves room for 500 million operations of the kernel's own."""
 
 
-def parameter(unit: str, origin: Origin, meaning: str) -> Any:
-    """One row of a device table."""
-    return field(metadata={"unit": unit, "origin": origin, "meaning": meaning})
+def parameter(unit: str, origin: Origin, meaning: str, default: Any = dataclasses.MISSING) -> Any:
+    """One row of a device table. A row that was added after a release has a default."""
+    return field(default=default, metadata={"unit": unit, "origin": origin, "meaning": meaning})
 
 
 @dataclass(frozen=True)

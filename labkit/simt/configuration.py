@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,13 @@ class Configuration:
     grid: Triple
     block: Triple
     dynamic_bytes: int = 0
+    axes: int = field(default=3, compare=False)
+    """How many sizes the longer of the grid and the block was written with."""
 
     @classmethod
     def checked(cls, grid: Any, block: Any, dynamic_bytes: Any = 0, location: Location | None = None) -> Configuration:
-        made = cls(_sizes("grid", grid, location), _sizes("block", block, location), dynamic_bytes)
+        axes = max(len(each) if isinstance(each, tuple | list) else 1 for each in (grid, block))
+        made = cls(_sizes("grid", grid, location), _sizes("block", block, location), dynamic_bytes, axes)
         if made.threads > MOST_THREADS_PER_BLOCK:
             detail = (
                 f"The block has {made.threads:,} threads, but the most is {MOST_THREADS_PER_BLOCK:,}.\n"

@@ -27,7 +27,7 @@ MOST_LOCAL_BYTES_PER_THREAD = 64 * KB
 MOST_CONSTANT_BYTES = 64 * KB
 MOST_REGISTERS_PER_THREAD = 255
 
-_MAY_BE_ZERO = ("l2_bytes", "partial_write_cycles", "early_write_share", "l1_gives_shared")
+_MAY_BE_ZERO = ("l2_bytes", "partial_write_cycles", "early_write_share", "l1_gives_shared", "tensor_flops")
 _COUNTS = {"sms": 1024, "warps_per_sm": 256, "blocks_per_sm": 256, "schedulers": 16, "simd_width": WARP_SIZE}
 _COUNTS |= {"l1_ways": 64, "l2_ways": 64, "instruction_ways": 64, "slices": 1024, "fetch_group": 256}
 _COUNTS |= {"slice_bytes": MB, "instruction_size": 64, "instruction_line_bytes": KB}
@@ -100,6 +100,10 @@ class GpuDevice(Device):
     fetch_group: int = parameter("warps", "assumed", "a group of the two-level and prefetch-aware schedulers")
     host_link_latency: float = parameter("s", "assumed", "starting one copy between host and card")
 
+    tensor_flops: float = parameter("flop/cycle", "assumed", "of a scheduler's tensor core; 0 for none", default=0)
+    tensor_latency: float = parameter("cycles", "assumed", "a result of the tensor core", default=32)
+    grid_barrier_latency: float = parameter("cycles", "assumed", "extra for a barrier of the whole grid", default=1000)
+
     def __post_init__(self) -> None:
         for row in self.parameters():
             least = row.value >= 0 if row.name in _MAY_BE_ZERO else row.value > 0
@@ -119,6 +123,11 @@ class GpuDevice(Device):
     def peak_flops(self) -> float:
         """In a cycle, in float32, with a multiply-add as two."""
         return 2.0 * self.sms * self.schedulers * self.simd_width
+
+    @property
+    def peak_tensor_flops(self) -> float:
+        """In a cycle, on float16 operands."""
+        return self.sms * self.schedulers * self.tensor_flops
 
     def host_copy_seconds(self, nbytes: int) -> float:
         return self.host_link_latency + nbytes / self.host_link_rate
@@ -183,6 +192,7 @@ H100 = devices.register(
         write_queue_cycles=512,
         fetch_group=8,
         host_link_latency=10e-6,
+        tensor_flops=1280,
     )
 )
 

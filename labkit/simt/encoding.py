@@ -13,26 +13,23 @@ from labkit.errors import Location
 from labkit.runtime.arguments import register_bits
 from labkit.runtime.native.structs import Kind
 from labkit.simt import isa
-from labkit.simt.backend import code, layout
+from labkit.simt.backend import code, layout, widening
 from labkit.simt.backend.costs import Price
 from labkit.simt.backend.pipeline import MachineCode
 from labkit.simt.device import GpuDevice
-from labkit.simt.engine import state
-from labkit.simt.engine.alu import NARROWINGS, OPERATIONS
-from labkit.simt.engine.state import NOWHERE, REGISTER_BYTES, Atomic, Mode, Op
+from labkit.simt.engine import alu, codes, state
+from labkit.simt.engine.codes import NOWHERE, REGISTER_BYTES, Atomic, FaultCode, Mode, Op
 from labkit.simt.isa import Cost, Unit
 from labkit.simt.operations import SPECIALS
 from labkit.simt.record import BasicBlock, ListedInstruction, Listing
 
-_OPERATIONS = {(name, takes): number for number, (name, takes, _, _) in enumerate(OPERATIONS)}
-_NARROWINGS = {name: number for number, (name, *_) in enumerate(NARROWINGS)}
+_NARROWINGS = {name: number for number, (name, *_) in enumerate(alu.NARROWINGS)}
 _OPS = {"ld": Op.LOAD, "st": Op.STORE, "atom": Op.ATOMIC, "sreg": Op.SPECIAL, "check": Op.CHECK, "range": Op.RANGE}
 _OPS |= {"bar": Op.BARRIER, "syncwarp": Op.SYNC_WARP, "shfl": Op.SHUFFLE, "vote": Op.VOTE, "fence": Op.FENCE}
-_OPS |= {
-    "activemask": Op.ACTIVE_MASK,
-    "print": Op.PRINT,
-    **dict.fromkeys(("assert", "assert_set", "endless"), Op.ASSERT),
-}
+_OPS |= {"activemask": Op.ACTIVE_MASK, "print": Op.PRINT, "mma": Op.MMA, "commit": Op.COMMIT}
+_ASSERTIONS = {"assert": FaultCode.ASSERTION, "endless": FaultCode.ASSERTION, "assert_set": FaultCode.UNSET}
+_OPS |= {"wait_copies": Op.WAIT_COPIES, **dict.fromkeys(_ASSERTIONS, Op.ASSERT)}
+_IN_REGISTERS = (Op.COMPUTE, Op.DIVIDE, Op.SHIFT, Op.RANGE, Op.SPECIAL, Op.CHECK, Op.ASSERT)
 _OPS |= {"bra": Op.BRANCH, "jump": Op.JUMP, "enter": Op.ENTER, "exit": Op.EXIT, "leave": Op.LEAVE}
 _ALIASES = {"next": "add", "gt": "lt", "ge": "le"}
 _UNSIGNED = {
@@ -40,6 +37,7 @@ _UNSIGNED = {
     "mod": "rem",
     **{name: name for name in ("quot", "rem", "shr", "min", "max", "lt", "le")},
 }
+_SHORTCUTS = {"floordiv": "small quot", "quot": "small quot", "mod": "small rem", "rem": "small rem"}
 _ZERO = code.whole(0)
 
 
@@ -50,13 +48,13 @@ class Program:
     machine_code: MachineCode
     steps: list[ir.Instruction] = field(default_factory=list)
     prices: list[Price | None] = field(default_factory=list)
-    """None for a check."""
+    """None for a check, or for a part of a wide access."""
     table: np.ndarray = field(init=False)
     uniforms: dict[Any, int] = field(default_factory=dict)
     """The constants, by their bits, and the parameters, by register. The first is nearest the end of their table."""
     listed_operands: list[int] = field(default_factory=list)
-    sites: list[tuple[Location, str]] = field(default_factory=list)
-    """The lines that access memory, as the race detector numbers them, each with its kind of access."""
+    sites: dict[tuple[Location, str, int], int] = field(default_factory=dict)
+    """The race detector's number for each line, with its kind of access and its bits such as `IS_VOLATILE`."""
     register_count: int = 1
     access_count: int = 0
     listing: Listing = field(init=False)
@@ -89,6 +87,8 @@ def _set_cycles(row: Any, price: Price, device: GpuDevice) -> None:
     row["busy_cycles"] = (cost.slots - cost.special) * device.issue_cycles * interval
     row["special_cycles"] = cost.special * device.issue_cycles * device.special_interval
     row["latency"] = max(cost.depth * each + cost.special * device.special_latency, issue)
+    if price.unit is Unit.TENSOR and device.tensor_flops:
+        row["busy_cycles"], row["latency"] = isa.MMA_FLOPS / device.tensor_flops, device.tensor_latency
     if row["op"] in (Op.BRANCH, Op.JUMP):
         row["latency"] = 0 if row["is_predicated"] else device.branch_latency
 
@@ -107,24 +107,29 @@ class _Encoder:
         self.blocks = {block: number for number, block in enumerate(self.function.blocks)}
         self.starts: dict[ir.Block | None, int] = {None: NOWHERE}
         self.homes: list[ir.Block] = []
-        self.site_numbers: dict[tuple[Location, str], int] = {}
+        self.parts: dict[ir.Instruction, list[Any]] = {}
+        """Of each wide access and ``mma``."""
         self.uses = code.use_counts(self.function)
 
     def run(self) -> Program:
         program, pricing = self.program, self.source.pricing
         for block in self.function.blocks:
             self.starts[block] = len(program.steps)
-            program.steps += block.instructions
-            program.prices += [pricing.price(each) if pricing.is_real(each) else None for each in block.instructions]
+            self.parts |= widening.parts_of(block)
+            for each in (each for each in block.instructions if each.operation != "component"):
+                program.steps.append(each)
+                program.prices.append(pricing.price(each) if pricing.is_real(each) and not code.is_part(each) else None)
             self._add_terminator(block)
             self.homes += [block] * (len(program.steps) - len(self.homes))
         program.table = state.Instruction.table(len(program.steps))
         for row, step, price, home in zip(program.table, program.steps, program.prices, self.homes, strict=True):
             self._fill(row, step, home)
-            row["is_check"], row["unit"] = price is None, price.unit if price else 0
+            row["is_untimed"], row["unit"] = price is None, price.unit if price else 0
+            row["runs_ahead"] = row["op"] in _IN_REGISTERS
+            if not price and not (code.is_part(step) and not step.detail.is_async):  # type: ignore[attr-defined]
+                row["awaits_c"] = 0
         program.register_count = len(self.numbers) + 1
-        program.sites = list(self.site_numbers)
-        is_listed = ~program.table["is_check"]
+        is_listed = ~program.table["is_untimed"]
         program.listed_pcs = np.cumsum(is_listed) - is_listed
         program.listing = self._listing()
         return program
@@ -157,9 +162,19 @@ class _Encoder:
                 self.starts[self.source.post_dominators[home]],
                 home in self.source.predicated,
             )
-        elif name == "print":
-            row["target"], row["other"] = len(self.program.listed_operands), len(operands)
-            self.program.listed_operands += map(self._offset, operands)
+        elif name in ("print", "mma"):
+            listed = list(map(self._offset, operands))
+            if name == "mma":
+                results = {each.detail: self._offset(each.result) for each in self.parts[step]}
+                listed, operands, row["kind"] = (
+                    listed + [results.get(k, 0) for k in range(4)],
+                    (),
+                    Kind[step.detail.name],
+                )
+            row["target"], row["other"] = len(self.program.listed_operands), len(listed)
+            self.program.listed_operands += listed
+        elif name in _ASSERTIONS:
+            row["mode"] = _ASSERTIONS[name]
         elif name in ("bar", "shfl", "vote"):
             row["mode"] = Mode[(step.detail or "plain").upper()]
         elif name in ("sreg", "check"):
@@ -171,37 +186,55 @@ class _Encoder:
         for letter, operand in zip("abcd", (*operands, *[_ZERO] * 4), strict=False):
             row[letter] = self._offset(operand)
             row[f"awaits_{letter}"] = max(row[letter], 0) // REGISTER_BYTES
-        if step.result:
+        if step.result and name != "mma":
             row["result"] = self._offset(step.result)
             # Nothing waits for the old value of an atomic that ignores it.
             row["sets"] = row["result"] // REGISTER_BYTES * (name != "atom" or step.result in self.uses)
 
     def _fill_access(self, row: Any, step: Any) -> None:
         memory = step.detail
-        row["kind"], row["size"] = Kind[memory.element.name], memory.element.size
+        element = memory.element
+        row["kind"], row["size"], row["is_async"] = Kind[element.name], memory.size, memory.is_async
+        row["moves_data"] = not memory.width
+        row["polls"] = step.result in self.uses and (memory.volatile or step.operation == "atom")
+        in_memory = Scalar(f"uint{8 * element.size}")
+        source, target = (element, in_memory) if step.operation == "st" else (in_memory, element)
+        row["operation"], row["narrowing"] = (
+            alu.NUMBERS[_bitcast(source, target)],
+            _NARROWINGS.get(target.value, NOWHERE),
+        )
+        if element.is_float:
+            row["narrowing"] = NOWHERE
         row["reach"] = register_bits(Scalar.UINT64, sum({1 << number % 64 for number in memory.buffers}))
         row["pattern"] = self.program.access_count * state.PATTERN_BYTES
         self.program.access_count += 1
         row["displacement"] = step.operands[1].value
-        site = self.site_numbers.setdefault((step.location, step.operation), len(self.site_numbers))
-        row["site"] = min(site, state.ATOMIC_FLAG - 1)
+        bits = codes.IS_ATOMIC if memory.atomic else codes.IS_VOLATILE * memory.volatile
+        if step in self.source.guesses:
+            bits |= codes.IS_GUESS if self.source.guesses[step] else codes.IS_GATE
+        site = self.program.sites.setdefault((step.location, step.operation, bits), len(self.program.sites))
+        row["site"] = min(site, codes.LAST_SITE)
         if memory.atomic:
             row["mode"] = Atomic[memory.atomic.upper()]
             adds_one = memory.atomic == "add" and code.constant(step.operands[2]) == 1
             row["is_increment"] = adds_one and not memory.element.is_float
 
     def _fill_arithmetic(self, row: Any, step: Any) -> tuple[Any, ...]:
-        name, kind, result = _ALIASES.get(step.operation, step.operation), code.kind_of(step), step.result.type
+        name = _ALIASES.get(step.operation, step.operation.removeprefix("fast_"))
+        kind, result = code.kind_of(step), step.result.type
+        row["kind"] = Kind[kind.name]
         operands = step.operands[::-1] if step.operation in ("gt", "ge") else step.operands
         takes: type = float if kind.is_float and name not in ("mov", "select") else int
         if name not in ("mov", "select"):
             row["narrowing"] = _NARROWINGS.get(result.value, NOWHERE)
         if name == "cvt":
             name, takes, operands = _conversion(kind, result, operands[0])
+        elif name == "bitcast":
+            name, takes = _bitcast(kind, result)
         elif name in ("popc", "clz", "ffs", "brev"):
             operands = (operands[0], code.whole(8 * kind.size))
         elif takes is int and name in ("floordiv", "mod", "quot", "rem"):
-            row["op"] = Op.COMPUTE if step.pure else Op.DIVIDE
+            row["op"], row["shortcut"] = Op.COMPUTE if step.pure else Op.DIVIDE, alu.NUMBERS[_SHORTCUTS[name], int]
         elif takes is int and name == "pow":
             row["op"] = Op.SHIFT
         if kind is Scalar.UINT64 and name in _UNSIGNED:
@@ -210,9 +243,9 @@ class _Encoder:
             name = "fmod"
         elif name == "abs" and kind.dtype.kind == "u":
             name = "mov"
-        if result is Scalar.FLOAT32 and (f"single {name}", takes) in _OPERATIONS:
+        if result is Scalar.FLOAT32 and (f"single {name}", takes) in alu.NUMBERS:
             name = f"single {name}"
-        row["operation"] = _OPERATIONS[name, takes]
+        row["operation"] = alu.NUMBERS[name, takes]
         return operands
 
     def _listing(self) -> Listing:
@@ -239,7 +272,8 @@ class _Encoder:
         name, detail = step.operation, step.detail
         words, operands = [name], [self._operand_text(each) for each in step.operands]
         if name in code.MEMORY:
-            words += [detail.space, detail.atomic]
+            words += ["async" * detail.is_async, "volatile" * detail.volatile, detail.space, detail.atomic]
+            words += [f"v{detail.width // detail.element.size}"] * bool(detail.width)
             extra = step.operands[1].value
             operands[:2] = [f"[{operands[0]}{f'{extra:+}' if extra else ''}]"]
         elif name in ("bra", "jump"):
@@ -251,6 +285,9 @@ class _Encoder:
             operands.append(detail)
         words += [price.kind and isa.suffix(price.kind), name == "cvt" and isa.suffix(detail)]
         results = [self._operand_text(step.result)] if step.result else []
+        if step in self.parts and not getattr(detail, "is_async", False):
+            values = ", ".join(self._operand_text(each.result or each.operands[2]) for each in self.parts[step])
+            results, operands = ([], [*operands, f"{{{values}}}"]) if name == "st" else ([f"{{{values}}}"], operands)
         return f"{'.'.join(filter(None, words)):<15} {', '.join(results + operands)}".rstrip()
 
     def _operand_text(self, operand: Any) -> str:
@@ -264,6 +301,15 @@ class _Encoder:
         if 0 <= number < len(self.source.buffers) and abs(extra := operand.value - code.buffer_address(number)) < 2**20:
             return f"&{self.source.buffers[number].name}{f'{extra:+}' if extra else ''}"
         return str(operand.value)
+
+
+def _bitcast(source: Scalar, target: Scalar) -> tuple[str, type]:
+    """The operation, and what it takes. A register holds a float16 or a float32 as a double."""
+    if target is Scalar.BOOL:
+        return "ne", int
+    if source.size == 8 or source.is_float == target.is_float:
+        return "mov", int
+    return (f"bits of {source}", float) if source.is_float else (f"{target} from bits", int)
 
 
 def _conversion(source: Scalar, target: Scalar, operand: Any) -> tuple[str, type, tuple[Any, ...]]:

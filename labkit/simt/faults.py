@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from labkit.errors import FaultKind, KernelError, Location, Moment
-from labkit.runtime.launch import Launch
+from labkit.runtime import checks
+from labkit.runtime.launch import Launch, Notice
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine import state
-from labkit.simt.engine.state import Problem
+from labkit.simt.engine import codes
+from labkit.simt.engine.codes import FaultCode
 from labkit.simt.run import Run
 from labkit.simt.wording import GpuWording
 
@@ -22,9 +23,9 @@ _CHECK_THE_INDEX = "Check how the index is worked out."
 
 def cause_of(run: Run) -> Any:
     """The fault to report. A read of unwritten memory comes before whatever its garbage led to, unless it raced."""
-    fault, shape = run.fault[0], run.job.configuration
-    if fault["problem"] not in (Problem.RACE, Problem.BARRIER_SKIPPED, Problem.BARRIERS_DIFFER):
-        for earlier in run.unwritten_reads[run.unwritten_reads["problem"] != 0]:
+    fault, shape = run.fault, run.job.configuration
+    if fault["code"] not in (FaultCode.RACE, FaultCode.BARRIER_SKIPPED, FaultCode.BARRIERS_DIFFER):
+        for earlier in run.unwritten_reads[run.unwritten_reads["code"] != 0]:
             if earlier["thread"] // WARP_SIZE // shape.warps == fault["thread"] // WARP_SIZE // shape.warps:
                 return earlier
     return fault
@@ -34,15 +35,44 @@ def explain(run: Run, launch: Launch) -> KernelError:
     """``launch`` is the record up to the fault."""
     fault = cause_of(run)
     writer = _Writer(run, fault)
-    check = Problem(fault["problem"]).name.lower()
+    check = FaultCode(fault["code"]).name.lower()
     kind, detail = getattr(writer, check)()
     error = KernelError(kind, detail, writer.step.location, writer.describe(writer.thread), writer.other)
     moment = Moment(launch, float(fault["time"]), writer.thread // WARP_SIZE, writer.lanes, *writer.place())
     return error.during(check, moment)
 
 
+def warnings(run: Run) -> tuple[Notice, ...]:
+    """What did not stop the launch, once for each line and kind."""
+    found = {}
+    for fault in run.warnings[: run.machine["log"]["warning_count"]]:
+        writer, check = _Writer(run, fault), FaultCode(fault["code"]).name.lower()
+        words, location = getattr(writer, check)(), writer.step.location
+        if isinstance(words, str):
+            found.setdefault((location, check), Notice(location, words))
+        else:
+            error = KernelError(*words, location, writer.describe(writer.thread), writer.other)
+            found.setdefault((location, error.kind), checks.as_notice(error))
+    return (*_missing_axis(run), *found.values())
+
+
+def _missing_axis(run: Run) -> tuple[Notice, ...]:
+    """A line that works out its place in the grid along an axis that the launch did not mention."""
+    axes = run.job.configuration.axes
+    read = dict.fromkeys((step.location, step.detail) for step in run.job.program.steps if step.operation == "sreg")
+    for location, name in read:
+        axis = str(name)[-1]
+        if axis in "xyz"[axes:] and name == f"blockIdx.{axis}" and (location, f"threadIdx.{axis}") in read:
+            message = (
+                f"This line asks for the thread's place along {axis}, but the launch has no {axis} axis.\n"
+                "Give the grid and the block a size for each axis, as in [(4, 4), (16, 16)]."
+            )
+            return (Notice(location, message),)
+    return ()
+
+
 class _Writer:
-    """Has a method for each `Problem`."""
+    """Has a method for each `FaultCode`. One that is only ever a warning gives no kind."""
 
     def __init__(self, run: Run, fault: Any) -> None:
         self.run, self.program = run, run.job.program
@@ -58,7 +88,7 @@ class _Writer:
     def place(self) -> tuple[int | None, tuple[int, int] | None]:
         """The buffer involved, and the bytes of it that were asked for."""
         if self.number >= 0:
-            return self.number, (self.first - self.start, self.first - self.start + self.step.detail.element.size)
+            return self.number, (self.first - self.start, self.first - self.start + self.step.detail.size)
         if self.step.operation != "check" or (number := self.step.detail.buffer) is None:
             return None, None
         itemsize = self.run.placement.buffers[number].dtype.itemsize
@@ -108,10 +138,11 @@ class _Writer:
         return "out-of-bounds", f"The address is far outside every array.\n{_CHECK_THE_INDEX}"
 
     def misaligned(self) -> Explanation:
-        element = self.step.detail.element
+        memory = self.step.detail
+        use = f"the start of a {8 * memory.width}-bit access" if memory.width else f"a {memory.element}"
         return "alignment", (
-            f"Byte {self.first:,} of {self.buffer.name} is used as a {element}, "
-            f"whose address must be a multiple of {element.size}."
+            f"Byte {self.first:,} of {self.buffer.name} is used as {use}, "
+            f"whose address must be a multiple of {memory.size}."
         )
 
     def read_only(self) -> Explanation:
@@ -125,13 +156,70 @@ class _Writer:
             "local": "A local array starts with garbage. Set each element before it is read.",
             "global": f"{self.words.new_memory_starts} with garbage. Store a first value, or {self.words.copy_zeros}.",
         }
-        return "uninitialised", f"It reads {self.element}, which nothing has written.\n{advice[self.buffer.space]}"
+        user = self.program.steps[self.second].location
+        use = f" The value is used at {user}." * (user != self.step.location)
+        return "uninitialised", f"It reads {self.element}, which nothing has written.{use}\n{advice[self.buffer.space]}"
+
+    @property
+    def _other_site(self) -> tuple[Location, str]:
+        location, operation, _ = list(self.program.sites)[self.second & codes.LAST_SITE]
+        return location, operation
+
+    def _conflict(self) -> str:
+        self.other, operation = self._other_site
+        other = f"{self.describe(self.second >> codes.THREAD_SHIFT)} {_VERBS[operation]} at {self.other}"
+        return f"It {_VERBS[self.step.operation]} {self.element}, which {other}:\n{self.other.quoted}\n"
+
+    def copy_in_flight(self) -> Explanation:
+        return "race", (
+            f"{self._conflict()}That copy is asynchronous, and its thread has not waited for it yet. "
+            "Commit the copy and wait for its group. If another thread made it, put a barrier after the wait too."
+        )
+
+    def same_value(self) -> str:
+        other = self._other_site[0]
+        where = "here" if other == self.step.location else f"here and at {other}"
+        return (
+            f"Several threads store the same value in one element, {where}, with nothing to order them.\n"
+            "That does no harm, but the work is repeated. Let one thread store it."
+        )
+
+    def silent_store(self) -> str:
+        return (
+            f"{self._conflict()}Nothing says which comes first. That does no harm here, because the element "
+            f"already holds the value that is stored. "
+            f"If it may not with other data, put {self.words.barrier} between the two."
+        )
+
+    def gate(self) -> str:
+        return (
+            f"{self._conflict()}The plain read only decides whether an atomic is done, but its value may be out of "
+            "date by then. If that matters, test the value that the atomic returns."
+        )
+
+    def volatile(self) -> str:
+        return (
+            f"{self._conflict()}Nothing says which comes first: volatile only keeps the compiler from moving an "
+            "access. That suits a flag that a thread waits for. To pass data, use a barrier."
+        )
+
+    def barrier_flags(self) -> str:
+        flag = "CLK_GLOBAL_MEM_FENCE" if self.buffer.space == "global" else "CLK_LOCAL_MEM_FENCE"
+        return (
+            f"{self._conflict()}The barrier between them need not order this memory, as its flags lack {flag}. Add it."
+        )
+
+    def absent_lane(self) -> str:
+        return (
+            "A lane shuffles from a lane that takes no part. Here it gets 0; on a real GPU it is undefined.\n"
+            "If the value is used, let every lane of the warp reach the shuffle, with a neutral value."
+        )
 
     def race(self) -> Explanation:
-        rival, words = self.second >> state.THREAD_SHIFT, self.words
-        self.other, operation = self.program.sites[self.second & (state.ATOMIC_FLAG - 1)]
+        other, words = self.second >> codes.THREAD_SHIFT, self.words
+        self.other, operation = self._other_site
         warps = self.run.job.configuration.warps
-        if rival // WARP_SIZE // warps != self.thread // WARP_SIZE // warps:
+        if other // WARP_SIZE // warps != self.thread // WARP_SIZE // warps:
             advice = (
                 f"Blocks cannot wait for each other. Give each its own elements, use {words.atomic}, or launch twice."
             )
@@ -143,7 +231,7 @@ class _Writer:
             )
         elif self.other != self.step.location:
             advice = f"Put {words.barrier} between the two. In a loop, the next turn needs one as well."
-            if words.warp_barrier and rival // WARP_SIZE == self.thread // WARP_SIZE:
+            if words.warp_barrier and other // WARP_SIZE == self.thread // WARP_SIZE:
                 advice += f" Within one warp, {words.warp_barrier} is enough."
         elif operation == self.step.operation:
             advice = (
@@ -154,10 +242,7 @@ class _Writer:
                 f"To add into one element, use {words.atomic}. To update in place, read into a variable, call "
                 f"{words.barrier}, and then write; end each turn of a loop with a barrier too."
             )
-        return "race", (
-            f"It {_VERBS[self.step.operation]} {self.element}, which {self.describe(rival)} {_VERBS[operation]} "
-            f"at {self.other}:\n{self.other.quoted}\nNothing says which comes first. {advice}"
-        )
+        return "race", f"{self._conflict()}Nothing says which comes first. {advice}"
 
     def _barrier_between(self, other: Location) -> Location | None:
         """One that stands between the other line and this one, so that asking for one there would not help."""
@@ -186,12 +271,23 @@ class _Writer:
     def assertion(self) -> Explanation:
         if self.step.operation == "endless":
             return "step-limit", self.words.endless_loop
-        if self.step.operation == "assert_set":
-            return (
-                "uninitialised",
-                f"{self.step.detail} was not set on the path that this thread took.\nGive it a value first.",
-            )
         return "launch", f"An assertion failed. {self.step.detail or ''}".strip()
+
+    def unset(self) -> Explanation:
+        detail = f"{self.step.detail} was not set on the path that this thread took.\nGive it a value first."
+        return "uninitialised", detail
+
+    def grid_skipped(self) -> Explanation:
+        return "barrier", (
+            f"It waits here for the whole grid, but {self.first:,} of the blocks ended without coming here.\n"
+            "Every block must reach this barrier the same number of times."
+        )
+
+    def warp_incomplete(self) -> Explanation:
+        return "barrier", (
+            f"The tensor core needs all {WARP_SIZE} lanes of a warp, but only {self.lanes.bit_count()} are running.\n"
+            "Give the block a multiple of 32 threads, and let no lane return before this line."
+        )
 
     @property
     def _rule(self) -> str:
@@ -234,7 +330,7 @@ class _Writer:
         return "capacity", "The warp's divergence stack is full.\nNest fewer divergent branches."
 
     def steps(self) -> Explanation:
-        count = self.run.job.step_limit // state.STEPS_PER_INSTRUCTION
+        count = self.run.job.step_limit // codes.STEPS_PER_INSTRUCTION
         return "step-limit", (
             f"The launch was stopped here after {count:,} warp instructions.\n"
             "Check that this loop ends in every thread. If the work is really that large, try a smaller size, "

@@ -19,6 +19,7 @@ class Unit(IntEnum):
     SPECIAL = 3
     MEMORY = 4
     CONTROL = 5
+    TENSOR = 6
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,9 @@ def _functions(names: str, operands: int, narrow: Cost, wide: Cost) -> dict[str,
 
 FUNCTIONS: dict[str, Row] = {
     **_functions("floor ceil trunc rint", 1, Cost(1, 0, 1), Cost(1, 0, 1)),
+    **_functions("fast_exp2 fast_log2 fast_rcp fast_rsqrt", 1, Cost(1, 0, 1), Cost(1, 0, 1)),
+    **_functions("fast_sin fast_cos", 1, Cost(2, 1, 1), Cost(2, 1, 1)),
+    **_functions("rsqrt", 1, Cost(4, 3, 1), Cost(12, 8, 1)),
     **_functions("sqrt", 1, Cost(10, 9, 1), Cost(16, 9, 1)),
     **_functions("exp exp2", 1, Cost(8, 5, 1), Cost(28, 16)),
     **_functions("log log2 log10 log1p expm1", 1, Cost(26, 16), Cost(45, 22, 1)),
@@ -125,13 +129,20 @@ FUNCTIONS: dict[str, Row] = {
     **_functions("pow", 2, Cost(65, 36, 2), Cost(130, 60, 2)),
     **_functions("copysign", 2, _ONE, _ONE),
 }
+"""A ``fast_`` form is the special-function unit's approximation. Here it is as exact as the plain form."""
 
+MMA_FLOPS = 2 * 16 * 8 * 16
+"""For the whole warp."""
 CONVERSION = Row("a in another type", 1, _ONE, Cost(1, 0, 1))
 """The second cost is for a conversion that needs the special-function unit."""
 
 OTHERS: dict[str, str] = {
     "enter": "the thread starts, and loads the launch's parameters",
     "cvt": "a in another type",
+    "bitcast": "the bits of a, as another type",
+    "mma": "multiply two tiles and add a third, on the tensor core",
+    "commit": "close a group of asynchronous copies",
+    "wait_copies": "wait for all such groups but the last a",
     "sreg": "the thread's or block's number, or the lane's",
     "ld": "load from address a + b",
     "st": "store c at address a + b",

@@ -11,7 +11,7 @@ from labkit.compiler.builder import Builder
 from labkit.compiler.types import Scalar, Type
 from labkit.compiler.values import Definition, Value
 from labkit.errors import KernelError, Location
-from labkit.runtime import devices, queues
+from labkit.runtime import checks, devices, queues
 from labkit.runtime.arguments import Argument, HostArguments
 from labkit.runtime.launchable import Helper, Launchable, warn
 from labkit.runtime.memory import Tensor
@@ -72,7 +72,9 @@ class GpuKernel(Launchable):
         from labkit.simt import faults, recording, replay, run  # They import Numba, which only a launch needs.
 
         arguments = self._typed(arguments)
-        job = run.Job(self._program(arguments), device.current(), options.current(), configuration, step_limit)
+        job = run.Job(
+            self._program(arguments), device.current(), options.current(), configuration, step_limit, checks.warn_only()
+        )
         tracer = replay.Tracer(job, arguments, detailed=detailed)
         running = run.Run(job, arguments, tracer.windows, run.TRACE_EVENTS if detailed else run.TRACE_EVENTS // 20)
         tracer.buffers = running.placement.table

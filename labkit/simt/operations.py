@@ -13,16 +13,26 @@
     view        p                   the same with the result's element type
     null        -                   a pointer to nothing
     address     p                   p as an int64, for comparing pointers
-    barrier     [x]                 ``detail`` is None, or "count", "and" or "or" to combine x over the block
+    barrier     [x]                 ``detail`` is None or one of `BARRIERS`
     syncwarp    mask
     shuffle     mask, x, lane       ``detail`` is "index", "up", "down" or "xor"
     vote        mask, x             ``detail`` is "ballot", "all", "any" or "eq"
     activemask  -
     fence       -
     leave       -                   the thread returns early, so that barriers no longer wait for it
+    copy_async  target, source      ``detail`` is 4, 8 or 16 bytes, to copy from global to shared memory
+    commit      -                   the thread's copies since its last commit become a group
+    wait_copies n                   wait for all the thread's groups but the last n
+
+These two have several results. Each gives an int32 t, and ``component t`` then gives result number ``detail``.
+
+    mma         8 a, 4 b, 4 c       PTX's ``mma.m16n8k16`` on the tensor core: 4 results of c's type
+    load_matrix p, rows, columns    a 16 x 16 tile of 2-byte elements, as the 8 a of an ``mma``. The last two operands
+                                    are the strides in elements, and one of them is the constant 1
 
 These are pure, and have their result's type throughout: ``select`` (condition, x, y), ``fma``, ``popc``, ``clz``,
-``brev``, ``ffs``, ``copysign`` and the rest of `isa.FUNCTIONS`.
+``brev``, ``ffs``, ``copysign`` and the rest of `isa.FUNCTIONS`. So is ``bitcast``, which gives its operand's
+bits as another type of the same size.
 """
 
 from __future__ import annotations
@@ -42,6 +52,8 @@ SPECIALS = (
     "laneid",
 )
 ATOMICS = ("add", "sub", "and", "or", "xor", "min", "max", "nanmin", "nanmax", "inc", "dec", "exch", "cas")
+BARRIERS = ("plain", "count", "and", "or", "shared", "global", "grid")
+"""Three combine x over the block. Two order only that space, as OpenCL's flags can. The last waits for every block."""
 MOST_DIMENSIONS = 8
 
 
@@ -64,6 +76,8 @@ class Declaration:
     """Of constant memory."""
     location: Location | None = None
     """Filled in by the back end."""
+    site: object = None
+    """Shared arrays with an equal site are one array, as when a function that declares one is called twice."""
 
     @property
     def nbytes(self) -> int:
@@ -76,6 +90,11 @@ class Access:
     """As in C: a negative index does not count from the end, and only the whole allocation bounds it."""
     atomic: str = ""
     """One of `ATOMICS`."""
+    volatile: bool = False
+    """It is never merged, moved out of a loop or dropped."""
+    align: int = 0
+    within: int = 0
+    """The element is this many bytes into an object with that alignment, whose elements may be accessed at once."""
 
 
 @dataclass(frozen=True)

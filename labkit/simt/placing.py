@@ -15,7 +15,7 @@ from labkit.simt import device
 from labkit.simt.backend import code
 from labkit.simt.encoding import Program
 from labkit.simt.engine import state
-from labkit.simt.engine.state import Space
+from labkit.simt.engine.codes import Space
 
 _LIMITS = {
     "shared": (device.MOST_SHARED_BYTES_PER_BLOCK, "a block", "Use smaller tiles."),
@@ -57,9 +57,10 @@ class Placement:
         place = 0
         for allocation, sharing in numbers.items():
             accesses = [step for number in sharing for step in self._accesses[number]]
-            words, shift = _shadow_shape(accesses)
+            planes, shift = _shadow_shape(accesses)
+            plane_bytes = _plane_bytes(allocation.data.size, shift)
             try:
-                shadow = np.zeros(words * ((allocation.data.size >> shift) + 1), np.int64)
+                shadow = np.zeros(planes * plane_bytes, np.uint8)
             except MemoryError:
                 raise KernelError(
                     "capacity", "This computer has no room to check so large an array for races."
@@ -73,7 +74,8 @@ class Placement:
                 )
                 row["unwritten"] = 0 if allocation.unwritten is None else address_of(allocation.unwritten)
                 row["place"], row["read_only"] = place, allocation.read_only
-                row["shadow"], row["shadow_words"], row["granule_shift"] = address_of(shadow), words, shift
+                row["shadow"], row["planes"], row["granule_shift"] = address_of(shadow), planes, shift
+                row["plane_bytes"] = plane_bytes
             place += padded(allocation.data.size, device.ALLOCATION_ALIGNMENT)
 
     def _place_declared(self, number: int, declaration: Any, nbytes: int) -> None:
@@ -92,16 +94,21 @@ class Placement:
             row["data"], row["read_only"] = address_of(self._kept[-1]), True
         elif space == "shared":
             shift = _shadow_shape(accesses)[1]
-            row["shadow"], row["shadow_words"], row["granule_shift"] = self.shared_shadow_bytes, 3, shift
-            self.shared_shadow_bytes += 3 * 8 * ((nbytes >> shift) + 1)
+            row["shadow"], row["planes"], row["granule_shift"] = self.shared_shadow_bytes, 3, shift
+            row["plane_bytes"] = _plane_bytes(nbytes, shift)
+            self.shared_shadow_bytes += 3 * _plane_bytes(nbytes, shift)
 
     def note_changes(self) -> None:
         for tensor, row in zip(self.tensors, self.table, strict=False):
             tensor.allocation.changed |= bool(row["changed"])
 
 
+def _plane_bytes(nbytes: int, shift: int) -> int:
+    return padded(8 * ((nbytes >> shift) + 1), 64)
+
+
 def _shadow_shape(accesses: Sequence[Any]) -> tuple[int, int]:
-    """The words for each granule, and the logarithm of a granule's bytes."""
+    """The number of planes, and the logarithm of a granule's bytes."""
     kinds = {step.operation for step in accesses}
-    words = 0 if kinds <= {"ld"} else 1 if kinds == {"st"} else 3
-    return words, min((step.detail.element.size for step in accesses), default=8).bit_length() - 1
+    planes = 0 if kinds <= {"ld"} else 1 if kinds == {"st"} else 3
+    return planes, min((step.detail.element.size for step in accesses), default=8).bit_length() - 1

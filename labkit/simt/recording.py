@@ -11,9 +11,9 @@ import numpy as np
 
 from labkit.compiler.types import Scalar
 from labkit.errors import Location
-from labkit.runtime.launch import Notice, Roofline, Trace
-from labkit.simt.engine import state
-from labkit.simt.engine.state import Op
+from labkit.runtime.launch import Roofline, Trace
+from labkit.simt import faults
+from labkit.simt.engine.codes import STEPS_PER_INSTRUCTION, Op
 from labkit.simt.isa import Unit
 from labkit.simt.record import STALLS, GpuLaunch, GpuLine, Occupancy, WarpTrace
 from labkit.simt.run import Run
@@ -28,7 +28,7 @@ _AS_THEY_ARE += ("l1_read_bytes", "l1_write_bytes", "l2_hit_sectors", "dram_read
 def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> GpuLaunch:
     program, device, shape, machine = run.job.program, run.job.device, run.job.configuration, run.machine
     counts = _counts(run)
-    last = max(float(machine["clock"]["finish_time"]), float(run.fault["time"][0]))
+    last = max(float(machine["clock"]["finish_time"]), float(run.fault["time"]))
     cycles = math.ceil(round(last + device.launch_cycles, 3))
     counters: dict[str, Any] = {name: int(column.sum()) for name, column in counts.items()}
     counters |= {
@@ -38,8 +38,9 @@ def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> Gpu
         "registers": program.listing.registers,
         "blocks": shape.blocks,
         "warps": shape.blocks * shape.warps,
-        "steps": int(machine["clock"]["instructions"] + machine["clock"]["checks"]) * state.STEPS_PER_INSTRUCTION,
+        "steps": int(machine["clock"]["instructions"] + machine["clock"]["checks"]) * STEPS_PER_INSTRUCTION,
     }
+    tensor_flops = counters["tensor_flops"]
     occupied = float((run.sms["occupied_until"] - run.sms["idle_cycles"]).sum())
     return GpuLaunch(
         kernel=program.function.name,
@@ -54,9 +55,11 @@ def launch_record(run: Run, tracer: Callable[[int, int, int], WarpTrace]) -> Gpu
         trace=_trace(run),
         roofline=Roofline(
             memory_cycles=(counters["dram_read_bytes"] + counters["dram_write_bytes"]) / device.dram_rate,
-            compute_cycles=counters["flops"] / device.peak_flops,
+            compute_cycles=max(
+                (counters["flops"] - tensor_flops) / device.peak_flops, tensor_flops / (device.peak_tensor_flops or 1)
+            ),
         ),
-        warnings=_warnings(run),
+        warnings=faults.warnings(run),
         printed=printed(run),
         grid=shape.grid,
         block=shape.block,
@@ -86,6 +89,7 @@ def _counts(run: Run) -> dict[str, np.ndarray]:
     issued = stats["warp_instructions"]
     counts["machine_instructions"] = issued * [price.cost.slots if price else 0 for price in prices]
     counts["flops"] = stats["thread_instructions"] * [price.flops if price else 0 for price in prices]
+    counts["tensor_flops"] = counts["flops"] * (ops == Op.MMA)
     return counts | {"branches": issued * (ops == Op.BRANCH), "barriers": issued * (ops == Op.BARRIER)}
 
 
@@ -122,26 +126,6 @@ def _trace(run: Run) -> Trace:
         units=tuple(unit.name.lower() for unit in Unit),
         sites=tuple((each.location, each.text) for each in program.listing.instructions),
     )
-
-
-def _warnings(run: Run) -> tuple[Notice, ...]:
-    program, found = run.job.program, {}
-    for pc in np.flatnonzero(run.stats["warnings"]).tolist():
-        step = program.steps[pc]
-        if step.operation == "shfl":
-            message = (
-                "A lane shuffles from a lane that takes no part. Here it gets 0; on a real GPU it is undefined.\n"
-                "If the value is used, let every lane of the warp reach the shuffle, with a neutral value."
-            )
-        else:
-            other = program.sites[run.stats["warning_site"][pc]][0]
-            where = "here" if other == step.location else f"here and at {other}"
-            message = (
-                f"Several threads store the same value in one element, {where}, with nothing to order them.\n"
-                "That does no harm, but the work is repeated. Let one thread store it."
-            )
-        found[step.location] = Notice(step.location, message)
-    return tuple(found.values())
 
 
 def printed(run: Run) -> str:

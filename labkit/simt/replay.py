@@ -13,7 +13,7 @@ from labkit.runtime.arguments import Argument
 from labkit.runtime.memory import Allocation, Tensor
 from labkit.simt.backend import code
 from labkit.simt.device import MB, WARP_SIZE
-from labkit.simt.engine.state import NOWHERE, Space
+from labkit.simt.engine.codes import NOWHERE, Space
 from labkit.simt.record import STALLS, Access, StackEntry, Step, WarpTrace
 from labkit.simt.run import Job, Run, TraceBuffer
 
@@ -107,7 +107,7 @@ class Tracer:
                 kind=_KINDS[instruction.operation],
                 space=Space(row["space"]).name.lower(),
                 array=program.machine_code.buffers[buffer].name,
-                itemsize=instruction.detail.element.size,
+                itemsize=instruction.detail.size,
                 addresses=np.where(mask >> _LANES & 1, window.offsets[index] + start, -1),
                 transactions=transactions,
             )

@@ -17,18 +17,25 @@ from labkit.simt.backend import code, lowering
 from labkit.simt.configuration import Configuration
 from labkit.simt.device import GB, LINE_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.encoding import Program
-from labkit.simt.engine import state
-from labkit.simt.engine.state import NEVER, REGISTER_BYTES, Op, Status
+from labkit.simt.engine import codes, state
+from labkit.simt.engine.codes import NEVER, REGISTER_BYTES, FaultCode, Mode, Op, Status
 from labkit.simt.options import SCHEDULERS, Options
 from labkit.simt.placing import Placement
 
 TRACE_EVENTS = 10_000
 PLACEMENTS = 4_096
 PRINTED_WORDS = 20_000
+WARNINGS = 500
 MOST_STATE_BYTES = 2 * GB
 """Of this computer's memory, for the registers and the local and shared memory of the resident threads."""
 _QUANTUM_CYCLES = (32, 512)
 _INSTRUCTIONS_BETWEEN_PAUSES = 1_000_000
+_FATAL = "WILD MISALIGNED READ_ONLY ASSERTION LANES_MISSING GRID_SKIPPED WARP_INCOMPLETE STACK STEPS"
+"""A real card would stop or hang at these."""
+_FATAL_IF_STRICT = (
+    "INDEX EXTENT UNWRITTEN UNSET RACE COPY_IN_FLIGHT OPERAND BARRIER_SKIPPED BARRIERS_DIFFER LANE_NOT_NAMED"
+)
+"""It would run through these. The other codes are only ever warnings."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Job:
     options: Options
     configuration: Configuration
     step_limit: int
+    warn_only: bool = False
 
 
 class TraceBuffer:
@@ -48,7 +56,7 @@ class TraceBuffer:
     def __init__(self, first: int, count: int) -> None:
         self.first = first
         self.steps = state.Step.table(count)
-        self.stacks = state.StackEntry.table(count, state.TRACED_DEPTH)
+        self.stacks = state.StackEntry.table(count, codes.TRACED_DEPTH)
         self.values = np.zeros((count, WARP_SIZE), np.int64)
         self.offsets = np.zeros((count, WARP_SIZE), np.int64)
         self.row: Any = None
@@ -69,30 +77,36 @@ class Run:
         )
         self.shared_bytes = self.placement.used["shared"]
         self.blocks_allowed = shape.blocks_allowed(device, program.listing.registers, self.shared_bytes)
-        if not min(self.blocks_allowed.values()):
-            lacking = min(self.blocks_allowed, key=self.blocks_allowed.__getitem__)
-            raise KernelError("capacity", f"One block needs more {lacking} than an SM of the {device.name} has.")
+        self._check_device()
         self.stats = state.Stats.table(len(self.code))
-        self.stalls = np.zeros((len(self.code), state.STALL_COUNT))
+        self.stalls = np.zeros((len(self.code), codes.STALL_COUNT))
         self.events = state.Event.table(events)
         self.placements = state.BlockSpan.table(min(shape.blocks, PLACEMENTS))
         self.printed = np.zeros(PRINTED_WORDS, np.int64)
-        self.fault = state.Fault.table(1)
-        constants = self._constants(arguments)
+        self.fault: Any = self.machine["fault"]
+        self.warnings = state.Fault.table(WARNINGS + 1)
+        constants = self._aligned(self._constants(arguments))
         self.machine["device"] = tuple(row.value for row in device.parameters())
-        self._set(fault=self.fault, policy=SCHEDULERS.index(job.options.scheduler))
+        fatal = _FATAL.split() + ([] if job.warn_only else _FATAL_IF_STRICT.split())
+        self._set(fatal=sum(1 << FaultCode[name] for name in fatal), policy=SCHEDULERS.index(job.options.scheduler))
         self._set(reconverges=job.options.reconvergence == "post-dominator")
         self._set("kernel", code=self.code, stats=self.stats, stalls=self.stalls)
         self._set("kernel", constants_end=self._keep(constants) + constants.nbytes)
         self._set("kernel", listed_operands=np.array(program.listed_operands, np.int64))
         self._set("kernel", buffers=self.placement.table, buffer_count=len(self.placement.table))
         self._set("kernel", fences=np.zeros(shape.blocks, np.int64) if Op.FENCE in self.code["op"] else 0)
-        self._set("grid", x=shape.grid[0], y=shape.grid[1], block_x=shape.block[0], block_y=shape.block[1])
+        self._set(
+            "kernel", sites=np.array([*(bits for _, _, bits in list(program.sites)[: codes.LAST_SITE]), 0], np.uint8)
+        )
+        self._set("grid", x=shape.grid[0], y=shape.grid[1], thread_indices=_thread_indices(shape))
         self._set("grid", block_count=shape.blocks, threads_per_block=shape.threads, warps_per_block=shape.warps)
         # A block that ends in one quantum can be replaced in the next with no delay beyond the device's own.
         self._set("clock", quantum=np.clip(device.block_start_cycles, *_QUANTUM_CYCLES))
-        self._set("clock", instruction_limit=job.step_limit // state.STEPS_PER_INSTRUCTION)
-        self._set("access", offsets=np.zeros(4 * WARP_SIZE, np.int64), requests=state.Request.table(WARP_SIZE))
+        self._set("clock", instruction_limit=job.step_limit // codes.STEPS_PER_INSTRUCTION)
+        rows = self._pieces(3 + state.SCRATCH_ROWS, REGISTER_BYTES, zeroed=True)
+        self._set("access", offsets=rows[0], granules=rows[1], values=rows[2], scratch=rows[3])
+        self._set("access", requests=state.Request.table(WARP_SIZE))
+        self._set("log", warnings=self.warnings, warning_room=WARNINGS)
         self._set("access", patterns=np.zeros(program.access_count * state.PATTERN_BYTES, np.uint8))
         self._set("log", events=self.events, event_room=events, printed=self.printed, printed_room=PRINTED_WORDS)
         self._set("log", placements=self.placements, placement_room=len(self.placements))
@@ -111,6 +125,25 @@ class Run:
         self.placement.note_changes()
         return status == Status.FINISHED
 
+    def _check_device(self) -> None:
+        device, blocks, steps = self.job.device, self.job.configuration.blocks, self.job.program.steps
+        lacking = min(self.blocks_allowed, key=self.blocks_allowed.__getitem__)
+        resident = int(device.sms) * self.blocks_allowed[lacking]
+        if not resident:
+            raise KernelError("capacity", f"One block needs more {lacking} than an SM of the {device.name} has.")
+        for pc in np.flatnonzero((self.code["op"] == Op.MMA) & (not device.tensor_flops)):
+            detail = f'The {device.name} has no tensor cores.\nThe h100 has them: launch inside labkit.device("h100").'
+            raise KernelError("launch", detail, steps[pc].location)
+        for pc in np.flatnonzero(
+            (self.code["op"] == Op.BARRIER) & (self.code["mode"] == Mode.GRID) & (blocks > resident)
+        ):
+            detail = (
+                f"A barrier of the whole grid needs all {blocks:,} blocks to run at once, but the {device.name} "
+                f"holds only {resident:,} of them.\n"
+                "Launch at most that many, and let each thread loop over its share of the work."
+            )
+            raise KernelError("launch", detail, steps[pc].location)
+
     def _keep(self, array: np.ndarray) -> int:
         self._kept.append(array)
         return address_of(array)
@@ -125,6 +158,13 @@ class Run:
         count, step = int(np.prod(shape)), padded(nbytes, 64)
         memory = (np.zeros if zeroed else np.empty)(count * step + 64, np.uint8)
         return (padded(self._keep(memory), 64) + step * np.arange(count)).reshape(shape)
+
+    def _aligned(self, array: np.ndarray) -> np.ndarray:
+        """A copy that starts on a cache line of the host."""
+        memory = np.empty(array.nbytes + 64, np.uint8)
+        copy = np.ndarray(array.shape, array.dtype, memory, -address_of(memory) % 64)
+        copy[...] = array
+        return copy
 
     def _addresses(self, table: np.ndarray) -> np.ndarray:
         return (self._keep(table) + table.itemsize * np.arange(table.size)).reshape(table.shape)
@@ -170,7 +210,11 @@ class Run:
         self.blocks["shadow"] = self._pieces(self.blocks.shape, self.placement.shared_shadow_bytes)
         self.blocks["unwritten_read"] = self._addresses(self.unwritten_reads)
         warps["block"], warps["index"] = np.repeat(block_addresses, shape.warps, axis=1), np.arange(warps.shape[1])
+        warps["sm"] = sm_addresses[:, None]
         warps["registers"] = self._pieces(warps.shape, program.register_count * REGISTER_BYTES)
+        warps["origins"] = self._pieces(warps.shape, program.register_count * REGISTER_BYTES)
+        has_copies = self.code["is_async"].any() or Op.COMMIT in self.code["op"] or Op.WAIT_COPIES in self.code["op"]
+        warps["copies"] = self._pieces(warps.shape, state.COPIES_BYTES) if has_copies else 0
         warps["scoreboard"] = self._pieces(warps.shape, program.register_count * state.SCOREBOARD.itemsize)
         warps["stack"] = self._pieces(warps.shape, stack_size * state.STACK_ENTRY.itemsize)
         warps["parked"] = self._pieces(warps.shape, WARP_SIZE * state.STACK_ENTRY.itemsize)
@@ -180,24 +224,26 @@ class Run:
         self._build_caches(resident)
 
     def _assign_slots(self, warps: np.ndarray, warp_addresses: np.ndarray) -> None:
-        """Deal an SM's warp resident round its schedulers, and those of each scheduler into fetch groups."""
+        """Deal an SM's warps round its schedulers, and those of each scheduler into fetch groups."""
         device, (count, resident) = self.job.device, warps.shape
         per_sm = min(int(device.schedulers), resident)
         per_scheduler = -(-resident // per_sm)
-        schedulers, slots = state.Scheduler.table(count, per_sm), state.WarpSlot.table(count, per_sm, per_scheduler)
-        slot_addresses, (place, which) = self._addresses(slots), np.divmod(np.arange(resident), per_sm)
-        groups = -(-per_scheduler // int(device.fetch_group))
-        slots["ready"] = NEVER
-        slots["warp"][:, which, place] = warp_addresses
+        schedulers, (slot, which) = state.Scheduler.table(count, per_sm), np.divmod(np.arange(resident), per_sm)
+        groups, fields = (
+            -(-per_scheduler // int(device.fetch_group)),
+            ("ready", "wanted_units", "ages", "groups", "warps"),
+        )
+        words = self._aligned(np.zeros((count, per_sm, len(fields), padded(per_scheduler, WARP_SIZE)), np.int64))
+        for name, addresses in zip(fields, np.moveaxis(self._addresses(words)[..., 0], 2, 0), strict=True):
+            schedulers[name] = addresses
+        words[:, :, 0].view(np.float64)[...] = NEVER
         # The prefetch-aware scheduler parts neighbouring warps, so that one can fetch for the other.
         is_parted = self.job.options.scheduler == "prefetch-aware"
-        slots["group"][:, which, place] = (
-            np.arange(resident) % groups if is_parted else place // int(device.fetch_group)
-        )
-        warps["slot"] = slot_addresses[:, which, place]
-        schedulers["slots"] = slot_addresses[..., 0]
+        words[:, which, 3, slot] = np.arange(resident) % groups if is_parted else slot // int(device.fetch_group)
+        words[:, which, 4, slot] = warp_addresses
+        warps["scheduler"], warps["slot"] = self._addresses(schedulers)[:, which], slot
         schedulers["slot_count"], schedulers["group_count"] = per_scheduler, groups
-        schedulers["units"] = self._pieces(schedulers.shape, 8 * state.UNIT_COUNT, zeroed=True)
+        schedulers["units"] = self._pieces(schedulers.shape, 8 * codes.UNIT_COUNT, zeroed=True)
         schedulers["next_time"] = NEVER
         self.sms["schedulers"] = self._addresses(schedulers)[:, 0]
         self._set(scheduler_count=per_sm)
@@ -225,3 +271,8 @@ class Run:
             for name in ("steps", "stacks", "values", "offsets"):
                 row[name] = address_of(getattr(window, name))
         self._set("log", windows=table, window_count=len(table))
+
+
+def _thread_indices(shape: Configuration) -> np.ndarray:
+    numbers, (x, y, _) = np.arange(shape.warps * WARP_SIZE, dtype=np.int64).reshape(-1, WARP_SIZE), shape.block
+    return np.stack([numbers % x, numbers // x % y, numbers // (x * y), numbers % WARP_SIZE], axis=1)

@@ -130,12 +130,12 @@ CASES = {
         out[i] = x  # here""",
         ("x was not set",),
     ),
-    "missing barrier, though the result is right": Case(
+    "missing barrier after a second write": Case(
         "race",
         """
         s[t] = 7
         cuda.syncthreads()
-        s[t] = 7  # here other
+        s[t] = 8  # here other
         <<cuda.syncthreads()~pass>>
         out[i] = s[63 - t]  # here other""",
         ("cuda.syncthreads()",),

@@ -80,8 +80,11 @@ class OpenClTarget(Target):
             return self._along_an_axis(call.storage.operators, name, call.arguments[0])
         if name == "get_work_dim":
             return constant(Scalar.UINT32, self._range.dimensions)
-        if name == "barrier" or name.endswith("mem_fence"):
-            return self.builder.perform("barrier" if name == "barrier" else "fence", [])
+        if name == "barrier":
+            flags = getattr(call.arguments[0], "value", None)
+            return self.builder.perform("barrier", [], {1: SHARED, 2: "global"}.get(flags))  # type: ignore[arg-type]
+        if name.endswith("mem_fence"):
+            return self.builder.perform("fence", [])
         if name == "prefetch":
             return None
         if name == "printf":

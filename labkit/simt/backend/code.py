@@ -16,7 +16,7 @@ BUFFER_SHIFT = 40
 """An address holds its buffer's number above this many bits."""
 
 CHECKS = ("check", "assert", "assert_set", "endless")
-SYNCHRONISING = ("bar", "syncwarp", "shfl", "vote", "activemask", "fence")
+SYNCHRONISING = ("bar", "syncwarp", "shfl", "vote", "activemask", "fence", "mma", "commit", "wait_copies")
 MEMORY = ("ld", "st", "atom")
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 TRUE, FALSE = ir.Constant(Scalar.BOOL, True), ir.Constant(Scalar.BOOL, False)
@@ -34,6 +34,23 @@ class Memory:
     space: str
     """Theirs, or "generic" if they differ."""
     atomic: str = ""
+    volatile: bool = False
+    align: int = 0
+    within: int = 0
+    width: int = 0
+    """The bytes of a wide access. It takes the time, but moves no data: its parts do, one element each."""
+    is_part: bool = False
+    """A load's parts come straight after it, and a store's straight before."""
+    is_async: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.width or self.element.size
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it may be merged with another, or moved out of a loop."""
+        return not (self.volatile or self.width or self.is_part)
 
     def may_overlap(self, other: Memory) -> bool:
         """Two arguments may be the same array, but what the kernel declares is distinct."""
@@ -80,6 +97,12 @@ def move(target: ir.Register, source: ir.Operand, location: Location) -> ir.Inst
 def kind_of(instruction: Any) -> Scalar:
     """The type of an instruction's operands. It is in ``detail`` if it differs from the result's."""
     return instruction.detail if isinstance(instruction.detail, Scalar) else instruction.result.type
+
+
+def is_part(step: Any) -> bool:
+    """Whether it only carries one of the values of a wide access or of an ``mma``, and so is no instruction itself."""
+    operation = getattr(step, "operation", "")
+    return operation == "component" or (operation in MEMORY and step.detail.is_part)
 
 
 def constant(operand: object) -> Any:

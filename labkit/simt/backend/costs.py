@@ -9,6 +9,7 @@ from labkit.compiler import ir, passes
 from labkit.compiler.types import Scalar
 from labkit.simt import isa
 from labkit.simt.backend import code, ranges
+from labkit.simt.device import WARP_SIZE
 from labkit.simt.isa import Cost, Unit
 
 _KEEP_LOW_BITS = ("add", "sub", "mul", "mad", "and", "or", "xor", "neg", "shl", "select")
@@ -31,7 +32,7 @@ def fuse(function: ir.Function) -> None:
         work: list[Any] = block.instructions
         defined = {each.result: each for each in work}
         for each in work:
-            if each.operation == "st" and (source := defined.get(each.operands[2])) and source.operation == "cvt":
+            if each.operation == "st" and (source := defined.get(each.operands[-1])) and source.operation == "cvt":
                 if {source.detail.dtype.kind, each.detail.element.dtype.kind} <= {
                     "i",
                     "u",
@@ -79,7 +80,11 @@ class Pricing:
         pending: list[Any] = []
         for block in function.blocks:
             for each in block.instructions:
-                if not each.pure and each.operation not in code.CHECKS:
+                if each.operation == "ld" and code.is_part(each):  # Its address is the wide access's.
+                    self._feeds[each.result] = []  # type: ignore[index]
+                elif each.operation == "st" and code.is_part(each):
+                    pending += () if each.detail.is_async else each.operands[2:]  # type: ignore[attr-defined]
+                elif not each.pure and each.operation not in code.CHECKS:
                     pending += [each.result, *each.operands]
             if isinstance(block.terminator, ir.Branch):
                 pending.append(block.terminator.condition)
@@ -92,7 +97,7 @@ class Pricing:
         for each in filter(self.is_real, function.instructions()):
             detail: Any = each.detail
             if each.operation in code.MEMORY:
-                pending += each.operands[:1] if detail.space in ("global", "generic") else ()
+                pending += each.operands[:1] if detail.space in ("global", "generic") and not detail.is_part else ()
                 pending += each.operands[2:] if detail.element.size == 8 else ()
             elif each.operation in _KEEP_LOW_BITS:
                 passing.add(each.result)  # type: ignore[arg-type]
@@ -126,7 +131,12 @@ class Pricing:
     def price(self, each: Any) -> Price:
         name = each.operation
         if name in code.MEMORY:
-            return Price(Unit.MEMORY, Cost(1), each.detail.element)
+            is_free = each.detail.is_part or (each.detail.is_async and name == "st")  # A copy is one instruction.
+            return Price(Unit.MEMORY, Cost(0 if is_free else 1), each.detail.element)
+        if name == "mma":
+            return Price(Unit.TENSOR, Cost(1), each.detail, isa.MMA_FLOPS // WARP_SIZE)
+        if name in ("component", "bitcast"):
+            return Price(Unit.INTEGER, Cost(0, 0), each.result.type)
         if name == "shfl":
             return Price(Unit.MEMORY, Cost(max(self.width(each.result), 1)), each.result.type)
         if name == "enter":

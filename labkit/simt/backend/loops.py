@@ -20,7 +20,7 @@ MOST_IN_COPIED_TEST = 24
 
 
 def _size(instructions: Any) -> int:
-    return sum(each.operation not in code.CHECKS for each in instructions)
+    return sum(each.operation not in code.CHECKS and not code.is_part(each) for each in instructions)
 
 
 def _passed(block: Any) -> tuple[Any, ...]:
@@ -131,7 +131,8 @@ def hoist(function: ir.Function) -> None:
             # What can fault moves only if the first turn was sure to reach it.
             is_certain = block is loop.header
             for each in block.instructions:
-                is_steady = each.operation == "ld" and not any(map(each.detail.may_overlap, writes))  # type: ignore[attr-defined]
+                memory: Any = each.detail
+                is_steady = each.operation == "ld" and memory.is_plain and not any(map(memory.may_overlap, writes))
                 may_move = each.operation in ("check", *arithmetic.OPERATIONS) or (
                     is_steady and not is_shared_with_others
                 )

@@ -11,6 +11,7 @@ import numpy as np
 
 from labkit.compiler import ir, passes
 from labkit.compiler.types import Array, Scalar
+from labkit.errors import CompileError
 from labkit.simt.backend import code, flow
 from labkit.simt.backend.code import Bound, Memory, whole
 from labkit.simt.operations import Cut, Declaration
@@ -129,6 +130,8 @@ class _Lowering:
         new = instruction.detail
         for number, old in enumerate(self.buffers):
             if (old.space, old.shape) == (new.space, new.shape) == ("shared", None):
+                return number
+            if new.site is not None and (old.site, old.element, old.shape) == (new.site, new.element, new.shape):
                 return number
             if old.space == new.space == "constant" and old.element is new.element:  # noqa: SIM102
                 if np.array_equal(old.contents, new.contents):  # type: ignore[arg-type]
@@ -263,11 +266,66 @@ class _Lowering:
             if not instruction.detail.pointer:
                 index = self._position(index, array.shape[axis], self._bound(instruction, axis, index))
             address = self.compute("mad", index, array.strides[axis], address)
-        buffers = self.origins.get(instruction.operands[0], frozenset())
-        spaces = {self.buffers[number].space for number in buffers}
-        space = spaces.pop() if len(spaces) == 1 else "generic"
-        memory = Memory(instruction.operands[0].type.element, buffers, space, instruction.detail.atomic)
+        access, memory = instruction.detail, self._memory(instruction.operands[0])
+        memory = replace(
+            memory, atomic=access.atomic, volatile=access.volatile, align=access.align, within=access.within
+        )
         return self.perform(operation, [address, whole(0), *rest[ndim:]], memory, instruction)
+
+    def _memory(self, array: Any) -> Memory:
+        buffers = self.origins.get(array, frozenset())
+        spaces = {self.buffers[number].space for number in buffers}
+        return Memory(array.type.element, buffers, spaces.pop() if len(spaces) == 1 else "generic")
+
+    def _read(self, address: Any, displacement: int, memory: Memory) -> ir.Register:
+        result = code.register(memory.element)
+        self.emitted.append(ir.Instruction("ld", result, (address, whole(displacement)), self.location, memory))
+        return result
+
+    def _copy_async(self, instruction: Any, target: Descriptor, source: Descriptor) -> None:
+        writes, reads = (
+            replace(self._memory(each), element=Scalar.UINT32, is_async=True) for each in instruction.operands
+        )
+        if writes.space != "shared" or reads.space not in ("global", "generic") or instruction.detail not in (4, 8, 16):
+            raise CompileError(
+                "An asynchronous copy takes 4, 8 or 16 bytes from global to shared memory.", self.location
+            )
+        self.perform("ld", [source.address, whole(0)], replace(reads, width=instruction.detail))
+        for at in range(0, instruction.detail, 4):
+            word = self._read(source.address, at, replace(reads, is_part=True))
+            self.perform("st", [target.address, whole(at), word], replace(writes, is_part=True))
+        self.perform("st", [target.address, whole(0)], replace(writes, width=instruction.detail))
+
+    def _load_matrix(self, instruction: Any, tile: Descriptor, *strides: Any) -> list[Any]:
+        """In shared memory this is ``ldmatrix``: each lane names 16 bytes, and the hardware deals them out."""
+        compute, memory = self.compute, self._memory(instruction.operands[0])
+        lane, by_rows = compute("sreg", kind=Scalar.INT32, detail="laneid"), code.constant(strides[1]) == 1
+        row_bytes, column_bytes = (compute("mul", stride, whole(2)) for stride in strides)
+        if memory.space == "shared":
+            line = compute("mad", compute("and", lane, whole(15)), row_bytes if by_rows else column_bytes, tile.address)
+            self.perform(
+                "ld", [compute("add", line, compute("and", lane, whole(16))), whole(0)], replace(memory, width=16)
+            )
+        memory = replace(memory, is_part=memory.space == "shared", align=4 * by_rows)
+        own = compute("mad", compute("shr", lane, whole(2)), row_bytes, tile.address)
+        own = compute("mad", compute("and", lane, whole(3)), compute("mul", column_bytes, whole(2)), own)
+        corners = [compute("mad", whole(8 * (k >> 1 & 1)), row_bytes, own) for k in range(8)]
+        addresses = [compute("mad", whole(k % 2 + 8 * (k >> 2)), column_bytes, corners[k]) for k in range(8)]
+        return [self._read(address, 0, replace(memory, within=k % 2 * 2)) for k, address in enumerate(addresses)]
+
+    def _mma(self, instruction: Any, *operands: Any) -> list[Any]:
+        kind = instruction.operands[-1].type
+        product = self.perform("mma", operands, kind, instruction)
+        return [self.compute("component", product, kind=kind, detail=index) for index in range(4)]
+
+    def _component(self, instruction: Any, results: list[Any]) -> Any:
+        return results[instruction.detail]
+
+    def _bitcast(self, instruction: Any, number: Any) -> Any:
+        source, target = instruction.operands[0].type, instruction.result.type
+        if source.is_float == target.is_float:
+            return self._cast(instruction, number)
+        return self.compute("bitcast", number, kind=target, detail=source)
 
     def _load(self, instruction: Any, array: Descriptor, *rest: Any) -> Any:
         return self._access("ld", instruction, array, rest)

@@ -8,7 +8,20 @@ from dataclasses import dataclass, replace
 
 from labkit.compiler import ir, passes
 from labkit.errors import CompileError
-from labkit.simt.backend import costs, flow, layout, loops, lowering, ranges, registers, scalars, schedule, unset
+from labkit.simt.backend import (
+    costs,
+    flow,
+    idioms,
+    layout,
+    loops,
+    lowering,
+    ranges,
+    registers,
+    scalars,
+    schedule,
+    unset,
+    widening,
+)
 from labkit.simt.backend.simplify import simplify, straighten
 from labkit.simt.operations import Declaration
 
@@ -27,6 +40,8 @@ class MachineCode:
     allocation: registers.Allocation
     post_dominators: dict[ir.Block, ir.Block | None]
     predicated: set[ir.Block]
+    guesses: dict[ir.Instruction, bool]
+    """See `idioms.guesses`."""
 
 
 def generate(source: ir.Function, contiguous: Sequence[bool], *, optimise: bool) -> MachineCode:
@@ -45,13 +60,16 @@ def generate(source: ir.Function, contiguous: Sequence[bool], *, optimise: bool)
     pricing = costs.Pricing(function, optimise)
     if optimise:
         schedule.schedule(function, pricing)
+    guesses = idioms.guesses(function)
     costs.add_entry(function)
     allocation = registers.allocate(function, pricing)
     registers.insert_moves(function, pricing, allocation.slots)
     layout.bypass_empty_blocks(function)
     post_dominators = layout.post_dominators(function)
     predicated = layout.predicated_blocks(function, post_dominators, pricing) if optimise else set()
-    return MachineCode(function, list(source.parameters), buffers, pricing, allocation, post_dominators, predicated)
+    return MachineCode(
+        function, list(source.parameters), buffers, pricing, allocation, post_dominators, predicated, guesses
+    )
 
 
 def _optimise(function: ir.Function, buffers: list[Declaration]) -> None:
@@ -70,6 +88,7 @@ def _optimise(function: ir.Function, buffers: list[Declaration]) -> None:
     simplify(function)
     costs.fuse(function)
     loops.sink_counters(function)
+    widening.widen(function)
 
 
 def _check_size(function: ir.Function) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from labkit.compiler import ir
-from labkit.simt.backend import flow
+from labkit.simt.backend import code, flow
 from labkit.simt.backend.costs import Pricing
 
 WINDOW = 48
@@ -84,13 +84,18 @@ class _Scheduler:
             for each, is_real in zip(self.work, self.real, strict=True)
         ]
         self.makes = [pricing.width(each.result) if each.result else 0 for each in self.work]
+        self.follows = [code.is_part(each) and each.operation != "st" for each in self.work]
+        for index in reversed(range(1, len(self.work))):
+            if self.follows[index]:  # Its register is taken when the instruction that it is part of issues.
+                self.makes[index - 1], self.makes[index] = self.makes[index - 1] + self.makes[index], 0
+        self.window = WINDOW * (4 if any(self.follows) else 1)
         self.slots, self.latency = [0] * len(self.work), [0] * len(self.work)
         for index, each in enumerate(self.work):
             if self.real[index]:
                 cost = pricing.price(each).cost
                 self.slots[index] = cost.slots
                 self.latency[index] = cost.depth * _ARITHMETIC_LATENCY + cost.special * _NEAR_LATENCY
-                if each.operation in ("ld", "atom", "shfl"):
+                if each.operation in ("ld", "atom", "shfl", "component"):
                     self.latency[index] = _LOAD_LATENCY.get(getattr(each.detail, "space", ""), _NEAR_LATENCY)
 
     def _delay(self, earlier: int, later: int) -> int:
@@ -121,8 +126,8 @@ class _Scheduler:
         limit, pressure, now = self._limit(), self.at_start, 0
         remaining, order = list(range(count)), []
         while remaining:
-            ready = [index for index in remaining[:WINDOW] if not waiting[index]]
-            chosen = next((index for index in ready if not self.real[index]), None)
+            ready = [index for index in remaining[: self.window] if not waiting[index]]
+            chosen = next((index for index in ready if not self.real[index] or self.follows[index]), None)
             if chosen is None:
                 affordable = [index for index in ready if pressure + self._growth(index, uses) <= limit] or ready[:1]
                 chosen = min(affordable, key=lambda index: (max(earliest[index], now), -urgency[index]))

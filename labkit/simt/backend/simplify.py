@@ -136,7 +136,7 @@ class _Numbering:
         if name in code.MEMORY:
             if (known := self._access(instruction)) is not None:
                 return known
-        elif name in ("bar", "syncwarp", "fence"):
+        elif name in ("bar", "syncwarp", "fence", "wait_copies"):
             self._loaded = {}
         elif not instruction.pure and folding.always_passes(instruction):
             return None
@@ -156,11 +156,13 @@ class _Numbering:
         memory = instruction.detail
         key = (memory.element, *map(_identity, instruction.operands[:2]))
         if instruction.operation == "ld":
+            if not memory.is_plain:
+                return None
             if key in self._loaded:
                 return self._loaded[key][1]
             self._loaded[key] = (memory, instruction.result)
             return None
         self._loaded = {place: known for place, known in self._loaded.items() if not memory.may_overlap(known[0])}
-        if instruction.operation == "st":
+        if instruction.operation == "st" and memory.is_plain:
             self._loaded[key] = (memory, instruction.operands[2])
         return None

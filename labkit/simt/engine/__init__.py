@@ -1,15 +1,20 @@
 """The GPU's engine: an interpreter in native code that gives values, faults and cycles in one run.
 
-    state         the records that Python fills in and the native code works on
+    codes, state  the numbers and the records that Python fills in and the native code works on
+    rows, bits    the host's vector and bit instructions
     dispatcher    deals blocks to SMs, and advances all SMs through time together
-    issue         an SM's warp schedulers and scoreboard
+    scheduling    which warp issues next
+    issue         issuing it: the scoreboard and the stalls
     execute       one instruction of one warp
     alu, lanes    arithmetic on one lane, and on 32
+    tensor        the tensor core
     divergence    the stack of masks
     collectives   barriers, shuffles and votes
-    memory        loads, stores and atomics
+    memory        loads and stores, with atomics and copies beside it
     races         who else has touched an element
-    hierarchy     the coalescer, banks, caches and DRAM
+    taint         where a value that nothing wrote goes
+    lsu           banks and coalescing
+    hierarchy     caches and DRAM
 
 An instruction takes effect when it issues, and only its result's arrival is later. That is sound because any
 program that could see the difference has a race, which is a fault.

@@ -9,11 +9,17 @@ from typing import Any
 import numpy as np
 
 from labkit.runtime.native.functions import inlined
-from labkit.runtime.native.numbers import power, rounded, truncated_quotient
+from labkit.runtime.native.numbers import from_half, power, rounded, to_half, truncated_quotient
 from labkit.runtime.native.structs import Kind
 from labkit.simt.engine.bits import count_ones, fused, leading_zeros, lowest, reversed_bits
 
 Table = dict[str, Callable[..., Any]]
+
+_FROM_MATH = ["exp", "expm1", "log", "log10", "log1p", "erf", "erfc", "gamma", "lgamma"]
+_FROM_MATH += ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]
+ONE_BY_ONE = {*_FROM_MATH, "exp2", "log2", "cbrt", "pow", "atan2", "hypot", "fmod"}
+ONE_BY_ONE |= {"floordiv", "mod", "quot", "rem", "unsigned quot", "unsigned rem"}
+"""The host has no vector instruction for these, so they are run for the active lanes only."""
 
 
 @inlined
@@ -85,6 +91,9 @@ INTEGERS: Table = {
     "clz": lambda a, b, c: leading_zeros(_low(a, b)) - (64 - b),
     "ffs": lambda a, b, c: lowest(a) + 1 if a else 0,
     "brev": lambda a, b, c: _unsigned_shift(reversed_bits(a), 64 - b),
+    # The host divides a row of doubles much faster than a row of integers.
+    "small quot": lambda a, b, c: np.int32(float(np.int32(a)) / float(np.int32(b))),
+    "small rem": lambda a, b, c: a - b * np.int32(float(np.int32(a)) / float(np.int32(b))),
     "unsigned quot": lambda a, b, c: np.uint64(a) // np.uint64(b),
     "unsigned rem": lambda a, b, c: np.uint64(a) % np.uint64(b),
     "unsigned shr": lambda a, b, c: _unsigned_shift(a, b),
@@ -113,20 +122,15 @@ FLOATS: Table = {
     "neg": lambda a, b, c: -a,
     "abs": lambda a, b, c: abs(a),
     "remainder": lambda a, b, c: a - b * np.rint(a / b),
+    "rsqrt": lambda a, b, c: 1 / math.sqrt(a),
+    "rcp": lambda a, b, c: 1 / a,
     "copysign": lambda a, b, c: math.copysign(a, b),
     "pow": _of_two(np.power),
     "atan2": _of_two(math.atan2),
     "hypot": _of_two(math.hypot),
     "fmod": _of_two(np.fmod),
-    **{
-        name: _of_one(function)
-        for name, function in (
-            *((name, getattr(np, name)) for name in ("floor", "ceil", "trunc", "rint", "exp2", "log2", "cbrt")),
-            *((name, getattr(math, name)) for name in ("sqrt", "exp", "expm1", "log", "log10", "log1p", "erf", "erfc")),
-            *((name, getattr(math, name)) for name in ("sin", "cos", "tan", "asin", "acos", "atan", "gamma", "lgamma")),
-            *((name, getattr(math, name)) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")),
-        )
-    },
+    **{name: _of_one(getattr(np, name)) for name in ("floor", "ceil", "trunc", "rint", "exp2", "log2", "cbrt")},
+    **{name: _of_one(getattr(math, name)) for name in ("sqrt", *_FROM_MATH)},
 }
 
 FROM_FLOATS: Table = {
@@ -138,9 +142,13 @@ FROM_FLOATS: Table = {
     "to narrow": lambda a, b, c: int(min(max(a, b), c)) if a == a else 0,
     "to int64": lambda a, b, c: _to_int64(a),
     "to uint64": lambda a, b, c: _to_uint64(a),
+    "bits of float32": lambda a, b, c: np.float32(a).view(np.uint32),
+    "bits of float16": lambda a, b, c: to_half(np.float32(a)),
 }
 
 TO_FLOATS: Table = {
+    "float32 from bits": lambda a, b, c: float(np.uint32(a).view(np.float32)),
+    "float16 from bits": lambda a, b, c: float(from_half(np.uint16(a))),
     "from int64": lambda a, b, c: float(a),
     "from uint64": lambda a, b, c: float(np.uint64(a)),
     "single from int64": lambda a, b, c: float(np.float32(a)),
@@ -158,6 +166,7 @@ OPERATIONS: list[tuple[str, type, type, Callable[..., Any]]] = [
     for name, function in table.items()
 ]
 """Each with its name and the types of its operands and result."""
+NUMBERS = {(name, takes): number for number, (name, takes, _, _) in enumerate(OPERATIONS)}
 
 NARROWINGS: list[tuple[str, type, type, Callable[..., Any]]] = [
     ("float32", float, float, lambda a, b, c: float(np.float32(a))),

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from llvmlite import ir as llvm
 from numba.extending import intrinsic
 
+from labkit.runtime.native.functions import inlined
+
 if TYPE_CHECKING:
 
     def count_ones(bits: int) -> int: ...
@@ -33,3 +35,9 @@ else:
     def fused(context, a, b, c):
         """a * b + c, rounded once."""
         return a(a, a, a), lambda context, builder, signature, arguments: builder.fma(*arguments)
+
+
+@inlined
+def later(one: float, other: float) -> float:
+    """`max` with no thought of NaN, which makes it one instruction."""
+    return one if one > other else other

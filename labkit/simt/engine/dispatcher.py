@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from labkit.runtime.native.functions import fill_bytes, inlined, native, record
+import numpy as np
+
+from labkit.runtime.native.functions import fill_bytes, inlined, native, pointer, record
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine import issue
+from labkit.simt.engine import issue, scheduling
+from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, SLOT_BITS, FaultCode, Stall, Status
 from labkit.simt.engine.state import (
     BLOCK,
     BLOCK_SPAN,
-    NEVER,
-    NOWHERE,
-    REGISTER_BYTES,
+    COPIES_BYTES,
+    SCHEDULER,
     SCOREBOARD,
     SM,
     TRACE_WINDOW,
     WARP,
-    WARP_SLOT,
     Block,
     Machine,
-    Problem,
     Sm,
-    Stall,
-    Status,
 )
-from labkit.simt.engine.stopping import fail, has_failed
+from labkit.simt.engine.stopping import note
 
 _SCOREBOARD_BYTES, _WINDOW_BYTES = SCOREBOARD.itemsize, TRACE_WINDOW.itemsize
 
@@ -33,14 +31,16 @@ def _start_warp(machine: Machine, sm: Sm, block: Block, index: int) -> None:
     warp = record(WARP, block.warps, index)
     warp.number = block.number * machine.grid.warps_per_block + index
     warp.live = warp.mask = (1 << min(machine.grid.threads_per_block - index * WARP_SIZE, WARP_SIZE)) - 1
-    warp.pc = warp.depth = warp.steps = warp.splits = warp.window = 0
+    warp.pc = warp.depth = warp.splits = warp.window = warp.idle_polls = 0
+    warp.is_tainted = False
     warp.reconvergence = warp.fetch_line = NOWHERE
     warp.since = warp.not_before = block.started
     warp.stall = Stall.FETCH
-    record(WARP_SLOT, warp.slot, 0).age = warp.number
+    pointer(np.int64, record(SCHEDULER, warp.scheduler, 0).ages)[warp.slot] = warp.number << SLOT_BITS | warp.slot
     fill_bytes(warp.scoreboard, 0, machine.kernel.scoreboard_size * _SCOREBOARD_BYTES)
     fill_bytes(warp.local, 0, 2 * WARP_SIZE * machine.kernel.local_bytes)
     fill_bytes(warp.synced, 0, REGISTER_BYTES if warp.synced else 0)
+    fill_bytes(warp.copies, 0, COPIES_BYTES if warp.copies else 0)
     for number in range(machine.log.window_count):
         window = record(TRACE_WINDOW, machine.log.windows, number)
         if window.warp == warp.number:
@@ -58,8 +58,9 @@ def _start_block(machine: Machine, sm: Sm, block: Block) -> None:
     machine.grid.next_block += 1
     block.first_thread = block.number * machine.grid.warps_per_block * WARP_SIZE
     block.end_thread = block.first_thread + machine.grid.warps_per_block * WARP_SIZE
-    block.epoch = block.barrier_epoch = 1
+    block.epoch = block.barrier_epoch = block.shared_epoch = block.global_epoch = 1
     block.barrier_pc = block.ended_thread = NOWHERE
+    block.is_tainted = False
     block.live_warps, block.has_used_atomics = machine.grid.warps_per_block, False
     fill_bytes(block.shadow, 0, machine.kernel.shared_shadow_bytes)
     if not sm.resident:
@@ -70,7 +71,7 @@ def _start_block(machine: Machine, sm: Sm, block: Block) -> None:
         placement.sm, placement.start = sm.number, block.started
     for index in range(machine.grid.warps_per_block):
         _start_warp(machine, sm, block, index)
-    issue.choose_all(machine, sm)
+    scheduling.choose_all(machine, sm)
 
 
 @inlined
@@ -92,6 +93,26 @@ def _dispatch(machine: Machine) -> None:
 
 
 @native
+def _release_grid(machine: Machine) -> float:
+    """Let all blocks pass a barrier of the grid, and say when."""
+    grid = machine.grid
+    if grid.arrived_blocks < grid.block_count:
+        warp = record(WARP, grid.arrived_warp, 0)
+        note(machine, warp, FaultCode.GRID_SKIPPED, warp.live, grid.block_count - grid.arrived_blocks, 0)
+        return NEVER
+    blocks, slots = record(SM, machine.sms, 0).blocks, machine.sm_count * grid.blocks_per_sm
+    grid.arrived_blocks, time = 0, grid.arrival_time + machine.device.grid_barrier_latency
+    for slot in range(slots):
+        grid.epoch = max(grid.epoch, record(BLOCK, blocks, slot).epoch + 1)
+    for slot in range(slots):
+        block = record(BLOCK, blocks, slot)
+        if block.live_warps:
+            block.epoch = grid.epoch - 1
+            issue.release(machine, record(SM, block.sm, 0), block, time)
+    return time
+
+
+@native
 def advance(machine: Machine) -> int:
     """Run until the launch ends, faults or is due for a pause."""
     while machine.clock.instructions + machine.clock.checks < machine.clock.pause_at:
@@ -106,11 +127,13 @@ def advance(machine: Machine) -> int:
         machine.clock.turn += 1
         if machine.clock.instructions + machine.clock.checks > machine.clock.instruction_limit:
             warp = record(WARP, machine.last_warp, 0)
-            fail(machine, warp, Problem.STEPS, warp.mask or 1, 0, 0)
-        if has_failed(machine):
-            return Status.FAULTED
+            note(machine, warp, FaultCode.STEPS, warp.mask or 1, 0, 0)
         if has_room and machine.grid.next_block < machine.grid.block_count:
             soonest = machine.clock.now
+        if soonest == NEVER and machine.grid.arrived_blocks:
+            soonest = _release_grid(machine)
+        if machine.fault.code:
+            return Status.FAULTED
         if soonest == NEVER:
             return Status.FINISHED
         machine.clock.now = max(soonest, machine.clock.now + machine.clock.quantum)

@@ -4,31 +4,26 @@ When a warp's lanes disagree at a branch, the top entry moves on to the point wh
 side is pushed above it. A side is popped when it gets there.
 
 Lanes that reach a barrier or a warp-wide instruction ahead of the others are *parked*: taken off the stack until
-the rest arrive at the same instruction. So a correct kernel is correct wherever its warps reconverge.
+the rest arrive at the same instruction. So a correct kernel is correct wherever its warps reconverge. Lanes that
+spin on a lock are parked too, until the others have had their turn.
 """
 
 from __future__ import annotations
 
 from labkit.runtime.native.functions import inlined, native, record
-from labkit.simt.engine.state import (
-    INSTRUCTION,
-    NOWHERE,
-    STACK_ENTRY,
-    Instruction,
-    Machine,
-    Op,
-    Problem,
-    Stall,
-    Stats,
-    Warp,
-)
-from labkit.simt.engine.stopping import fail
+from labkit.simt.engine.bits import later
+from labkit.simt.engine.codes import NOWHERE, FaultCode, Op, Stall
+from labkit.simt.engine.state import INSTRUCTION, STACK_ENTRY, Instruction, Machine, Stats, Warp
+from labkit.simt.engine.stopping import note
+
+SPINNING_POLLS = 8
+"""Lanes that have polled memory this often, with nothing new to see, are taken to be waiting for other threads."""
 
 
 @inlined
 def hold(warp: Warp, until: float, stall: int) -> None:
-    if until > warp.not_before:
-        warp.not_before, warp.stall = until, stall
+    warp.stall = stall if until > warp.not_before else warp.stall
+    warp.not_before = later(until, warp.not_before)
 
 
 @inlined
@@ -38,13 +33,13 @@ def _push(warp: Warp, mask: int, pc: int, reconvergence: int, delay: float) -> N
     warp.depth += 1
 
 
-@native
+@inlined
 def branch(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, taken: int) -> None:
     if taken == 0 or taken == warp.mask:
         warp.pc = instruction.target if taken else instruction.other
         return
     if warp.depth + 2 > machine.kernel.stack_size:
-        fail(machine, warp, Problem.STACK, warp.mask, 0, 0)
+        note(machine, warp, FaultCode.STACK, warp.mask, 0, 0)
         return
     stats.divergent_branches += 1
     warp.splits += 1
@@ -66,7 +61,7 @@ def remove(warp: Warp) -> None:
 
 
 @native
-def gather(warp: Warp, wanted: int) -> bool:
+def assemble(warp: Warp, wanted: int) -> bool:
     """Take in the lanes parked at this instruction. If some of ``wanted`` are still to come, park and say no."""
     for index in range(warp.parked_count):
         group = record(STACK_ENTRY, warp.parked, index)
@@ -80,11 +75,33 @@ def gather(warp: Warp, wanted: int) -> bool:
             break
     if not wanted & warp.live & ~warp.mask:
         return True
+    _park(warp, wanted)
+    return False
+
+
+@native
+def _park(warp: Warp, wanted: int) -> None:
     group = record(STACK_ENTRY, warp.parked, warp.parked_count)
     group.mask, group.pc, group.wanted = warp.mask, warp.pc, wanted
     warp.parked_count += 1
     remove(warp)
-    return False
+
+
+@inlined
+def count_poll(warp: Warp, seen: int) -> None:
+    """``seen`` stands for an address with the value found there."""
+    warp.idle_polls = warp.idle_polls + 1 if seen == warp.last_poll or seen == warp.poll_before else 0
+    warp.last_poll, warp.poll_before = seen, warp.last_poll
+
+
+@native
+def yields(warp: Warp) -> bool:
+    """Park lanes that spin, since those that they wait for may be further down their own stack."""
+    if warp.idle_polls < SPINNING_POLLS or not warp.live & ~warp.mask:
+        return False
+    warp.idle_polls = 0
+    _park(warp, 0)
+    return True
 
 
 @inlined
@@ -92,6 +109,22 @@ def _unpark(warp: Warp, index: int) -> None:
     warp.parked_count -= 1
     group, last = record(STACK_ENTRY, warp.parked, index), record(STACK_ENTRY, warp.parked, warp.parked_count)
     group.mask, group.pc, group.wanted = last.mask, last.pc, last.wanted
+
+
+@native
+def _break_deadlock(machine: Machine, warp: Warp) -> None:
+    """It is a fault, unless each group is at a barrier: then checks only warn, and the barriers count as one."""
+    first, second = record(STACK_ENTRY, warp.parked, 0), record(STACK_ENTRY, warp.parked, 1)
+    for index in range(warp.parked_count):
+        if record(INSTRUCTION, machine.kernel.code, record(STACK_ENTRY, warp.parked, index).pc).op != Op.BARRIER:
+            warp.pc = first.pc
+            note(machine, warp, FaultCode.LANES_MISSING, first.mask, second.pc, second.mask)
+            return
+    for index in range(1, warp.parked_count):
+        group = record(STACK_ENTRY, warp.parked, index)
+        _push(warp, group.mask, group.pc + 1, NOWHERE, 0.0)
+    _push(warp, first.mask, first.pc, NOWHERE, 0.0)
+    warp.excused, warp.parked_count = ~first.mask, 0
 
 
 @native
@@ -115,9 +148,7 @@ def _resume_parked(machine: Machine, warp: Warp) -> None:
                 _unpark(warp, index)
                 break
     if not warp.depth:
-        first, second = record(STACK_ENTRY, warp.parked, 0), record(STACK_ENTRY, warp.parked, 1)
-        warp.pc = first.pc
-        fail(machine, warp, Problem.LANES_MISSING, first.mask, second.pc, second.mask)
+        _break_deadlock(machine, warp)
 
 
 @native

@@ -10,7 +10,7 @@ from pathlib import Path
 from labkit.runtime.native.entry import compile_entry
 from labkit.runtime.native.functions import record
 from labkit.runtime.native.structs import Address
-from labkit.simt.engine import dispatcher, state
+from labkit.simt.engine import codes, dispatcher
 from labkit.simt.engine.state import MACHINE
 
 
@@ -20,5 +20,5 @@ def advance_gpu(machine: Address) -> int:
 
 @cache
 def load() -> Callable[[Address], int]:
-    advance_gpu.__name__ = f"advance_gpu_{hashlib.sha256(repr(state.BORROWED).encode()).hexdigest()[:8]}"
+    advance_gpu.__name__ = f"advance_gpu_{hashlib.sha256(repr(codes.BORROWED).encode()).hexdigest()[:8]}"
     return compile_entry(advance_gpu, sorted(Path(__file__).parent.glob("*.py")))

@@ -6,59 +6,58 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine import collectives, divergence, lanes, memory
+from labkit.simt.engine import collectives, copies, divergence, lanes, memory, taint, tensor
 from labkit.simt.engine.bits import count_ones, lowest
-from labkit.simt.engine.lanes import register
-from labkit.simt.engine.state import BLOCK, SPECIALS, Instruction, Machine, Op, Problem, Stats, Warp
-from labkit.simt.engine.stopping import fail
+from labkit.simt.engine.codes import REGISTER_BYTES, FaultCode, Op
+from labkit.simt.engine.lanes import register, row_of
+from labkit.simt.engine.rows import fill, load, repeated
+from labkit.simt.engine.state import BLOCK, INSTRUCTION, Instruction, Machine, Stats, Warp
+from labkit.simt.engine.stopping import note
+from labkit.simt.operations import SPECIALS
 
 _BLOCK_X, _LANE = SPECIALS.index("blockIdx.x"), SPECIALS.index("laneid")
 
 
-@inlined
-def _coordinate(number: int, axis: int, width: int, height: int) -> int:
-    row = np.uint32(number) // np.uint32(width)
-    if axis == 0:
-        return number - int(np.int64(row)) * width
-    return int(row % np.uint32(height) if axis == 1 else row // np.uint32(height))
-
-
 @native
 def _read_special(machine: Machine, warp: Warp, instruction: Instruction) -> None:
-    block, results = record(BLOCK, warp.block, 0), pointer(np.int64, warp.registers + instruction.result)
-    which, first = instruction.mode, warp.number * WARP_SIZE - block.first_thread
+    block, grid, which = record(BLOCK, warp.block, 0), machine.grid, instruction.mode
     if _BLOCK_X <= which < _LANE:
-        value = _coordinate(block.number, which - _BLOCK_X, machine.grid.x, machine.grid.y)
-        lanes.fill(warp.registers + instruction.result, warp.mask, value)
-        return
-    for lane in range(WARP_SIZE):
-        if warp.mask >> lane & 1:
-            results[lane] = (
-                lane if which == _LANE else _coordinate(first + lane, which, machine.grid.block_x, machine.grid.block_y)
-            )
+        row, x = divmod(block.number, grid.x)
+        values = repeated(x if which == _BLOCK_X else row % grid.y if which == _BLOCK_X + 1 else row // grid.y)
+    else:
+        index = warp.number - block.first_thread // WARP_SIZE
+        values = load(grid.thread_indices + (4 * index + min(which, 3)) * REGISTER_BYTES)
+    fill(warp.registers + instruction.result, warp.mask, values)
+
+
+@inlined
+def _failing_lanes(machine: Machine, warp: Warp, instruction: Instruction) -> int:
+    """Those whose operands are not valid, in an instruction that checks them."""
+    op, a, b = instruction.op, row_of(machine, warp, instruction.a), row_of(machine, warp, instruction.b)
+    if op == Op.CHECK:
+        return warp.mask & ((a >= b) | (a < (repeated(0) - b & -instruction.mode)))
+    return warp.mask & (a == 0 if op == Op.ASSERT else b < 0 if op == Op.SHIFT else b == 0)
 
 
 @native
-def _check_index(machine: Machine, warp: Warp, instruction: Instruction) -> None:
-    indices = pointer(np.int64, register(machine, warp, instruction.a))
-    lengths, wraps, wrong = pointer(np.int64, register(machine, warp, instruction.b)), -instruction.mode, 0
-    for lane in range(WARP_SIZE):
-        wrong |= int((indices[lane] >= lengths[lane]) | (indices[lane] < (-lengths[lane] & wraps))) << lane
-    wrong &= warp.mask
-    if wrong:
-        fail(machine, warp, Problem.INDEX, wrong, indices[lowest(wrong)], lengths[lowest(wrong)])
+def run_ahead(machine: Machine, warp: Warp) -> int:
+    """Carry out the next instructions for as long as they touch only registers, and give their number.
 
-
-@native
-def _operands_are_valid(machine: Machine, warp: Warp, instruction: Instruction) -> bool:
-    left = pointer(np.int64, register(machine, warp, instruction.a))
-    right, wrong = pointer(np.int64, register(machine, warp, instruction.b)), 0
-    for lane in range(WARP_SIZE):
-        wrong |= int(right[lane] < 0 if instruction.op == Op.SHIFT else right[lane] == 0) << lane
-    wrong &= warp.mask
-    if wrong:
-        fail(machine, warp, Problem.OPERAND, wrong, left[lowest(wrong)], right[lowest(wrong)])
-    return not wrong
+    Their timing is still to come. Running them together keeps the warp's registers in the host's cache. It ends before
+    a check that fails, which is then noted at its own time.
+    """
+    pc = warp.pc
+    while pc != warp.reconvergence:
+        instruction = record(INSTRUCTION, machine.kernel.code, pc)
+        op = instruction.op
+        if op == Op.SPECIAL:
+            _read_special(machine, warp, instruction)
+        elif op != Op.COMPUTE and (not instruction.runs_ahead or _failing_lanes(machine, warp, instruction)):
+            break
+        elif instruction.result:
+            lanes.compute(machine, warp, instruction)
+        pc += 1
+    return pc - warp.pc
 
 
 @native
@@ -81,40 +80,48 @@ def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     op = instruction.op
     if op == Op.SPECIAL:
         _read_special(machine, warp, instruction)
-    elif op == Op.ASSERT:
-        wrong = warp.mask & ~lanes.where_true(register(machine, warp, instruction.a))
+    elif instruction.runs_ahead:
+        wrong = 0 if op == Op.COMPUTE else _failing_lanes(machine, warp, instruction)
         if wrong:
-            fail(machine, warp, Problem.ASSERTION, wrong, 0, 0)
+            code = FaultCode.INDEX.value if op == Op.CHECK else FaultCode.OPERAND.value
+            a = pointer(np.int64, register(machine, warp, instruction.a))[lowest(wrong)]
+            b = pointer(np.int64, register(machine, warp, instruction.b))[lowest(wrong)]
+            note(machine, warp, instruction.mode if op == Op.ASSERT else code, wrong, a, b)
+        if instruction.result:
+            lanes.compute(machine, warp, instruction)
     elif op == Op.ACTIVE_MASK:
-        lanes.fill(warp.registers + instruction.result, warp.mask, warp.mask)
+        fill(warp.registers + instruction.result, warp.mask, repeated(warp.mask))
     elif op == Op.FENCE:
         collectives.fence(machine, warp)
     elif op == Op.PRINT:
         _print(machine, warp, instruction)
-    elif op != Op.ENTER and _operands_are_valid(machine, warp, instruction) and op != Op.RANGE:
-        lanes.compute(machine, warp, instruction)
+    elif op == Op.COMMIT:
+        copies.commit(warp)
+    elif op == Op.WAIT_COPIES:
+        copies.wait(warp, register(machine, warp, instruction.a))
 
 
 @native
 def run(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, now: float) -> None:
     """Also moves the warp on to its next instruction, unless it has to wait for other threads."""
     op = instruction.op
-    if op == Op.COMPUTE:
-        lanes.compute(machine, warp, instruction)
-    elif op == Op.LOAD or op == Op.STORE or op == Op.ATOMIC:
-        memory.access(machine, warp, instruction, stats, now)
-    elif op == Op.CHECK:
-        _check_index(machine, warp, instruction)
+    if warp.is_tainted:
+        taint.propagate(machine, warp, instruction)
+    if op == Op.LOAD or op == Op.STORE or op == Op.ATOMIC:
+        if not (instruction.polls and divergence.yields(warp)):
+            memory.access(machine, warp, instruction, stats, now)
+            warp.pc += 1
     elif op == Op.BRANCH or op == Op.JUMP:
-        taken = lanes.where_true(register(machine, warp, instruction.a)) if op == Op.BRANCH else warp.mask
-        return divergence.branch(machine, warp, instruction, stats, taken & warp.mask)
+        taken = row_of(machine, warp, instruction.a) != 0 if op == Op.BRANCH else warp.mask
+        divergence.branch(machine, warp, instruction, stats, taken & warp.mask)
     elif op == Op.EXIT or op == Op.LEAVE:
-        return collectives.end_lanes(machine, warp, instruction)
+        collectives.end_lanes(machine, warp, instruction)
     elif op == Op.BARRIER:
-        return collectives.arrive(machine, warp, instruction)
+        collectives.arrive(machine, warp, instruction)
     elif op == Op.SYNC_WARP or op == Op.SHUFFLE or op == Op.VOTE:
-        return collectives.exchange(machine, warp, instruction, stats, now)
+        collectives.exchange(machine, warp, instruction, stats, now)
+    elif op == Op.MMA:
+        tensor.multiply(machine, warp, instruction, now)
     else:
         _run_rare(machine, warp, instruction)
-    warp.pc += 1
-    return None
+        warp.pc += 1

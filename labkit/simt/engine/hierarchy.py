@@ -1,4 +1,4 @@
-"""What an access costs: the coalescer, the banks, the caches and DRAM.
+"""The memory hierarchy below the coalescer: the caches, the slices and DRAM.
 
 Every launch starts with empty caches. L1 writes through and does not allocate on a write; L2 writes back (assumed).
 """
@@ -9,109 +9,12 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.structs import Address
-from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
+from labkit.simt.device import BANK_BYTES, LINE_BYTES, SECTOR_BYTES, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest
-from labkit.simt.engine.state import (
-    LINE,
-    PATTERN,
-    PATTERN_HEAD,
-    REGISTER_BYTES,
-    REQUEST,
-    Instruction,
-    Line,
-    Machine,
-    Op,
-    Policy,
-    Request,
-    Sm,
-    Stats,
-)
+from labkit.simt.engine.codes import Policy
+from labkit.simt.engine.state import LINE, REQUEST, Line, Machine, Request, Sm, Stats
 
 _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
-
-
-@native
-def wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: bool) -> int:
-    """The most different words that the lanes want from any one bank. An 8-byte element takes two banks."""
-    offsets = pointer(np.int64, machine.access.offsets)
-    firsts = pointer(np.int64, machine.access.offsets + REGISTER_BYTES)
-    counts = pointer(np.int64, machine.access.offsets + 2 * REGISTER_BYTES)
-    others = pointer(np.int64, machine.access.offsets + 3 * REGISTER_BYTES)
-    shift = lowest(max(size, BANK_BYTES))
-    last_bank = (BANKS * BANK_BYTES >> shift) - 1
-    used, other_count, most, highest, distinct = 0, 0, 1, -1, 0
-    while lanes:
-        word, lane_bit = (place + offsets[lowest(lanes)]) >> shift, lanes & -lanes
-        lanes ^= lane_bit
-        bank = word & last_bank
-        if not used >> bank & 1:
-            used, distinct = used | 1 << bank, distinct | lane_bit
-            firsts[bank], counts[bank] = word, 1
-        elif not broadcasts or word != firsts[bank]:
-            at = other_count - 1 if broadcasts and word <= highest else -1
-            while at >= 0 and others[at] != word:
-                at -= 1
-            if at < 0:
-                others[other_count], highest = word, max(highest, word)
-                other_count, distinct = other_count + 1, distinct | lane_bit
-                counts[bank] += 1
-                most = max(most, counts[bank])
-    machine.access.distinct = distinct
-    return most
-
-
-@native
-def use_banks(machine: Machine, instruction: Instruction, lanes: int, place: int) -> None:
-    """Set the machine's `transactions` and `distinct` for shared memory.
-
-    Moving every lane by the same number of words changes neither, and that is how most instructions repeat.
-    """
-    pattern = record(PATTERN, machine.access.patterns + instruction.pattern, 0)
-    offsets = pointer(np.int64, machine.access.offsets)
-    distances = pointer(np.int64, machine.access.patterns + instruction.pattern + PATTERN_HEAD)
-    first = offsets[lowest(lanes)]
-    key, change = lanes | ((place + first) & (BANK_BYTES - 1)) << WARP_SIZE, 0
-    for lane in range(WARP_SIZE):
-        change |= (distances[lane] ^ (offsets[lane] - first)) & -(lanes >> lane & 1)
-    if change or key != pattern.key:
-        broadcasts = instruction.op != Op.ATOMIC or instruction.is_increment
-        pattern.wavefronts = wavefronts(machine, lanes, place, instruction.size, broadcasts)
-        pattern.key, pattern.distinct = key, machine.access.distinct
-        for lane in range(WARP_SIZE):
-            distances[lane] = offsets[lane] - first
-    machine.access.transactions, machine.access.distinct = pattern.wavefronts, pattern.distinct
-
-
-@native
-def different_offsets(machine: Machine, lanes: int) -> int:
-    offsets, count = pointer(np.int64, machine.access.offsets), 0
-    while lanes:
-        count += 1
-        first = offsets[lowest(lanes)]
-        for lane in range(WARP_SIZE):
-            lanes &= ~(int(offsets[lane] == first) << lane)
-    return count
-
-
-@native
-def coalesce(machine: Machine, lanes: int, place: int, size: int) -> int:
-    """Sort the lanes into one request for each line, and give the number of those."""
-    offsets = pointer(np.int64, machine.access.offsets)
-    count, highest = 0, -1
-    while lanes:
-        address = place + offsets[lowest(lanes)]
-        lanes &= lanes - 1
-        line = address >> lowest(LINE_BYTES)
-        at = count - 1 if line <= highest else -1
-        while at >= 0 and record(REQUEST, machine.access.requests, at).line != line:
-            at -= 1
-        request = record(REQUEST, machine.access.requests, count if at < 0 else at)
-        if at < 0:
-            request.line, request.sectors, request.nbytes = line, 0, 0
-            count, highest = count + 1, max(highest, line)
-        request.sectors |= 1 << ((address & (LINE_BYTES - 1)) >> lowest(SECTOR_BYTES))
-        request.nbytes += size
-    return count
 
 
 @inlined
@@ -120,14 +23,14 @@ def _spread(number: int, count: int) -> int:
     return int(np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15) % np.uint32(count))
 
 
-@native
+@inlined
 def look_up(machine: Machine, cache: Address, sets: int, ways: int, line: int) -> Line:
     """The entry that holds the line, or else the one to replace: the least recently used."""
     first = _spread(line, sets) * ways
     chosen = record(LINE, cache, first)
     for way in range(ways):
         entry = record(LINE, cache, first + way)
-        if entry.tag == line + 1:
+        if entry.tag == line + 1 or not entry.used:  # The ways fill in order, so all after an empty one are empty.
             chosen = entry
             break
         if entry.used < chosen.used:
@@ -157,7 +60,7 @@ def _at_slice(machine: Machine, device: GpuDevice, line: int, now: float, cycles
     return _serve(machine, machine.caches.slices + 8 * number, now, cycles)
 
 
-@native
+@inlined
 def _at_dram(machine: Machine, device: GpuDevice, stats: Stats, nbytes: int, now: float, writes: bool) -> float:
     stats.dram_write_bytes += nbytes if writes else 0
     stats.dram_read_bytes += 0 if writes else nbytes
@@ -270,7 +173,7 @@ def write(machine: Machine, sm: Sm, stats: Stats, count: int, now: float) -> Non
 def _passes(machine: Machine, lanes: int, place: int, line: int) -> int:
     """A pass updates each word of one sector at most once, so lanes at the same word take turns."""
     offsets = pointer(np.int64, machine.access.offsets)
-    turns = pointer(np.int64, machine.access.offsets + REGISTER_BYTES)
+    turns = pointer(np.int64, machine.access.scratch)
     words, per_sector = LINE_BYTES // BANK_BYTES, SECTOR_BYTES // BANK_BYTES
     for word in range(words):
         turns[word] = 0

@@ -1,37 +1,33 @@
-"""An SM at work: its warp schedulers, each warp's scoreboard, and the reasons for stalls."""
+"""An SM at work: issuing instructions, each warp's scoreboard, and the reasons for stalls."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
-from labkit.simt.engine import collectives, divergence, execute, hierarchy, tracing
-from labkit.simt.engine.bits import count_ones
+from labkit.simt.device import WARP_SIZE
+from labkit.simt.engine import collectives, divergence, execute, hierarchy, scheduling, taint, tensor, tracing
+from labkit.simt.engine.bits import count_ones, later
+from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, STALL_COUNT, Mode, Op, Stall
 from labkit.simt.engine.state import (
     BLOCK,
     BLOCK_SPAN,
     INSTRUCTION,
-    NEVER,
-    NOWHERE,
     SCHEDULER,
     SCOREBOARD,
     SM,
-    STALL_COUNT,
     STATS,
     WARP,
-    WARP_SLOT,
     Block,
     Instruction,
     Machine,
-    Op,
-    Policy,
     Scheduler,
     Sm,
-    Stall,
-    Unit,
     Warp,
 )
-from labkit.simt.engine.stopping import has_failed
+from labkit.simt.isa import Unit
+
+_WARP_BYTES = WARP.itemsize
 
 
 @inlined
@@ -42,83 +38,60 @@ def _await(warp: Warp, entry: int) -> None:
 
 @native
 def _fetch(machine: Machine, warp: Warp, line: int) -> None:
-    device, sm = machine.device, record(SM, record(BLOCK, warp.block, 0).sm, 0)
-    entry = hierarchy.look_up(
-        machine, sm.instruction_cache, machine.caches.instruction_sets, int(device.instruction_ways), line
-    )
+    cache, ways = record(SM, warp.sm, 0).instruction_cache, int(machine.device.instruction_ways)
+    entry = hierarchy.look_up(machine, cache, machine.caches.instruction_sets, ways, line)
     if entry.tag != line + 1:
         hierarchy.claim(entry, line)
-        entry.ready = warp.not_before + device.fetch_latency
+        entry.ready = warp.not_before + machine.device.fetch_latency
     warp.fetch_line = line
     divergence.hold(warp, entry.ready, Stall.FETCH)
 
 
-@native
-def prepare(machine: Machine, warp: Warp, now: float) -> None:
-    """Bring a warp to its next real instruction, running the checks on the way, and say when that can issue."""
-    slot = record(WARP_SLOT, warp.slot, 0)
-    slot.ready = NEVER
-    while not has_failed(machine):
+@inlined
+def _take_effect(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
+    if warp.done_ahead:
+        warp.done_ahead -= 1
+        warp.pc += 1
+    else:
+        execute.run(machine, warp, instruction, record(STATS, machine.kernel.stats, warp.pc), now)
+
+
+@inlined
+def _advance(machine: Machine, warp: Warp, now: float) -> bool:
+    """Bring a warp to its next timed instruction, and say when that can issue. False if it has none for now."""
+    while not machine.fault.code:
         if warp.mask == 0 or warp.pc == warp.reconvergence:
             divergence.pop(machine, warp, now)
             if warp.released:
                 collectives.note_syncwarp(warp, warp.released)
                 warp.released = 0
             if warp.mask == 0:
-                return
+                break
         instruction = record(INSTRUCTION, machine.kernel.code, warp.pc)
-        if not instruction.is_check:
+        if not warp.done_ahead and instruction.runs_ahead and not (warp.window or warp.is_tainted):
+            warp.done_ahead = execute.run_ahead(machine, warp)
+        if not instruction.is_untimed:
             if instruction.fetch_line != warp.fetch_line:
                 _fetch(machine, warp, instruction.fetch_line)
             _await(warp, instruction.awaits_a)
             _await(warp, instruction.awaits_b)
             _await(warp, instruction.awaits_c)
             _await(warp, instruction.awaits_d)
-            slot.ready, slot.unit = warp.not_before, instruction.unit
-            return
+            for index in range(
+                instruction.target, instruction.target + (tensor.OPERANDS if instruction.op == Op.MMA else 0)
+            ):
+                _await(warp, max(pointer(np.int64, machine.kernel.listed_operands)[index], 0) // REGISTER_BYTES)
+            scheduling.set_ready(warp, warp.not_before, instruction.unit)
+            return True
         machine.clock.checks += 1
-        execute.run(machine, warp, instruction, record(STATS, machine.kernel.stats, warp.pc), now)
-
-
-@inlined
-def _rank(machine: Machine, scheduler: Scheduler, index: int) -> int:
-    """Of the warps that are ready together, the lowest rank issues."""
-    slot = record(WARP_SLOT, scheduler.slots, index)
-    if machine.policy == Policy.GREEDY_THEN_OLDEST:
-        return -1 if index == scheduler.last else slot.age
-    turn = index - scheduler.last - 1 + (scheduler.slot_count if index <= scheduler.last else 0)
-    if machine.policy == Policy.ROUND_ROBIN:
-        return turn
-    groups_on = slot.group - record(WARP_SLOT, scheduler.slots, scheduler.last).group
-    return (groups_on + (scheduler.group_count if groups_on < 0 else 0)) * scheduler.slot_count + turn
+        _await(warp, instruction.awaits_c)  # The value of one element of a wide store.
+        _take_effect(machine, warp, instruction, now)
+    return False
 
 
 @native
-def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
-    """Find the warp that this scheduler will issue next, and when."""
-    units = pointer(np.float64, scheduler.units)
-    units[Unit.MEMORY.value] = sm.memory_free - machine.device.memory_queue_cycles
-    slots, clock, greedy = scheduler.slots, scheduler.clock, record(WARP_SLOT, scheduler.slots, scheduler.last)
-    if machine.policy == Policy.GREEDY_THEN_OLDEST and max(greedy.ready, units[greedy.unit]) <= clock:
-        scheduler.next_time, scheduler.choice = clock, scheduler.last
-        return
-    soonest, best, choice = NEVER, 1 << 62, 0
-    for index in range(scheduler.slot_count):
-        slot = record(WARP_SLOT, slots, index)
-        time, rank = max(slot.ready, units[slot.unit], clock), _rank(machine, scheduler, index)
-        # With no short circuit, the host need not guess at a branch that it cannot predict.
-        wins = (time < soonest) | ((time == soonest) & (rank < best))
-        soonest, best, choice = min(time, soonest), rank if wins else best, index if wins else choice
-    scheduler.next_time, scheduler.choice = soonest, choice
-
-
-@native
-def choose_all(machine: Machine, sm: Sm) -> None:
-    sm.next_time = NEVER
-    for index in range(machine.scheduler_count):
-        scheduler = record(SCHEDULER, sm.schedulers, index)
-        choose(machine, sm, scheduler)
-        sm.next_time = min(sm.next_time, scheduler.next_time)
+def prepare(machine: Machine, warp: Warp, now: float) -> None:
+    _advance(machine, warp, now)
 
 
 @inlined
@@ -126,13 +99,13 @@ def _count_stalls(machine: Machine, scheduler: Scheduler, warp: Warp, instructio
     """Share the wait for this instruction among its reasons, and give the main one."""
     stalls = pointer(np.float64, machine.kernel.stalls + 8 * STALL_COUNT * warp.pc)
     held = warp.not_before - warp.since
-    blocked = max(pointer(np.float64, scheduler.units)[instruction.unit] - warp.not_before, 0.0)
+    blocked = later(pointer(np.float64, scheduler.units)[instruction.unit] - warp.not_before, 0.0)
     passed_over = now - warp.not_before - blocked
     unit = Stall.MEMORY_QUEUE.value if instruction.unit == Unit.MEMORY else Stall.BUSY_UNIT.value
     stalls[warp.stall] += held
     stalls[unit] += blocked
     stalls[Stall.NOT_SELECTED.value] += passed_over
-    if now <= warp.since:
+    if not _is_traced(machine, warp) or now <= warp.since:
         return NOWHERE
     if held >= max(blocked, passed_over):
         return warp.stall
@@ -140,14 +113,20 @@ def _count_stalls(machine: Machine, scheduler: Scheduler, warp: Warp, instructio
 
 
 @inlined
+def _is_traced(machine: Machine, warp: Warp) -> bool:
+    return warp.window != 0 or (machine.log.event_count < machine.log.event_room and warp.sm == machine.sms)
+
+
+@inlined
 def _occupy(scheduler: Scheduler, warp: Warp, instruction: Instruction, now: float) -> None:
-    units, done = pointer(np.float64, scheduler.units), now + instruction.latency
-    scheduler.clock = now + instruction.issue_cycles
-    units[instruction.unit] = now + instruction.busy_cycles
+    done = now + instruction.latency
+    warp.not_before = scheduler.clock = now + instruction.issue_cycles
+    if instruction.unit != Unit.MEMORY:  # That one is the SM's, and has a queue.
+        scheduling.reserve(scheduler, instruction.unit, now + instruction.busy_cycles)
     if instruction.special_cycles:
-        start = max(units[Unit.SPECIAL.value], now)
-        units[Unit.SPECIAL.value], done = start + instruction.special_cycles, done + start - now
-    warp.not_before = scheduler.clock
+        start = later(pointer(np.float64, scheduler.units)[Unit.SPECIAL.value], now)
+        pointer(np.float64, scheduler.units)[Unit.SPECIAL.value] = start + instruction.special_cycles
+        done = done + start - now
     pending = record(SCOREBOARD, warp.scoreboard, instruction.sets)
     if instruction.op == Op.BRANCH or instruction.op == Op.JUMP:
         divergence.hold(warp, done, Stall.BRANCH)
@@ -163,77 +142,89 @@ def _retire_warp(machine: Machine, sm: Sm, block: Block, warp: Warp, now: float)
     block.live_warps -= 1
     if block.live_warps:
         return
-    collectives.report_unwritten_read(machine, block)
+    taint.report(machine, block)
     sm.resident -= 1
-    sm.occupied_until = now
-    block.free_at = now
+    sm.occupied_until = block.free_at = now
     machine.clock.finish_time = max(machine.clock.finish_time, now)
     if block.number < machine.log.placement_room:
         record(BLOCK_SPAN, machine.log.placements, block.number).end = now
 
 
 @native
-def _issue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
-    now, slot = scheduler.next_time, record(WARP_SLOT, scheduler.slots, scheduler.choice)
-    warp = record(WARP, slot.warp, 0)
-    pc, mask = warp.pc, warp.mask
-    instruction, stats = record(INSTRUCTION, machine.kernel.code, pc), record(STATS, machine.kernel.stats, pc)
-    stall = _count_stalls(machine, scheduler, warp, instruction, now)
-    stats.warp_instructions += 1
-    stats.thread_instructions += count_ones(mask)
-    machine.clock.instructions += 1
-    scheduler.last = scheduler.choice
-    _occupy(scheduler, warp, instruction, now)
-    if warp.window:
-        machine.access.buffer = NOWHERE
-        tracing.before(warp, now, stall)
-    execute.run(machine, warp, instruction, stats, now)
-    if warp.window:
-        tracing.after(machine, warp, instruction)
-    if sm.number == 0:
-        tracing.add_event(machine, warp, instruction, pc, mask, now, stall)
-    warp.steps += 1
-    warp.since = scheduler.clock
-    machine.last_warp = slot.warp
-    slot.ready = NEVER
-    if not warp.is_at_barrier:
-        prepare(machine, warp, now)
-    if slot.ready == NEVER and not has_failed(machine):
-        _settle_block(machine, sm, warp, scheduler.clock)
-    choose(machine, sm, scheduler)
+def release(machine: Machine, sm: Sm, block: Block, now: float) -> None:
+    """Let the block pass its barrier."""
+    collectives.release(machine, block, now)
+    for index in range(machine.grid.warps_per_block):
+        waiting = record(WARP, block.warps, index)
+        if waiting.is_at_barrier:
+            waiting.is_at_barrier = False
+            prepare(machine, waiting, now)
+    scheduling.choose_all(machine, sm)
 
 
 @native
 def _settle_block(machine: Machine, sm: Sm, warp: Warp, now: float) -> None:
     """This warp has ended or reached a barrier, so it may be the last that the others were waiting for."""
-    block = record(BLOCK, warp.block, 0)
+    block, grid = record(BLOCK, warp.block, 0), machine.grid
     if not warp.live:
         _retire_warp(machine, sm, block, warp, now)
-    if block.live_warps and block.arrived_warps == block.live_warps:
-        collectives.release(machine, block, now)
-        for index in range(machine.grid.warps_per_block):
-            waiting = record(WARP, block.warps, index)
-            if waiting.is_at_barrier:
-                waiting.is_at_barrier = False
-                prepare(machine, waiting, now)
-        choose_all(machine, sm)
+    if not block.live_warps or block.arrived_warps < block.live_warps:
+        return
+    if record(INSTRUCTION, machine.kernel.code, block.barrier_pc).mode != Mode.GRID:
+        release(machine, sm, block, now)
+        return
+    grid.arrived_blocks, grid.arrival_time = grid.arrived_blocks + 1, max(grid.arrival_time, now)
+    grid.arrived_warp = block.warps + (block.barrier_thread - block.first_thread) // WARP_SIZE * _WARP_BYTES
+
+
+@native
+def _run_traced(machine: Machine, sm: Sm, warp: Warp, instruction: Instruction, now: float, stall: int) -> None:
+    pc, mask, machine.access.buffer = warp.pc, warp.mask, NOWHERE
+    if warp.window:
+        tracing.before(warp, now, stall)
+    _take_effect(machine, warp, instruction, now)
+    if warp.window:
+        tracing.after(machine, warp, instruction)
+    if sm.number == 0 and machine.log.event_count < machine.log.event_room:
+        tracing.add_event(machine, warp, instruction, pc, mask, now, stall)
+
+
+@inlined
+def _issue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
+    now, machine.last_warp = scheduler.next_time, pointer(np.int64, scheduler.warps)[scheduler.choice]
+    warp = record(WARP, machine.last_warp, 0)
+    instruction, stats = record(INSTRUCTION, machine.kernel.code, warp.pc), record(STATS, machine.kernel.stats, warp.pc)
+    stall = _count_stalls(machine, scheduler, warp, instruction, now)
+    stats.warp_instructions += 1
+    stats.thread_instructions += count_ones(warp.mask)
+    machine.clock.instructions += 1
+    scheduler.last = scheduler.choice
+    _occupy(scheduler, warp, instruction, now)
+    if _is_traced(machine, warp):
+        _run_traced(machine, sm, warp, instruction, now, stall)
+    else:
+        _take_effect(machine, warp, instruction, now)
+    machine.log.event_count += sm.number == 0
+    warp.since = scheduler.clock
+    if warp.is_at_barrier or not _advance(machine, warp, now):
+        pointer(np.float64, scheduler.ready)[warp.slot] = NEVER
+        if not machine.fault.code:
+            _settle_block(machine, sm, warp, scheduler.clock)
 
 
 @native
 def run_until(machine: Machine, sm: Sm, end: float) -> None:
-    queue_cycles = machine.device.memory_queue_cycles
-    while not has_failed(machine):
-        scheduler = record(SCHEDULER, sm.schedulers, 0)
+    while not machine.fault.code:
+        first, time = 0, record(SCHEDULER, sm.schedulers, 0).next_time
         for index in range(1, machine.scheduler_count):
-            other = record(SCHEDULER, sm.schedulers, index)
-            if other.next_time < scheduler.next_time:
-                scheduler = other
-        sm.next_time = scheduler.next_time
-        if scheduler.next_time >= end:
+            other = record(SCHEDULER, sm.schedulers, index).next_time
+            first, time = index if other < time else first, other if other < time else time
+        sm.next_time, scheduler = time, record(SCHEDULER, sm.schedulers, first)
+        if time >= end:
             return
-        wants_memory = record(WARP_SLOT, scheduler.slots, scheduler.choice).unit == Unit.MEMORY
-        if wants_memory and sm.memory_free - queue_cycles > scheduler.next_time:
-            scheduler.clock = scheduler.next_time  # Another scheduler has filled the queue since this one chose.
-            choose(machine, sm, scheduler)
+        wants_memory = pointer(np.int64, scheduler.wanted_units)[scheduler.choice] == Unit.MEMORY
+        if wants_memory & (sm.memory_free - machine.device.memory_queue_cycles > time):
+            scheduler.clock = time  # Another scheduler has filled the queue since this one chose.
         else:
             _issue(machine, sm, scheduler)
+        scheduling.choose(machine, sm, scheduler)

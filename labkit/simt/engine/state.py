@@ -2,113 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from enum import IntEnum, auto
-from typing import Any
-
-from labkit.runtime.native.structs import Address, Int32, Struct, dtype_of, numbered
-from labkit.simt.backend.code import BUFFER_SHIFT
-from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
-from labkit.simt.isa import Unit
-from labkit.simt.operations import ATOMICS, SPECIALS
-from labkit.simt.options import SCHEDULERS
-from labkit.simt.record import STALLS
-
-
-def _enum(name: str, members: Iterable[str]) -> Any:
-    words = [each.upper().replace(" ", "_").replace("-", "_") for each in members]
-    return numbered(name, words, module=__name__, start=0)
-
-
-Stall = _enum("Stall", STALLS)
-Policy = _enum("Policy", SCHEDULERS)
-Atomic = _enum("Atomic", ATOMICS)
-Space = _enum("Space", ("global", "shared", "local", "constant"))
-Mode = _enum("Mode", ("plain", "count", "and", "or", "index", "up", "down", "xor", "ballot", "all", "any", "eq"))
-"""Of a barrier, a shuffle or a vote."""
-
-STALL_COUNT, UNIT_COUNT = len(STALLS), len(Unit)
-BORROWED = [dtype_of(GpuDevice), list(STALLS), SCHEDULERS, ATOMICS, SPECIALS, list(Unit), BUFFER_SHIFT]
-BORROWED += [BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES]
-"""What the native code is built from besides this package, so that its cache can follow."""
-
-ALL_LANES = (1 << WARP_SIZE) - 1
-REGISTER_BYTES = 8 * WARP_SIZE
-"""A register holds, for each lane, an int64 or the bits of a double."""
-NEVER = 1e300
-NOWHERE = -1
-STEPS_PER_INSTRUCTION = 8
-"""What a warp instruction counts for against the step limit, as it takes that much longer than a scalar step."""
-TRACED_DEPTH = 48
-
-# An access as the race detector remembers it: the thread, a epoch, whether it was atomic, and the source line.
-SITE_BITS, EPOCH_BITS = 11, 20
-ATOMIC_FLAG = 1 << SITE_BITS
-EPOCH_SHIFT = SITE_BITS + 1
-THREAD_SHIFT = EPOCH_SHIFT + EPOCH_BITS
-LAST_EPOCH = (1 << EPOCH_BITS) - 1
-
-
-class Op(IntEnum):
-    ENTER = auto()
-    COMPUTE = auto()
-    DIVIDE = auto()
-    """As COMPUTE, but b must not be 0."""
-    SHIFT = auto()
-    """As COMPUTE, but b must not be negative."""
-    RANGE = auto()
-    SPECIAL = auto()
-    LOAD = auto()
-    STORE = auto()
-    ATOMIC = auto()
-    CHECK = auto()
-    ASSERT = auto()
-    BRANCH = auto()
-    JUMP = auto()
-    EXIT = auto()
-    LEAVE = auto()
-    BARRIER = auto()
-    SYNC_WARP = auto()
-    SHUFFLE = auto()
-    VOTE = auto()
-    ACTIVE_MASK = auto()
-    FENCE = auto()
-    PRINT = auto()
-
-
-class Status(IntEnum):
-    FINISHED = 0
-    PAUSED = auto()
-    """So that Python can notice Ctrl-C."""
-    FAULTED = auto()
-
-
-class Problem(IntEnum):
-    """Why a launch stopped. `labkit.simt.faults` puts each into words."""
-
-    NONE = 0
-    INDEX = auto()
-    EXTENT = auto()
-    WILD = auto()
-    MISALIGNED = auto()
-    READ_ONLY = auto()
-    UNWRITTEN = auto()
-    RACE = auto()
-    OPERAND = auto()
-    ASSERTION = auto()
-    BARRIER_SKIPPED = auto()
-    BARRIERS_DIFFER = auto()
-    LANES_MISSING = auto()
-    LANE_NOT_NAMED = auto()
-    STACK = auto()
-    STEPS = auto()
+from labkit.runtime.native.structs import Address, Int32, Struct
+from labkit.simt.device import GpuDevice
+from labkit.simt.engine.codes import COPY_GROUPS, REGISTER_BYTES
 
 
 class Instruction(Struct):
     op: Int32
     operation: Int32
     narrowing: Int32
-    """These two are rows of the tables in `alu`."""
+    """These two are rows of the tables in `alu`. In a load or store, they convert between memory and a register."""
+    shortcut: Int32
+    """For a division, a faster row that is right if both operands are positive and fit in 31 bits; otherwise 0."""
     mode: Int32
     """A `Mode`, an `Atomic` or one of `SPECIALS`; for CHECK, whether an index wraps."""
     kind: Int32
@@ -126,16 +31,24 @@ class Instruction(Struct):
     awaits_c: Int32
     awaits_d: Int32
     target: Int32
-    """Where lanes go if a is true; for PRINT, where its operands are listed."""
+    """Where lanes go if a is true; for PRINT and MMA, where its operands are listed."""
     other: Int32
-    """Where the other lanes go; for PRINT, the number of operands."""
+    """Where the other lanes go; for PRINT and MMA, the number of operands."""
     reconvergence: Int32
     unit: Int32
     site: Int32
     pattern: Int32
     """Bytes into the table of patterns."""
     fetch_line: Int32
-    is_check: bool
+    is_untimed: bool
+    """A check, or one element of a wide access. It takes effect as soon as the warp comes to it."""
+    runs_ahead: bool
+    """It touches only the warp's registers, so it can take effect before it issues."""
+    moves_data: bool
+    """False for a wide access itself, whose elements do that."""
+    is_async: bool
+    polls: bool
+    """It reads memory in a way that a thread may use to wait for another."""
     is_predicated: bool
     is_increment: bool
     """An atomic that adds 1, which shared memory does for all lanes at an address at once."""
@@ -167,9 +80,8 @@ class Stats(Struct):
     l2_hit_sectors: int
     dram_read_bytes: int
     dram_write_bytes: int
-    warnings: int
-    """Stores of a value that another thread stored too, or shuffles from a lane that took no part."""
-    warning_site: int
+    noted: int
+    """A bit for each `FaultCode` that has been logged for this instruction."""
     shared_cycles: float
     global_cycles: float
 
@@ -184,9 +96,10 @@ class Buffer(Struct):
     place: int
     """Its address as the caches and banks see it."""
     shadow: Address
-    """For shared memory, an offset. Each granule has a write and, if anything reads the buffer, two reads."""
-    shadow_words: int
-    """For each granule: 3, 1, or 0 if nothing writes the buffer."""
+    """For shared memory, an offset. It has a plane of writes and, if anything reads the buffer, two of reads."""
+    planes: int
+    """3, 1, or 0 if nothing writes the buffer."""
+    plane_bytes: int
     granule_shift: int
     read_only: bool
     changed: bool
@@ -211,18 +124,15 @@ class ScoreboardEntry(Struct):
     stall: int
 
 
-class WarpSlot(Struct):
-    """A warp as its scheduler sees it."""
-
-    ready: float
-    unit: Int32
-    group: Int32
-    age: int
-    warp: Address
-
-
 class Scheduler(Struct):
-    slots: Address
+    # Each of these five has a word for every warp slot, and is padded to whole rows.
+    ready: Address
+    """When both the warp and the unit that it wants are."""
+    wanted_units: Address
+    ages: Address
+    """The warp's number, followed by the slot's."""
+    groups: Address
+    warps: Address
     slot_count: int
     group_count: int
     units: Address
@@ -238,36 +148,53 @@ class Warp(Struct):
     mask: int
     reconvergence: int
     """These three are the top of the divergence stack, whose other entries are at `stack`."""
-    live: int
-    registers: Address
-    scoreboard: Address
-    block: Address
-    slot: Address
     since: float
     """When it could have issued again, had nothing held it up."""
     not_before: float
-    stall: int
-    fetch_line: int
-    steps: int
+    scoreboard: Address
+    stall: Int32
+    fetch_line: Int32
+    done_ahead: Int32
+    """The instructions from `pc` on that have taken effect already."""
+    slot: Int32
+    scheduler: Address
     window: Address
     """Where its steps are traced, or 0."""
+    is_at_barrier: bool
+    is_tainted: bool
+    """Whether it has read memory that nothing wrote."""
+    registers: Address
+    block: Address
+    sm: Address
     number: int
+    live: int
     stack: Address
     depth: int
     parked: Address
     parked_count: int
-    is_at_barrier: bool
     released: int
     """Lanes that have just met at different syncwarps."""
+    excused: int
+    """Lanes that this barrier does not wait for, since they are at another."""
     splits: int
+    arrival: ScoreboardEntry
+    """Of the data of its last access."""
     synced: Address
     """For each lane, the block's epoch after its last syncwarp."""
     local: Address
+    origins: Address
+    """For each register and lane, the read of unwritten memory that its value comes from, or 0."""
+    copies: Address
+    """See `copies`; 0 if the kernel has none."""
+    last_poll: int
+    poll_before: int
+    idle_polls: int
+    """How many polls in a row have found what one of the two before them found."""
     index: int
 
 
 class Fault(Struct):
-    problem: int
+    code: int
     pc: int
     thread: int
     """Its warp's number times 32, plus its lane."""
@@ -285,7 +212,11 @@ class Block(Struct):
     epoch: int
     """Counts the block's barriers, syncwarps and fences, from 1."""
     barrier_epoch: int
+    shared_epoch: int
+    global_epoch: int
+    """The epochs after its last barrier, and after the last whose flags named shared and global memory."""
     has_used_atomics: bool
+    is_tainted: bool
     shared: Address
     shadow: Address
     warps: Address
@@ -407,13 +338,15 @@ class Kernel(Struct):
     local_bytes: int
     fences: Address
     """For each block, its epoch after its last fence; 0 if the kernel has none."""
+    sites: Address
+    """A byte for each site, with bits such as `IS_ATOMIC`."""
 
 
 class Grid(Struct):
     x: int
     y: int
-    block_x: int
-    block_y: int
+    thread_indices: Address
+    """For each warp of a block, four rows: threadIdx.x, y and z, and the lane."""
     block_count: int
     threads_per_block: int
     warps_per_block: int
@@ -421,6 +354,12 @@ class Grid(Struct):
     next_block: int
     next_sm: int
     dispatch_time: float
+    arrived_blocks: int
+    """At a barrier of the whole grid."""
+    arrived_warp: Address
+    arrival_time: float
+    epoch: int
+    """Of every block, after the last such barrier."""
 
 
 class Clock(Struct):
@@ -447,16 +386,34 @@ class Caches(Struct):
 
 class Access(Struct):
     buffer: int
-    offsets: Address
-    """Each lane's offset, then three times as much room for counting."""
-    requests: Address
+    lanes: int
+    is_shared: bool
+    is_dense: bool
+    """All 32 lanes are at consecutive elements."""
+    is_distinct: bool
+    """It is known that no two lanes share an element."""
+    ordered_epoch: int
+    """The block's accesses to this space before this epoch are behind a barrier."""
     transactions: int
     distinct: int
     """The first of the lanes at each word of shared memory."""
+    offsets: Address
+    """A row of bytes into the buffer. The other lanes repeat the first of `lanes`, so every lane's is safe to read."""
+    granules: Address
+    """The same, in a plane of shadow memory."""
+    values: Address
+    """A row of elements, as memory holds them."""
+    scratch: Address
+    """`SCRATCH_ROWS` rows."""
+    requests: Address
     patterns: Address
 
 
 class Log(Struct):
+    warnings: Address
+    """The faults that did not stop the launch. The last is a spare, for those that are not kept."""
+    warning_count: int
+    warning_room: int
     windows: Address
     window_count: int
     events: Address
@@ -481,7 +438,9 @@ class Machine(Struct):
     access: Access
     """The memory instruction that is being carried out."""
     log: Log
-    fault: Address
+    fault: Fault
+    fatal: int
+    """A bit for each `FaultCode` that stops the launch."""
     sms: Address
     sm_count: int
     scheduler_count: int
@@ -491,9 +450,11 @@ class Machine(Struct):
 
 
 INSTRUCTION, STATS, BUFFER, FAULT = Instruction.dtype, Stats.dtype, Buffer.dtype, Fault.dtype
-STACK_ENTRY, SCOREBOARD, WARP_SLOT = StackEntry.dtype, ScoreboardEntry.dtype, WarpSlot.dtype
+STACK_ENTRY, SCOREBOARD, PATTERN = StackEntry.dtype, ScoreboardEntry.dtype, Pattern.dtype
 SCHEDULER, WARP, BLOCK, SM, MACHINE = Scheduler.dtype, Warp.dtype, Block.dtype, Sm.dtype, Machine.dtype
 LINE, REQUEST, TRACE_WINDOW, STEP, EVENT = (each.dtype for each in (Line, Request, TraceWindow, Step, Event))
-PATTERN, BLOCK_SPAN = Pattern.dtype, BlockSpan.dtype
+BLOCK_SPAN = BlockSpan.dtype
 PATTERN_HEAD = PATTERN.itemsize
 PATTERN_BYTES = PATTERN_HEAD + REGISTER_BYTES
+SCRATCH_ROWS = 20
+COPIES_BYTES = (2 + COPY_GROUPS) * REGISTER_BYTES + 8 * COPY_GROUPS

@@ -4,18 +4,8 @@ from __future__ import annotations
 
 from labkit.runtime.native.functions import copy_bytes, native, record
 from labkit.simt.engine.bits import count_ones
-from labkit.simt.engine.state import (
-    EVENT,
-    REGISTER_BYTES,
-    SCOREBOARD,
-    STACK_ENTRY,
-    STEP,
-    TRACE_WINDOW,
-    TRACED_DEPTH,
-    Instruction,
-    Machine,
-    Warp,
-)
+from labkit.simt.engine.codes import REGISTER_BYTES, TRACED_DEPTH, Op
+from labkit.simt.engine.state import EVENT, SCOREBOARD, STACK_ENTRY, STEP, TRACE_WINDOW, Instruction, Machine, Warp
 
 _STACK_ENTRY_BYTES = STACK_ENTRY.itemsize
 
@@ -23,7 +13,8 @@ _STACK_ENTRY_BYTES = STACK_ENTRY.itemsize
 @native
 def before(warp: Warp, now: float, stall: int) -> None:
     window = record(TRACE_WINDOW, warp.window, 0)
-    index, window.total = warp.steps - window.first, warp.steps + 1
+    index = window.total - window.first
+    window.total += 1
     if 0 <= index < window.count:
         step, below = record(STEP, window.steps, index), min(warp.depth, TRACED_DEPTH - 1)
         step.pc, step.mask, step.time, step.stall, step.depth = warp.pc, warp.mask, now, stall, below + 1
@@ -36,7 +27,7 @@ def before(warp: Warp, now: float, stall: int) -> None:
 @native
 def after(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     window = record(TRACE_WINDOW, warp.window, 0)
-    index = warp.steps - window.first
+    index = window.total - 1 - window.first
     if 0 <= index < window.count:
         step = record(STEP, window.steps, index)
         step.buffer, step.transactions = machine.access.buffer, machine.access.transactions
@@ -48,12 +39,12 @@ def after(machine: Machine, warp: Warp, instruction: Instruction) -> None:
 def add_event(
     machine: Machine, warp: Warp, instruction: Instruction, pc: int, mask: int, now: float, stall: int
 ) -> None:
-    if machine.log.event_count < machine.log.event_room:
-        event = record(EVENT, machine.log.events, machine.log.event_count)
-        event.start, event.waited, event.stall = now, now - warp.since, stall
-        event.end = max(
-            now + max(instruction.issue_cycles, 1.0), record(SCOREBOARD, warp.scoreboard, instruction.sets).time
-        )
-        event.core, event.task, event.unit, event.site = warp.index, warp.number, instruction.unit, pc
-        event.nbytes = count_ones(mask) * instruction.size
-    machine.log.event_count += 1
+    event = record(EVENT, machine.log.events, machine.log.event_count)
+    event.start, event.waited, event.stall = now, now - warp.since, stall
+    event.end = max(
+        now + max(instruction.issue_cycles, 1.0), record(SCOREBOARD, warp.scoreboard, instruction.sets).time
+    )
+    if not instruction.moves_data and (instruction.op == Op.LOAD or instruction.op == Op.MMA):
+        event.end = warp.arrival.time
+    event.core, event.task, event.unit, event.site = warp.index, warp.number, instruction.unit, pc
+    event.nbytes = count_ones(mask) * instruction.size

@@ -1,0 +1,159 @@
+"""The load/store unit: the banks of shared memory, the coalescer, and how long an access takes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from labkit.runtime.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.numbers import is_float
+from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE
+from labkit.simt.engine import hierarchy
+from labkit.simt.engine.bits import count_ones, lowest
+from labkit.simt.engine.codes import REGISTER_BYTES, Op, Space
+from labkit.simt.engine.rows import load, shifted, store
+from labkit.simt.engine.state import PATTERN, PATTERN_HEAD, REQUEST, Instruction, Machine, Sm, Stats
+
+
+@native
+def _wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: bool) -> int:
+    """The most different words that the lanes want from any one bank. An 8-byte element takes two banks."""
+    offsets = pointer(np.int64, machine.access.offsets)
+    firsts = pointer(np.int64, machine.access.scratch)
+    counts = pointer(np.int64, machine.access.scratch + REGISTER_BYTES)
+    others = pointer(np.int64, machine.access.scratch + 2 * REGISTER_BYTES)
+    shift = lowest(max(size, BANK_BYTES))
+    last_bank = (BANKS * BANK_BYTES >> shift) - 1
+    used, other_count, most, highest, distinct = 0, 0, 1, -1, 0
+    while lanes:
+        word, lane_bit = (place + offsets[lowest(lanes)]) >> shift, lanes & -lanes
+        lanes ^= lane_bit
+        bank = word & last_bank
+        if not used >> bank & 1:
+            used, distinct = used | 1 << bank, distinct | lane_bit
+            firsts[bank], counts[bank] = word, 1
+        elif not broadcasts or word != firsts[bank]:
+            at = other_count - 1 if broadcasts and word <= highest else -1
+            while at >= 0 and others[at] != word:
+                at -= 1
+            if at < 0:
+                others[other_count], highest = word, max(highest, word)
+                other_count, distinct = other_count + 1, distinct | lane_bit
+                counts[bank] += 1
+                most = max(most, counts[bank])
+    machine.access.distinct = distinct
+    return most
+
+
+@native
+def _wide_wavefronts(machine: Machine, lanes: int, place: int) -> int:
+    """A 128-bit access is served a quarter of the warp at a time, or a half if that wants at most 128 bytes."""
+    total = 0
+    for first in range(0, WARP_SIZE, 16):
+        half, low = lanes & 0xFFFF << first, 0xFF << first
+        count = _wavefronts(machine, half, place, 16, True) if half else 0
+        if half & low and half & ~low and count_ones(machine.access.distinct) > 8:
+            count = _wavefronts(machine, half & low, place, 16, True) + _wavefronts(
+                machine, half & ~low, place, 16, True
+            )
+        total += count
+    return total
+
+
+@inlined
+def count_wavefronts(machine: Machine, instruction: Instruction, place: int, broadcasts: bool) -> int:
+    """Also sets the access's `distinct`.
+
+    Moving every lane by the same number of words changes neither, and that is how most instructions repeat.
+    """
+    access, at = machine.access, machine.access.patterns + instruction.pattern
+    pattern, first = record(PATTERN, at, 0), pointer(np.int64, access.offsets)[lowest(access.lanes)]
+    key = access.lanes | ((place + first) & (BANK_BYTES - 1) | broadcasts * BANK_BYTES) << WARP_SIZE
+    distances = load(access.offsets) - first
+    if key != pattern.key or distances != load(at + PATTERN_HEAD):
+        if instruction.size == 16:
+            pattern.wavefronts = _wide_wavefronts(machine, access.lanes, place)
+        else:
+            pattern.wavefronts = _wavefronts(machine, access.lanes, place, instruction.size, broadcasts)
+        pattern.key, pattern.distinct = key, access.distinct
+        store(at + PATTERN_HEAD, distances)
+    access.distinct = pattern.distinct
+    return pattern.wavefronts
+
+
+@inlined
+def _different_offsets(machine: Machine) -> int:
+    lanes, count = machine.access.lanes, 0
+    while lanes:
+        count += 1
+        lanes &= load(machine.access.offsets) != pointer(np.int64, machine.access.offsets)[lowest(lanes)]
+    return count
+
+
+@inlined
+def _coalesce(machine: Machine, place: int, size: int) -> int:
+    """Sort the lanes into one request for each line, and give the number of those. Also counts the sectors."""
+    access, lanes = machine.access, machine.access.lanes
+    sectors = (load(access.offsets) + place) >> lowest(SECTOR_BYTES)
+    starts = lanes & ((sectors != shifted(sectors)) | ~(lanes << 1))  # Each is the first of a run in one sector.
+    count, highest, access.transactions = 0, -1, 0
+    while starts:
+        address = place + pointer(np.int64, access.offsets)[lowest(starts)]
+        starts &= starts - 1
+        run = lanes & ((starts & -starts) - 1)
+        lanes ^= run
+        line, sector = address >> lowest(LINE_BYTES), 1 << ((address & (LINE_BYTES - 1)) >> lowest(SECTOR_BYTES))
+        at = count - 1 if line <= highest else -1
+        while at >= 0 and record(REQUEST, access.requests, at).line != line:
+            at -= 1
+        request = record(REQUEST, access.requests, count if at < 0 else at)
+        if at < 0:
+            request.line, request.sectors, request.nbytes = line, 0, 0
+            count, highest = count + 1, max(highest, line)
+        access.transactions += not request.sectors & sector
+        request.sectors |= sector
+        request.nbytes += size * count_ones(run)
+    return count
+
+
+@native
+def time_global(machine: Machine, sm: Sm, instruction: Instruction, stats: Stats, place: int, now: float) -> float:
+    """When the access is done."""
+    device, lanes = machine.device, machine.access.lanes
+    count = _coalesce(machine, place, instruction.size)
+    stats.global_requests += 1
+    stats.global_sectors += machine.access.transactions
+    stats.global_bytes += count_ones(lanes) * instruction.size
+    cycles = max(count / device.l1_lines_per_cycle, 1.0)
+    if 1 < count and cycles < count:  # noqa: SIM300
+        cycles = max(cycles, count_wavefronts(machine, instruction, place, True))
+    stats.global_cycles += cycles
+    start = max(sm.memory_free, now)
+    served = sm.memory_free = start + cycles
+    if instruction.op == Op.LOAD:
+        return max(served - 1 + device.l1_latency, hierarchy.read(machine, sm, stats, count, start))
+    if instruction.op == Op.STORE:
+        hierarchy.write(machine, sm, stats, count, start)
+        return served
+    factor = device.float_atomic_factor if is_float(instruction.kind) else 1.0
+    return hierarchy.update(machine, sm, stats, count, lanes, place, factor, start)
+
+
+@inlined
+def time_on_chip(machine: Machine, sm: Sm, instruction: Instruction, stats: Stats, space: int, now: float) -> float:
+    """Local and constant memory always hit (assumed), and take a pass for each different element."""
+    device, access, latency = machine.device, machine.access, machine.device.shared_latency
+    if space == Space.SHARED:
+        cycles = float(access.transactions)
+        if instruction.op == Op.ATOMIC:
+            cycles *= device.shared_atomic_cycles * (device.float_atomic_factor if is_float(instruction.kind) else 1.0)
+        stats.shared_requests += 1
+        stats.shared_wavefronts += access.transactions
+        stats.shared_bytes += count_ones(access.lanes) * instruction.size
+        stats.shared_cycles += cycles
+    else:
+        access.transactions = _different_offsets(machine)
+        cycles, latency = float(access.transactions), device.l1_latency
+        stats.local_requests += space == Space.LOCAL
+        stats.global_cycles += cycles
+    sm.memory_free = max(sm.memory_free, now) + cycles
+    return sm.memory_free - 1 + latency
