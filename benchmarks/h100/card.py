@@ -5,12 +5,16 @@ from __future__ import annotations
 import hashlib
 import importlib
 import json
+import os
 import pickle
 import re
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +24,8 @@ np.row_stack = np.vstack  # numba-cuda 0.30 looks for this name, which NumPy 2.5
 from numba import cuda  # noqa: E402
 
 warnings.filterwarnings("ignore", ".*Grid size")
-TIMED = ("held_out", "ladders", "probes")
-SUITES = (*TIMED, "semantics")
+SUITES = tuple(os.environ.get("SUITES", "held_out ladders probes unseen semantics").split())
+TIMED = tuple(suite for suite in SUITES if suite != "semantics")
 
 
 def names(suites: tuple[str, ...]) -> list[tuple[str, str]]:
@@ -49,6 +53,18 @@ class Counted:
         return self.kernel[configuration]
 
 
+@cache
+def built_by_nvcc(suite: str) -> Any:
+    import cupy
+
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as built:
+        source = Path(__file__).with_name(f"{suite}.cu")
+        subprocess.run(["nvcc", "-O3", "-arch=sm_90", "-cubin", source, "-o", built.name], check=True)
+        module = cupy.RawModule(path=built.name)
+        module.compile()
+    return module
+
+
 class Case:
     """A single launch or a whole launcher, ready to run any number of times from the same inputs."""
 
@@ -63,10 +79,22 @@ class Case:
             scope.update({key: Counted(kernel, self.launches) for key, kernel in self.kernels.items()})
             self.start = lambda *arguments: scope[launcher](*arguments, **attributes)
             self.arguments, self.output_at = [*inputs, output], -1
+        elif isinstance(built[0], str):
+            self.kernels, self.output_at, self.arguments = {}, 0, built[3]
+            self.start = lambda *arguments: self._start_cuda_c(suite, *built[:3], arguments)
         else:
             kernel, grid, block, self.arguments = built
             self.kernels, self.output_at = {kernel.py_func.__name__: kernel}, 0
             self.start = lambda *arguments: Counted(kernel, self.launches)[grid, block](*arguments)
+
+    def _start_cuda_c(self, suite: str, name: str, grid: Any, block: Any, arguments: tuple[Any, ...]) -> None:
+        import cupy
+
+        self.launches.append(name)
+        passed = tuple(each if isinstance(each, np.generic) else cupy.asarray(each) for each in arguments)
+        built_by_nvcc(suite).get_function(name)(
+            *(tuple(np.atleast_1d(each).tolist()) for each in (grid, block)), passed
+        )
 
     def run(self) -> np.ndarray:
         self.launches.clear()

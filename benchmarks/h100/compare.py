@@ -1,6 +1,6 @@
 """The h100 preset against a real H100: outputs, counters and cycles.
 
-    python benchmarks/h100/compare.py [probes] [held_out] [ladders] [FOLDER ...] [--only NAME]
+    python benchmarks/h100/compare.py [probes] [held_out] [unseen] [ladders] [FOLDER ...] [--only NAME]
 
 A FOLDER holds kernels.py and h100.json in the same form as this folder's files.
 """
@@ -60,6 +60,8 @@ def simulate(case: Any) -> tuple[dict[str, Any], np.ndarray]:
             launches = labkit.load(answer)[launcher](*inputs, output, **attributes)
         else:
             kernel, grid, block, arguments = made
+            if isinstance(kernel, str):
+                kernel = getattr(labkit.load(Path(case.__code__.co_filename).with_suffix(".cu")), kernel)
             launches, output = kernel[grid, block](*arguments), arguments[0]
     launches = launches if isinstance(launches, tuple) else (launches,)
     counters = {key: sum(each.counters[key] for each in launches) for key in launches[0].counters}

@@ -1,8 +1,9 @@
 """Records every case of this folder on a real GPU: outputs, Nsight Compute's counters, cycles and machine code.
 
-    python benchmarks/h100/record.py FOLDER [SECONDS]
+    [SUITES="held_out probes"] python benchmarks/h100/record.py FOLDER [SECONDS]
 
-It needs numba-cuda and `ncu`, and not labkit. FOLDER gets one JSON file for each suite, and the raw logs under raw/.
+It needs numba-cuda, CuPy, `nvcc` and `ncu`, and not labkit.
+FOLDER gets one JSON file for each suite, and the raw logs under raw/.
 """
 
 from __future__ import annotations
