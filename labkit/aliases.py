@@ -119,6 +119,7 @@ MOVED = {
 
 RENAMED: dict[str, str] = {
     "labkit.bang:yolov3_detection_output": "labkit.labs.nms.operator:yolov3_detection_output",
+    "labkit.tasks.sbc:reference": "labkit.labs.sbc.problem:reference",
     "labkit.tasks:Task": "labkit.labs:Lab",
     "labkit.tasks.common.task:Task": "labkit.labs:Lab",
     "labkit.tasks.common.task:Attempt": "labkit.marking.attempt:Attempt",

@@ -41,6 +41,8 @@ class Case:
     """The kernel's time is that of the slowest timed case."""
     attrs: Mapping[str, Any] = field(default_factory=dict)
     empty_kernel_passes: bool = False
+    scale: float = 1.0
+    """How many times the timed work this is. Its time is divided by that, so that shapes can be compared."""
 
 
 @dataclass(frozen=True)

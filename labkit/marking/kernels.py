@@ -147,10 +147,11 @@ class KernelExercise(Exercise):
         if not any(launch.lines for launch in timing.launches):
             return ""
         longest, advice = max(timing.launches, key=lambda launch: launch.cycles), []
-        if 1 - longest.cycles / timing.cycles > WORTH_MENTIONING:
+        share = longest.cycles / sum(launch.cycles for launch in timing.launches)
+        if 1 - share > WORTH_MENTIONING:
             advice.append(
                 f"The launcher makes {len(timing.launches)} launches, and each sends its data through memory again. "
-                f"The longest, of {longest.kernel}, takes {longest.cycles / timing.cycles:.0%} of the time."
+                f"The longest, of {longest.kernel}, takes {share:.0%} of the time."
             )
         elif longest.roofline.bound == "memory" and longest.roofline_share > WASTEFUL * timing.roofline_share > 0:
             # The launch's own roofline counts all that it did, and the exercise's counts only what was needed.

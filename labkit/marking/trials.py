@@ -69,7 +69,8 @@ class Trial:
 
     def timing(self) -> Timing:
         fewest = self.exercise.fewest_cycles(self.inputs, self.expected, self.launch.device) if self.launch else 0.0
-        return Timing(self.run.cycles, self.run.seconds, fewest / max(self.run.cycles, 1), self.run.launches)
+        run, scale = self.run, self.case.scale
+        return Timing(round(run.cycles / scale), run.seconds / scale, fewest / max(run.cycles, 1), run.launches)
 
     def replay(self) -> Replay:
         names = self.exercise.array_names(self.taken)

@@ -29,6 +29,7 @@ MOST_OUTPUT_BYTES = 2**30
 _KEYS = ("name", "inputs", "outputs", "attrs", "shape", "launch")
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _UNWRITTEN_ADVICE = "Check that the launch covers all of it: the last tile, and every item of the batch."
+_BYTES_ADVICE = "That leaves just 1/{0} written. A copy counts bytes, not elements: {0} for each of these."
 
 
 class OperatorError(LabkitError):
@@ -68,7 +69,10 @@ def run_launcher(
         if not run.launches and output.size:
             detail = f"Nothing was written to {name}, because {launcher.__name__} launched no kernel."
             raise KernelError("uninitialised", detail, launcher.definition.location)
-        output.require_written(name, _UNWRITTEN_ADVICE)
+        written = output.size - (0 if output.poison is None else np.count_nonzero(output.poison))
+        copies = any(launch.counters.get("copies") for launch in run.launches)
+        in_elements = copies and written * output.dtype.itemsize == output.size
+        output.require_written(name, _BYTES_ADVICE.format(output.dtype.itemsize) if in_elements else _UNWRITTEN_ADVICE)
     changed = tuple(
         name
         for name, before, after in zip(names, inputs, placed, strict=False)

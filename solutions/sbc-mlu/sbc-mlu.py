@@ -94,6 +94,8 @@ for graph_node in [each for each in frozen_graph.node if each.op != "Const"][:7]
 # **S**plit, su**B**, **C**oncat: your operator, **SBC**, will do the work of all five nodes. That is called **fusing**.
 #
 # ### Run it on the CPU
+#
+# These boxes are the stock model's, with no kernel of yours in it.
 
 # %%
 shown_sample = bench.samples[0]
@@ -301,23 +303,23 @@ def sbc(input, output, batch_num):
 
 
 # %% [markdown]
-# <details><summary>Hint 1: the mask</summary>
+# <details><summary>Hint 1: a question</summary>
 #
-# Fill it with a scalar loop that steps by 3 and sets three elements each time. Do that once, before the loop over
-# tiles.
-#
-# </details>
-#
-# <details><summary>Hint 2: the batch</summary>
-#
-# The pictures lie end to end, so a batch is just one longer array. You need no separate loop over pictures.
+# Which of your ReLU's lines in the first lesson would have to change? And does the mask differ from tile to tile?
 #
 # </details>
 #
-# <details><summary>Hint 3: the tiles</summary>
+# <details><summary>Hint 2: the idea</summary>
 #
-# The loop has the same shape as your ReLU in the first lesson. A sixteenth of a picture meets all four wishes above.
-# Remember that `memcpy` counts bytes, and that a half has two.
+# Fill the mask once, before the loop over tiles. The pictures lie end to end, so a batch is just one longer array, and
+# you need no separate loop over pictures.
+#
+# </details>
+#
+# <details><summary>Hint 3: the formulas</summary>
+#
+# Fill the mask with a scalar loop that steps by 3. A sixteenth of a picture meets all four wishes above. A task's first
+# tile starts at `bang.taskId * TILE`, and its next `bang.taskDim * TILE` further on. `memcpy` counts bytes: `TILE * 2`.
 #
 # </details>
 #
@@ -581,14 +583,14 @@ if graph_check:
 #
 # `textbook` asks that the model stays accurate and gets faster than the same quantised model without your edit.
 # `strict` asks for all of that, and also limits your kernel's cycles, as a multiple of the best reference answer's.
-# Each of its tiers takes one more idea. The report shows both marks, and your instructor says which one counts.
+# Each of its tiers takes one more idea. The report shows both marks, with the one that counts at the top.
 #
 # | points | `textbook` | `strict` also needs | the idea |
 # |:--|:--|:--|:--|
 # | 60 | the kernel is right, and takes under 30 ms | | |
 # | 70 | it is in the graph; H-mean within 5%; no slower | at most 150 times | on-chip memory |
 # | 80 | H-mean within 1%; 10 ms faster | at most 10 times | vectors |
-# | 90 | H-mean within 0.1%; 25 ms faster | at most 1.15 times | all the cores |
+# | 90 | no element off by over 0.125; H-mean within 0.1%; 25 ms faster | at most 1.15 times | all the cores |
 # | 100 | identical outputs; 40 ms faster | at most 1.03 times | overlap |
 #
 # From 70 up, your quantisation must also keep 95% of the H-mean that the course's own does.
@@ -644,7 +646,8 @@ else:
 
 # %%
 if graph_check:
-    edited_latency = edited_model.latency(SESSION)
+    # The edit is made again, so that this prices your kernel as it is now.
+    edited_latency = bench.stock.quantised(QUANTISATION).edited(GRAPH_EDIT, OPERATOR).latency(SESSION)
     display(views.model({"stock EAST": stock_latency, "EAST with your SBC": edited_latency}))
     print(edited_latency.table(5))
 else:
@@ -653,8 +656,8 @@ else:
 # %% [markdown]
 # ### Your mark
 #
-# This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
-# random pictures. For the advice of the `strict` rubric, run `labkit.check("sbc-mlu", rubric="strict")` in a new cell.
+# This marks the notebook as it stands. Your instructor's marker does the same with your saved file, on other random
+# pictures. It times batches of 1 to 4, and the slowest time for one picture counts.
 
 # %% nbgrader={"grade_id": "labkit-mark", "grade": true, "locked": true, "points": 100}
 from labkit.course import Examiner

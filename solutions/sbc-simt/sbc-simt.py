@@ -41,7 +41,8 @@ from labkit.labs import workbench
 # | **stock** | as it comes, before you change it |
 # | **half** | `np.float16`: 2 bytes, and about three decimal digits |
 #
-# The *workbench* holds a small EAST and some generated pictures. Starting TensorFlow takes a few seconds.
+# The *workbench* holds a small EAST and some generated pictures. Starting TensorFlow takes a few seconds. These boxes
+# are the stock model's, with no kernel of yours in it.
 
 # %%
 lab_edition = "builtin"
@@ -87,7 +88,7 @@ def sbc_numpy(images):
 
 
 # %%
-practice.check("sbc_numpy", sbc_numpy)
+practice.check("sbc_simt_numpy", sbc_numpy)
 
 # %% [markdown]
 # ## Step 3. The kernel and its launcher
@@ -280,8 +281,8 @@ if graph_check:
 # |:--|:--|:--|:--|
 # | 60 | the kernel is right | | |
 # | 70 | it is in the graph; H-mean within 5% of the stock model's | at most 8 times | one fused pass |
-# | 80 | within 1% | at most 3.2 times | coalesced access |
-# | 90 | within 0.1% | at most 1.85 times | no branch on the channel |
+# | 80 | within 1% | at most 3.2 times | lanes along a row |
+# | 90 | within 0.1%, and right to the last bit but one | at most 1.85 times | every sector filled, with no branch |
 # | 100 | identical outputs | at most 1.15 times | more work for each thread |
 #
 # ### Who takes which element?
@@ -326,7 +327,7 @@ views.divergence(demo_paint[1, 32](np.ones(32, np.float16)))
 
 # %% [markdown]
 # Every warp runs all three branches, each with a third of its lanes. And each branch's store fills only a third of its
-# sectors, so the waste is back.
+# sectors, so the waste is back: this is even slower than a thread for each pixel.
 #
 # ### Where does your time go?
 #
@@ -352,34 +353,35 @@ else:
     display(views.compare(dict(tries[-6:])), views.show(timed_launch))
 
 # %% [markdown]
-# <details><summary>Hint: the Memory tab shows many sectors for one access</summary>
+# <details><summary>Hint 1: a question</summary>
 #
-# Forget rows, columns and pictures. Pass `input.ravel()`, and let thread `i` take element `i`. Its channel is `i % 3`.
-#
-# </details>
-#
-# <details><summary>Hint: the Divergence tab shows three branches</summary>
-#
-# Let the channel choose a *value*, and not a path. Put the means in a NumPy array of halves outside the kernel. Inside
-# it, `means = cuda.const.array_like(MEANS)` gives a table that you can index. It lies in *constant memory*, which is
-# small, read-only and quick.
+# Open the Memory tab. Of the bytes that one store of a warp moves, how many did its lanes ask for? Then open the
+# Divergence tab. Do all 32 lanes run the same lines?
 #
 # </details>
 #
-# <details><summary>Hint: nothing is wasted, and it is still above the floor</summary>
+# <details><summary>Hint 2: the ideas</summary>
 #
-# Look at `timed_launch.listing`. A thread spends dozens of instructions on finding its index, its channel and its
-# addresses, all for one subtraction. Give it several elements in a grid-stride loop. If the grid's size is a multiple
-# of 3, they all have the same channel. And a warp stalls only when it *uses* a value, so load several before you store
-# any.
+# Forget rows, columns and pictures, and give neighbouring lanes neighbouring *elements*. Let the channel choose a
+# *value* from a small table, and not a path. If nothing is wasted and you are still above the floor, look at
+# `timed_launch.listing`: a thread spends dozens of instructions on its index and its addresses, all for one element.
+#
+# </details>
+#
+# <details><summary>Hint 3: the formulas</summary>
+#
+# Pass `input.ravel()`. Element `i` has the channel `i % 3`. Put the means in a NumPy array of halves outside the
+# kernel, and index `cuda.const.array_like(MEANS)` inside it: that lies in *constant memory*, which is small and quick.
+# For 100, give each thread several elements in a grid-stride loop. If the grid's size is a multiple of 3, they all have
+# the same channel. A warp stalls only when it *uses* a value, so load several before you store any.
 #
 # </details>
 
 # %% [markdown]
 # ### Your mark
 #
-# This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
-# random data.
+# This marks the notebook as it stands. Your instructor's marker does the same with your saved file, on other random
+# data. It times the model's picture and another shape of the same size, and the slower one counts.
 
 # %% nbgrader={"grade_id": "labkit-mark", "grade": true, "locked": true, "points": 100}
 from labkit.course import Examiner

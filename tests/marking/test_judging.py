@@ -48,7 +48,8 @@ class MadeUp:
     ("measure", "just_enough", "too_little", "score_with", "score_without"),
     [
         ("diff1", 0.01, 0.0101, 100, 0),
-        ("worst_error", 1.0, 1.01, 100, 0),
+        ("worst_error", 1.0, 1.01, 80, 0),
+        ("worst_error", 0.125, 0.13, 100, 80),
         ("inputs_unchanged", True, False, 100, 0),
         ("kernel_ms", 29.999, 30, 100, 50),
         ("in_graph", True, False, 100, 60),

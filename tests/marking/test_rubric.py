@@ -35,7 +35,11 @@ def test_the_textbook_rubric_holds_the_textbooks_table():
         ("saving_ms", "at_least", 0),
     }
     assert tiers[80] == {("accuracy_change", "at_most", 0.01), ("saving_ms", "at_least", 10)}
-    assert tiers[90] == {("accuracy_change", "at_most", 0.001), ("saving_ms", "at_least", 25)}
+    assert tiers[90] == {
+        ("worst_error", "at_most", 0.125),
+        ("accuracy_change", "at_most", 0.001),
+        ("saving_ms", "at_least", 25),
+    }
     assert tiers[100] == {("identical_outputs", "at_least", 1), ("saving_ms", "at_least", 40)}
 
 

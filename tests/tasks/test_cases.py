@@ -9,6 +9,7 @@ from labkit import labs
 from labkit.errors import LabkitError
 from labkit.labs.sbc import diagnosis as sbc_diagnosis
 from labkit.labs.sbc import lab_mlu as sbc
+from labkit.labs.sbc import problem
 from labkit.marking.cases import errors
 
 TASK = labs.find("sbc-mlu")
@@ -52,11 +53,11 @@ def test_the_reference_is_tensorflows_split_sub_concat():
         channel - tf.constant(mean, tf.float16)
         for channel, mean in zip(tf.split(images, 3, axis=3), (123.68, 116.78, 103.94), strict=True)
     ]
-    assert sbc.reference(images).tobytes() == tf.concat(channels, axis=3).numpy().tobytes()
+    assert problem.reference(images).tobytes() == tf.concat(channels, axis=3).numpy().tobytes()
 
 
 def with_part(images, where, values):
-    result = sbc.reference(images)
+    result = problem.reference(images)
     result.reshape(-1)[where] = np.broadcast_to(values, images.shape).reshape(-1)[where]
     return result
 
@@ -78,7 +79,7 @@ def with_part(images, where, values):
         (lambda x: with_part(x, slice(x[0].size, None), x), "Only the first image"),
         (lambda x: with_part(x, slice(0, 192), x - 2 * MEANS), "twice"),
         (lambda x: with_part(x, slice(0, 1), np.inf), "infinite"),
-        (lambda x: sbc.reference(x)[:, ::-1], "offset"),
+        (lambda x: problem.reference(x)[:, ::-1], "offset"),
     ],
 )
 def test_a_common_mistake_is_recognised(mistake, words):

@@ -9,21 +9,24 @@ import numpy as np
 
 from labkit.labs import Case, KernelExercise, Lab, generator
 from labkit.labs.sbc.diagnosis import NEAR
-from labkit.labs.sbc.problem import HALF_MEANS, pictures, reference
+from labkit.labs.sbc.problem import HALF_MEANS, PUBLISHED, Problem, SbcWorkbench, pictures
 from labkit.marking.cases import VISIBLE_SEED
 from labkit.marking.model_steps import Declare, Edit
 from labkit.models.east import IMAGE_SHAPE
-from labkit.models.east.workbench import EastWorkbench
 from labkit.models.workbench import GpuWorkbench
 
 SCORED_PICTURES = {"builtin": 4, "full": 50}
 TIMED = (1, *IMAGE_SHAPE[:2])
 VISIBLE = ((1, 16, 16), (1, 5, 7), (3, 37, 53), (1, 1, 1))
+HIDDEN = ((1, 301, 7), (2, 7, 301), (9, 21, 23))
+"""Odd sides, so that no block divides them: a tall picture, a wide one and a large batch."""
+ALSO_TIMED = (3, 449, 639)
+"""As many pixels as the model's picture, in another shape."""
 
 
-class EastOnGpu(GpuWorkbench, EastWorkbench):
-    def __init__(self, edition: str, model: str | None = None) -> None:
-        super().__init__(edition, model)
+class EastOnGpu(GpuWorkbench, SbcWorkbench):
+    def __init__(self, edition: str, model: str | None = None, problem: Problem = PUBLISHED) -> None:
+        super().__init__(edition, model, problem)
         self.score_only(SCORED_PICTURES[edition])
 
 
@@ -33,21 +36,24 @@ class Sbc(KernelExercise):
     timed_work = "an image"
     tolerance, small_case_divisor = None, 10
 
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
     def cases(self, seed: int | str) -> list[Case]:
         def case(shape: tuple[int, ...], hidden: bool) -> Case:
             source = f"hidden {seed}" if hidden else VISIBLE_SEED
             make_inputs = functools.partial(pictures, source, f"sbc pictures {shape}", (*shape, 3))
-            return Case("a batch of {}, each {} x {}".format(*shape), make_inputs, hidden, timed=shape == TIMED)
+            return Case("a batch of {}, each {} x {}".format(*shape), make_inputs, hidden, timed=shape in (TIMED, ALSO_TIMED))
 
-        # Odd sides, so that no block divides them: a tall picture, a wide one and a large batch.
-        long, short, middle = (2 * generator(seed, "sbc sizes").integers([130, 1, 8], [200, 8, 16]) + 1).tolist()
-        drawn = ((1, long, short), (2, short, long), (short + 2, middle, middle + 2))
-        return [*(case(shape, False) for shape in (*VISIBLE, TIMED)), *(case(shape, True) for shape in (*drawn, TIMED))]
+        hidden = (case(shape, True) for shape in (*HIDDEN, TIMED, ALSO_TIMED))
+        return [*(case(shape, False) for shape in (*VISIBLE, TIMED)), *hidden]
 
     def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [reference(inputs[0])]
+        return [self.problem.reference(inputs[0])]
 
     def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
+        if self.problem.op:
+            return self.problem.diagnose(inputs[0], outputs[0])
         source, result = (array.astype(np.float32).reshape(-1, 3) for array in (inputs[0], outputs[0]))
         means = HALF_MEANS.astype(np.float32)
         wrong = ~(np.abs(source - means - result) <= NEAR)
@@ -73,19 +79,25 @@ class Sbc(KernelExercise):
         return "The wrong results do not follow from the inputs at the same places. Load and store with one index."
 
 
-KERNEL = Sbc()
-OPERATOR = Declare(KERNEL, "SBC", ["float16"], ["float16"])
-LAB = Lab(
-    "coalescing, divergence and work for each thread",
-    [KERNEL],
-    needs=["intro-simt"],
-    hours=3,
-    week=8,
-    bench=EastOnGpu,
-    model=[OPERATOR, Edit(OPERATOR, "H-mean")],
-    steps={
-        "kernel": ("diff1", "worst_error", "inputs_unchanged"),
-        "operator": ("operator_declared",),
-        "graph": ("in_graph", "accuracy_change"),
-    },
-)
+def lab(problem: Problem) -> Lab:
+    kernel = Sbc(problem)
+    operator = Declare(kernel, "SBC", ["float16"], ["float16"])
+    return Lab(
+        "coalescing, divergence and work for each thread",
+        [kernel],
+        needs=["intro-simt"],
+        hours=3,
+        week=8,
+        bench=functools.partial(EastOnGpu, problem=problem),
+        problem=problem,
+        variants=lambda random: lab(Problem.drawn(random)),
+        model=[operator, Edit(operator, "H-mean")],
+        steps={
+            "kernel": ("diff1", "worst_error", "inputs_unchanged"),
+            "operator": ("operator_declared",),
+            "graph": ("in_graph", "accuracy_change"),
+        },
+    )
+
+
+LAB = lab(PUBLISHED)

@@ -12,7 +12,7 @@ import numpy as np
 
 from labkit import views
 from labkit.labs import ConstantExercise, Prediction, PythonExercise
-from labkit.labs.sbc.problem import reference
+from labkit.labs.sbc.practice_numpy import InNumpy
 from labkit.marking.trials import Trial
 from labkit.marking.verdict import Verdict
 from labkit.mlu.device import MLU270, VECTOR_BYTES
@@ -22,32 +22,6 @@ _HALF_BYTES = 2
 _PICTURE_BYTES = math.prod(IMAGE_SHAPE) * _HALF_BYTES
 _FLOOR_MICROSECONDS = 2 * _PICTURE_BYTES / MLU270.gdram_rate / MLU270.clock_hz * 1e6
 _VECTOR, _CHANNELS = VECTOR_BYTES // _HALF_BYTES, IMAGE_SHAPE[-1]
-
-
-def _images() -> list[tuple[np.ndarray]]:
-    shapes = ((1, 2, 2, 3), (3, 37, 3, 3), (2, 41, 53, 3))
-    return [(np.random.default_rng(shape).integers(0, 256, shape).astype(np.float16),) for shape in shapes]
-
-
-def _objection(result: object, images: np.ndarray) -> str:
-    if not isinstance(result, np.ndarray) or result.shape != images.shape:
-        return f"The result must be an array of the images' own shape, here {images.shape}."
-    if result.dtype != np.float16:
-        return f"The result is {result.dtype}. Make the means np.float16, and it will be half too."
-    if np.array_equal(result, reference(images)):
-        return ""
-    if np.allclose(result, reference(images), rtol=0, atol=0.3):
-        return "Very close. Round the means to half before you subtract them, as the stock nodes do."
-    return "Check the means, and their order."
-
-
-class _InNumpy(PythonExercise):
-    keeps_inputs = True
-
-    def picture(self, trial: Trial) -> views.View:
-        (images,), (result,) = trial.inputs, trial.run.outputs
-        missing = np.full(images.shape, not isinstance(result, np.ndarray) or result.shape != images.shape)
-        return views.elements(images if missing.any() else result, reference(images), {"images": images}, missing)
 
 
 class _MaskLength(ConstantExercise):
@@ -70,7 +44,7 @@ class _MaskLength(ConstantExercise):
 
 
 EXERCISES = {
-    "sbc_numpy": _InNumpy(_images, _objection, "It matches the stock nodes bit for bit, so it can judge your kernel."),
+    "sbc_numpy": InNumpy("sbc-mlu"),
     "picture_bytes": Prediction(
         _PICTURE_BYTES,
         f"{_PICTURE_BYTES:,} bytes. That is ten times one core's NRAM, but a sixteenth of it, 315 KB, would fit.",

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from labkit.labs import Prediction
+from labkit.labs.sbc.practice_numpy import InNumpy
 from labkit.models.east import IMAGE_SHAPE
 from labkit.simt.device import CASLAB
 
 _SBC_CYCLES = 2 * 2 * math.prod(IMAGE_SHAPE) / CASLAB.dram_rate
 
 EXERCISES = {
+    "sbc_simt_numpy": InNumpy("sbc-simt"),
     "sbc_floor_cycles": Prediction(
         _SBC_CYCLES,
         f"{_SBC_CYCLES:,.0f} cycles for 10.3 million bytes. No kernel can beat that here, and a good one comes close.",

@@ -111,7 +111,8 @@ def matmul(
         return drawing
 
     wasted = 1 - n * k / (padded["n"] * padded["k"])
-    summary = f"{counted(count, 'product')} of tiles. Padding takes {percent(wasted)} of the multiply-adds."
+    plan = f"A plan, and not a kernel's run: {counted(count, 'product')} of tiles."
+    summary = f"{plan} Padding takes {percent(wasted)} of the multiply-adds."
     note = "A row of the result needs a row of left; a column needs a row of right, which is stored as [n, k]."
     note += f" The first {len(steps)} products are shown." * (count > len(steps))
     control = Control("step", [f"{number + 1} of {count:,}" for number in range(len(steps))], "steps", 0, 700)

@@ -104,7 +104,7 @@ def tiles(size: int, tile: int, tasks: int = 1) -> View:
         drawing.label(box, f"task {task}" if box[2] > 62 else str(task), 16)
     ticks = {start / size: f"{start:,}" for start in range(0, size, tile * math.ceil(count / 8)) if start < 0.88 * size}
     height = drawing.axis(0, WIDTH, 48, {**ticks, 1.0: f"{size:,}"}, "element; each tile shows its task's number")
-    summary = f"{size:,} elements, in tiles of {tile:,}."
+    summary = f"A plan, and not a kernel's run: {size:,} elements, in tiles of {tile:,}."
     summary += f" The last tile has only {size % tile:,}." * bool(size % tile)
     summary += f" No tile is left for {tasks - count:,} of the {tasks:,} tasks." * (count < tasks)
     return View(Picture("Tiles", "Which task takes which tile?", summary, height, [drawing], lines=lines))

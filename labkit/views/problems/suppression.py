@@ -111,7 +111,7 @@ def nms(
         Control("step", ["start", *map(str, range(1, last)), "end"], "steps", last, 1200),
         Control("threshold", [f"{threshold:.2f}" for threshold in thresholds], start=start),
     ]
-    summary = "Keep the best box, suppress those that overlap it by more than the threshold, and repeat."
+    summary = "The reference, not your kernel: keep the best box, suppress those that overlap it too much, and repeat."
     note = "Overlap is IoU: the area that two boxes share, over the area that they cover."
     note += f" Sampled: the best {len(given)} of {candidates:,} candidates." * (candidates > len(given))
     lines = [f"keep box {order[each.best]}, suppress {order[each.struck].tolist()}" for each in runs[start]]

@@ -1,4 +1,4 @@
-"""80 points: neighbouring lanes take neighbouring elements. But every warp takes all three branches."""
+"""80 points: neighbouring lanes take neighbouring pixels. But each store fills only a third of its sectors."""
 
 import numpy as np
 
@@ -11,19 +11,16 @@ RED, GREEN, BLUE = 123.68, 116.78, 103.94
 @cuda.jit
 def sbc(input, output):
     i = cuda.grid(1)
-    if i < input.size:
-        channel = i % 3
-        if channel == 0:
-            output[i] = input[i] - np.float16(RED)
-        elif channel == 1:
-            output[i] = input[i] - np.float16(GREEN)
-        else:
-            output[i] = input[i] - np.float16(BLUE)
+    if i < input.shape[0]:
+        red, green, blue = input[i, 0], input[i, 1], input[i, 2]
+        output[i, 0] = red - np.float16(RED)
+        output[i, 1] = green - np.float16(GREEN)
+        output[i, 2] = blue - np.float16(BLUE)
 
 
 @labkit.host
 def launch_sbc(input, output):
-    sbc[(input.size + 255) // 256, 256](input.ravel(), output.ravel())
+    sbc[(input.size // 3 + 255) // 256, 256](input.reshape(-1, 3), output.reshape(-1, 3))
 
 
 @labkit.host
