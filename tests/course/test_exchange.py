@@ -58,7 +58,8 @@ def test_every_attempt_comes_in_and_feedback_goes_back(room, answer, exchange, m
     submit(room, "s1", 1, answer(), "sbc-mlu (1).ipynb")
     submit(room, "s1", 3, answer(None))
     submit(room, "stranger", 1, answer(None))
-    (submit(room, "s2", 1, answer(None)) / "submission_secret.txt").unlink()  # It is still on its way.
+    for path in list(submit(room, "s2", 1, answer(None)).glob("*.txt")):  # It is still on its way.
+        path.unlink()
 
     said = room.labkit("collect", "sbc-mlu")
     assert "Collected 2 submissions from 1 students" in said and "stranger is not in the roster" in said

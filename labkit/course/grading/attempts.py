@@ -17,7 +17,7 @@ from typing import Any
 
 from labkit.course.course import Course, Lab
 from labkit.course.grading.submission import SECRET_FILE
-from labkit.course.intake import roster
+from labkit.course.intake import exchange, roster
 from labkit.course.intake.archives import folder_entries
 from labkit.course.intake.handin import HandIn, sole_hand_in
 from labkit.course.records import RECORDS, keep, now, read_record, remove, write_folder, write_record
@@ -114,9 +114,16 @@ class Attempts:
             corrected = before if before and before.timestamp == found.timestamp else None
             if save:
                 group = () if alone or corrected else self.roster_group()
-                self.add(found, FOUND, replaces=corrected, group=group, sender=self.student if group else "")
+                self.add(
+                    found,
+                    FOUND,
+                    replaces=corrected,
+                    group=group,
+                    sender=self.student if group else "",
+                    doubt=found.doubt,
+                )
             else:
-                self.all.append(self._next(found, FOUND, corrected))
+                self.all.append(self._next(found, FOUND, corrected, doubt=found.doubt))
             known = [len(self.all)]
         if self.placed not in known and (known or self.placed):
             self.placed = max(known, default=None)
@@ -125,7 +132,7 @@ class Attempts:
 
     def found(self) -> HandIn | None:
         files = folder_entries(self.submitted) if self.submitted.is_dir() else []
-        return sole_hand_in(self.lab, files, FOUND) if files else None
+        return sole_hand_in(self.lab, files, FOUND, exchange.timezone(self.course)) if files else None
 
     def standing(self) -> list[Attempt]:
         """Oldest first, without those that have been corrected."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from nbgrader.exchange.default import Exchange
 from labkit.course.course import CONFIG_FILE, QUIET, Course, Lab
 from labkit.course.grading.submission import EXCHANGE_FILES
 from labkit.course.settings import CourseError
+
+ARRIVAL_SECONDS, SECRET_SECONDS = 600, 0.5
 
 
 def root(course: Course) -> Path | None:
@@ -40,28 +43,38 @@ def is_open(course: Course) -> bool:
     return place is not None and (place / course.directory.course_id / "inbound").is_dir()
 
 
-def inbound(course: Course, lab: Lab) -> list[tuple[str, Path]]:
-    """The user and the folder of each submission that has arrived whole, oldest first."""
+def timezone(course: Course) -> str:
+    """The zone in which students' computers date their work."""
+    return course.config.Exchange.get("timezone", "UTC")
+
+
+def inbound(course: Course, lab: Lab) -> dict[Path, bool]:
+    """The folder of each submission, and whether it is still arriving."""
     folder = _required_root(course) / course.directory.course_id / "inbound"
     if not folder.is_dir():
         raise CourseError(f"There is no {folder} yet. First: labkit course release DIR {lab.name}")
-    found = []
-    for path in sorted(folder.iterdir()):
-        user, separator, _ = path.name.rpartition(f"+{lab.name}+")
-        if separator and not path.is_symlink() and all(os.path.exists(path / name) for name in EXCHANGE_FILES):
-            found.append((user, path))
-    return found
+    paths = (path for path in folder.iterdir() if f"+{lab.name}+" in path.name and not path.is_symlink())
+    return {path: _is_arriving(path) for path in sorted(paths)}
 
 
-def doubt_about_owner(course: Course, folder: Path) -> str:
-    """Anyone can submit under any name, but the folder then belongs to someone else."""
+def _is_arriving(folder: Path) -> bool:
+    """nbgrader copies the work, and then writes its time and its secret. Older versions write no secret."""
+    stamp, secret = (os.path.exists(folder / name) for name in EXCHANGE_FILES)
+    age = time.time() - folder.stat().st_ctime
+    if stamp and not secret and 0 <= age < SECRET_SECONDS:
+        time.sleep(SECRET_SECONDS - age)
+    return not stamp and age < ARRIVAL_SECONDS
+
+
+def sender(course: Course, folder: Path) -> str:
+    """Anyone can submit under any name, but the folder then belongs to someone else. Returns that user, if any."""
     if not course.config.ExchangeCollect.get("check_owner", True):
         return ""
     try:
         owner = folder.owner()
     except KeyError:
         owner = "an unknown user"
-    return "" if folder.name.startswith(f"{owner}+") else f"{folder.name} belongs to {owner}, who may have sent it."
+    return "" if folder.name.startswith(f"{owner}+") else owner
 
 
 def release(course: Course, assignment: str) -> None:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-from nbgrader.utils import parse_utc
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from labkit import marking
-from labkit.course.course import Lab
+from labkit.compiler.cells import parse_notebook, saved_cells
+from labkit.course.course import CONFIG_FILE, Lab
 from labkit.course.grading.submission import EXCHANGE_FILES, TIMESTAMP_FILE
+from labkit.course.intake import archives, file_names
 from labkit.course.intake.archives import Entry
+from labkit.course.intake.times import UnknownZoneError, parse_stamp
 from labkit.course.records import digest
-from labkit.marking.notebooks import parse_notebook, script_as_notebook
+from labkit.marking.notebooks import script_as_notebook
 from labkit.text import FileError, decode
 
 SCRIPT_COPY = "handed-in.py"
@@ -25,7 +27,8 @@ LARGEST_C_FILE_BYTES = 2_000_000
 Folder = tuple[str, ...]
 
 _PLAIN_NAME = re.compile(r"\w[\w .()+-]{0,99}")
-_COPY_NUMBER = re.compile(r"(?: ?[(\uff08]|-|-?Copy)(\d{1,3})[)\uff09]?(?=\.\w+$)")
+_NO_CODE = re.compile(r"\s*(#|%|!|get_ipython\(\))")
+_UPLOAD_NUMBER = re.compile(r"(?: ?[(\uff08]|-|-?Copy)\d{1,3}[)\uff09]?(?=\.\w+$)")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class HandIn:
     """Why it cannot be marked."""
     astray: bool = False
     """Whether that is because it is not work on this lab at all."""
+    doubt: str = ""
+    """Why its mark must be held until the instructor has looked."""
+    code: tuple[str, ...] = ()
+    """Its lines of code."""
 
     @property
     def digest(self) -> str:
@@ -47,65 +54,96 @@ class HandIn:
     @property
     def timestamp(self) -> str | None:
         """In ISO form, and UTC."""
-        return parse_utc(self.files[TIMESTAMP_FILE].decode()).isoformat() if TIMESTAMP_FILE in self.files else None
+        stamp = self.files.get(TIMESTAMP_FILE)
+        return parse_stamp(stamp.decode(), "UTC").isoformat() if stamp else None
+
+    def dated(self, moment: datetime) -> HandIn:
+        return replace(self, files={**self.files, TIMESTAMP_FILE: f"{moment} UTC".encode()})
+
+    def doubted(self, reason: str) -> HandIn:
+        return replace(self, doubt=f"{self.doubt} {reason}".strip())
 
 
 def answer_files(lab: Lab, files: Sequence[Entry]) -> list[Entry]:
-    """Those that may be the answer, with a later copy after an earlier one."""
-    own = {_spelt(name) for name in (lab.name, lab.notebook, lab.task)}
-    others = {_spelt(name) for name in (*marking.assignments(), "intro")} - own
-
-    def names(entry: Entry, lessons: set[str], parts: slice) -> bool:
-        return any(lesson in _spelt(part) for lesson in lessons for part in entry.parts[parts])
-
-    possible = [entry for entry in files if entry.suffix in (".ipynb", ".py")]
-    named = [entry for entry in possible if names(entry, own, slice(-1, None))]
-    possible = named or [entry for entry in possible if not names(entry, others, slice(-2, None))]
-    notebooks = [entry for entry in possible if entry.suffix == ".ipynb"]
-    return sorted(notebooks or possible, key=_copy_number)
+    """Those that may be the answer, in the order that their names suggest, with the likeliest last."""
+    others = {*marking.assignments(), "intro"} - {lab.name, lab.notebook, lab.task}
+    possible = [entry for entry in files if entry.suffix in (".ipynb", ".py")] or list(filter(_is_notebook, files))
+    ours = [each for each in possible if has_own_name(lab, each) or not file_names.mentions(each.parts[-2:], others)]
+    return sorted(ours, key=lambda e: (e.suffix != ".py", has_own_name(lab, e), file_names.version(e.parts).order))
 
 
-def _spelt(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+def has_own_name(lab: Lab, entry: Entry) -> bool:
+    return file_names.mentions(entry.parts[-1:], (lab.name, lab.notebook, lab.task))
 
 
-def _copy_number(entry: Entry) -> int:
-    """The 2 of "sbc-mlu (2).ipynb", "sbc-mlu-2.ipynb" and "sbc-mlu-Copy2.ipynb"."""
-    match = _COPY_NUMBER.search(entry.parts[-1])
-    return int(match[1]) if match else 0
-
-
-def prepare(lab: Lab, answer: Entry, others: Sequence[Entry], origin: str, stamps: Folder | None) -> HandIn:
-    """`stamps` is the folder that holds the exchange's time and secret for this answer, if any does."""
-    notebook = f"{lab.notebook}.ipynb"
-    files: dict[str, bytes] = {}
+def _is_notebook(entry: Entry) -> bool:
+    """One that has lost its suffix."""
     try:
-        if stamps is not None:
-            files |= _exchange_files(others, stamps)
+        return entry.suffix in ("", ".json", ".txt") and b'"cell_type"' in entry.read()
+    except FileError:
+        return False
+
+
+def prepare(lab: Lab, answer: Entry, others: Sequence[Entry], origin: str) -> HandIn:
+    name, files = answer.parts[-1], {}
+    try:
         data = answer.read()
-        if answer.suffix == ".py":
+        if answer.suffix == ".py" and not (data.lstrip().startswith(b"{") and b'"cell_type"' in data):
             files[SCRIPT_COPY] = data
-            data = script_as_notebook(data, answer.parts[-1])
-        files[notebook] = data
-        if other := _other_lesson(lab, parse_notebook(decode(data), answer.parts[-1])):
-            return HandIn(origin, files, f"{answer.parts[-1]} is the notebook of {other}, not of {lab.task}.", True)
+            data = script_as_notebook(data, name)
+        files[f"{lab.notebook}.ipynb"] = data
+        notebook = parse_notebook(decode(data), name)
+        if other := _other_lesson(lab, notebook):
+            return HandIn(origin, files, f"{name} is the notebook of {other}, not of {lab.task}.", True)
         files |= _c_files(others, answer.parts[:-1])
+        if not any(cell.text.strip() and (cell.kind == "code" or cell.claims[1:]) for cell in saved_cells(notebook)):
+            raise FileError(f"{name} has no code in it.")
     except FileError as error:
         return HandIn(origin, files, str(error))
-    return HandIn(origin, files)
+    return HandIn(origin, files, code=code_lines(notebook))
 
 
-def sole_hand_in(lab: Lab, files: Sequence[Entry], origin: str) -> HandIn:
+def code_lines(notebook: dict) -> tuple[str, ...]:
+    """Without comments, magics and blank lines, which an export to a script changes."""
+    lines = (line for cell in saved_cells(notebook) if cell.kind == "code" for line in cell.text.split("\n"))
+    return tuple(line.rstrip() for line in lines if line.strip() and not _NO_CODE.match(line))
+
+
+def sole_hand_in(lab: Lab, files: Sequence[Entry], origin: str, zone: str = "UTC") -> HandIn:
     """Of a folder in nbgrader's layout, where the notebook with the lab's own name is the one that was meant."""
     answers = [entry for entry in files if entry.parts == (f"{lab.notebook}.ipynb",)] or answer_files(lab, files)
     if not answers:
-        return nothing_to_mark(lab, files, origin)
-    return prepare(lab, answers[-1], files, origin + answers[-1].path, stamps=())
+        return stamped(nothing_to_mark(lab, files, origin), files, (), zone)
+    return stamped(prepare(lab, answers[-1], files, origin + answers[-1].path), files, (), zone)
 
 
 def nothing_to_mark(lab: Lab, files: Sequence[Entry], origin: str) -> HandIn:
-    names = ", ".join(entry.parts[-1] for entry in files[:5]) or "no file"
+    if packed := [entry for entry in files if entry.suffix in archives.ARCHIVES]:
+        return HandIn(origin, {}, archives.why_unopened(packed[0]))
+    names = ", ".join([entry.parts[-1] for entry in files if entry.parts[-1] not in EXCHANGE_FILES][:5]) or "no file"
     return HandIn(origin, {}, f"There is no notebook or .py file for {lab.name}, only {names}.", astray=True)
+
+
+def stamped(hand_in: HandIn, entries: Sequence[Entry], folder: Folder, zone: str, in_name: str = "") -> HandIn:
+    """With the exchange's time and secret from that folder. The time `in_name` of the folder outranks its file's."""
+    try:
+        found = {each.parts[-1]: each for each in entries if each.parts[:-1] == folder}
+        files = {name: found[name].read()[:1000] for name in EXCHANGE_FILES if name in found}
+    except FileError as error:
+        return replace(hand_in, problem=str(error))
+    in_file = decode(files.pop(TIMESTAMP_FILE, b"")).strip()
+    hand_in = replace(hand_in, files={**hand_in.files, **files})
+    if not (text := in_name or in_file):
+        return hand_in
+    if in_file not in ("", text):
+        hand_in = hand_in.doubted(f"Its folder is dated {in_name}, but its {TIMESTAMP_FILE} says {in_file[:40]!r}.")
+    try:
+        return hand_in.dated(parse_stamp(text, zone))
+    except UnknownZoneError as error:
+        advice = f"Set c.Exchange.timezone in {CONFIG_FILE} as the students have it, and collect again."
+        return hand_in.dated(error.as_utc).doubted(f"Its time is in {error.name}, which is not {zone}. {advice}")
+    except ValueError:
+        return replace(hand_in, problem=f"{TIMESTAMP_FILE} holds {text[:40]!r}, which is not a time.")
 
 
 def _other_lesson(lab: Lab, notebook: dict) -> str:
@@ -117,28 +155,14 @@ def _other_lesson(lab: Lab, notebook: dict) -> str:
     return ""
 
 
-def _exchange_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes]:
-    files = {
-        name: entry.read()[:1000] for entry in entries for name in EXCHANGE_FILES if entry.parts == (*folder, name)
-    }
-    if TIMESTAMP_FILE in files:
-        text = decode(files[TIMESTAMP_FILE]).strip()
-        try:
-            parse_utc(text)
-        except (ValueError, OverflowError, TypeError):
-            raise FileError(f"{TIMESTAMP_FILE} holds {text[:40]!r}, which is not a time.") from None
-        files[TIMESTAMP_FILE] = text.encode()
-    return files
-
-
 def _c_files(entries: Sequence[Entry], folder: Folder) -> dict[str, bytes]:
     """Kernels in C that the notebook may load. Only plain names are used, so none can leave the folder."""
     files: dict[str, bytes] = {}
-    for entry in sorted(entries, key=_copy_number):
+    for entry in sorted(entries, key=lambda entry: file_names.version(entry.parts).order):
         below = entry.parts[len(folder) :]
         if entry.suffix in C_SUFFIXES and entry.parts[: len(folder)] == folder and len(below) <= 3:
             plain = all(_PLAIN_NAME.fullmatch(part) for part in below) and "." not in "".join(below[:-1])
             if plain and len(files) < MOST_C_FILES and len(data := entry.read()) <= LARGEST_C_FILE_BYTES:
                 files["/".join(below)] = data
     # Canvas calls a second upload of sbc.mlu sbc-1.mlu, while the notebook still loads it by its own name.
-    return {_COPY_NUMBER.sub("", name): data for name, data in files.items()} | files
+    return {_UPLOAD_NUMBER.sub("", name): data for name, data in files.items()} | files

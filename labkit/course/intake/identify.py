@@ -1,102 +1,128 @@
-"""Whose is this file? The answer comes from its path, as Canvas, Moodle or a person would write it."""
+"""The class, looked up by whatever a path may hold: an id, an address, a name or a group."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from labkit.course.intake.roster import Student, squashed
 
-_CANVAS = re.compile(r"(?P<name>[^_]*)_(?:(?P<late>LATE|late)_)?(?P<user>\d+)_(?P<upload>\d+)_(?P<file>.+)")
-_MOODLE = re.compile(r"(?P<name>.+?)_(?P<user>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
+MOST_NAME_WORDS = 5
+SHORTEST_EMBEDDED_ID = 5
+"""Digits. A shorter number that is run into a word is more likely a lab's number or a year."""
+
 _WORD_BREAKS = (r"[\s_()\uff08\uff09]+", r"[\W_]+", r"[^0-9A-Za-z]+")
-
-
-@dataclass(frozen=True)
-class Owner:
-    student: str
-    parts: tuple[str, ...]
-    """The file's path, with its name as the student gave it."""
-    upload: int = 0
-    """Canvas's number for the file, which grows with time."""
-    late: bool = False
-    """Whether Canvas calls it late."""
+_NAME_BREAKS = re.compile(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])|(?=[\u3400-\u9fff])|(?<=[\u3400-\u9fff])")
+"""Chinese has no spaces, so each character is a word."""
+_GROUP_WORD = re.compile("^(?:group|team|pair|gruppe|第)|小?组$")
 
 
 class UnknownOwnerError(Exception):
-    pass
+    """`nameless` if the path names nobody at all, and `anonymous` if that is because the platform hides the names."""
+
+    def __init__(
+        self, reason: str, candidates: Collection[str] = (), *, nameless: bool = False, anonymous: bool = False
+    ) -> None:
+        super().__init__(reason)
+        self.candidates, self.nameless, self.anonymous = tuple(sorted(candidates)), nameless, anonymous
 
 
 class Directory:
-    """The class, looked up by whatever a path may hold."""
-
     def __init__(self, students: Mapping[str, Student]) -> None:
-        self._ids: dict[str, set[str]] = defaultdict(set)
-        self._numbers: dict[str, set[str]] = defaultdict(set)
-        self._names: dict[str, set[str]] = defaultdict(set)
+        self.students = students
+        self._ids, self._bare, self._numbers, self._names, self._groups, self._teams = tables = [
+            defaultdict[str, set[str]](set) for _ in range(6)
+        ]
         for each in students.values():
-            names = (each.name, each.first_name + each.last_name, each.last_name + each.first_name)
-            for table, keys in (
-                (self._ids, (key.casefold() for key in (each.id, each.email, each.sis_user_id, each.sis_login_id))),
-                (self._numbers, [each.lms_id]),
-                (self._names, map(squashed, names)),
-            ):
-                for key in filter(None, keys):
+            keys = (
+                [key.casefold() for key in (each.id, each.email, each.sis_user_id, each.sis_login_id, each.login)],
+                [each.id.lstrip("0")] * (each.id.isdigit() and len(each.id.lstrip("0")) >= SHORTEST_EMBEDDED_ID),
+                [each.lms_id],
+                map(squashed, (each.name, each.first_name + each.last_name, each.last_name + each.first_name)),
+                map(_group_key, (each.group, *each.group.split(", "))),
+                [_group_key(each.group)],
+            )
+            for table, names in zip(tables, keys, strict=True):
+                for key in filter(None, names):
                     table[key].add(each.id)
-        self._students = students
 
-    def by_id(self, text: str) -> str:
-        return self._only(self._lookup(self._ids, [text.casefold()]), text)
+    def with_id(self, text: str) -> set[str]:
+        return {text} if text in self.students else _lookup(self._ids, [text.casefold()])
 
-    def owner(self, parts: tuple[str, ...]) -> Owner:
-        """The outermost part that names a student decides. What Canvas or Moodle wrote outranks what a student did."""
-        for index, part in enumerate(parts):
-            if match := _MOODLE.fullmatch(part):
-                own = (*parts[:index], *filter(None, [match["file"]]), *parts[index + 1 :])
-                return Owner(self._from_platform(match, own), own)
-        canvas = None if parts[-1].partition("_")[0].casefold() in self._ids else _CANVAS.fullmatch(parts[-1])
-        if canvas and (canvas["user"] in self._numbers or squashed(canvas["name"]) in self._names):
-            own = (*parts[:-1], canvas["file"])
-            return Owner(self._from_platform(canvas, own), own, int(canvas["upload"][:30]), bool(canvas["late"]))
-        if canvas and len(parts) == 1:
-            raise UnknownOwnerError(f"{canvas['name']} (Canvas user {canvas['user']}) is not in the roster.")
-        for index, part in enumerate(parts):
-            stem = part.rpartition(".")[0] if index == len(parts) - 1 else part
-            if found := self._ids_in(stem) or self._names_in(stem):
-                return Owner(self._only(found, part), parts)
-        raise UnknownOwnerError("Its path holds no id or name from the roster.")
+    def with_number(self, number: str) -> set[str]:
+        """Canvas's user number, or Moodle's participant number."""
+        return _lookup(self._numbers, [number])
 
-    def _from_platform(self, match: re.Match[str], own: tuple[str, ...]) -> str:
-        name = match["name"]
-        found = self._lookup(self._numbers, [match["user"]])
-        if not found:
-            found = self._names.get(squashed(name)) or self._ids_in(name) or self._names_in(name)
-            if match.re is _CANVAS:  # Its numbers last, so a namesake with another number is someone else.
-                found = {each for each in found if not self._students[each].lms_id}
-        if len(found) > 1:  # Of two students with one name, the file's own name may say which.
-            found = found & self._ids_in(" ".join(own)) or found
-        return self._only(found, name)
+    def with_name(self, name: str) -> set[str]:
+        return _lookup(self._names, [squashed(name)])
 
-    def _ids_in(self, text: str) -> set[str]:
+    def in_group(self, name: str) -> set[str]:
+        return _lookup(self._groups, [_group_key(name)])
+
+    def group_of(self, student: str) -> set[str]:
+        """With the student."""
+        return (
+            {student, *self._teams.get(_group_key(self.students[student].group), ())}
+            if student in self.students
+            else {student}
+        )
+
+    def named_in(self, text: str) -> set[str]:
+        """Everyone whom the text names, by id or by name. Between namesakes, an id decides."""
+        ids, names = self.ids_in(text), self.names_in(text)
+        return ids & names if len(ids) > len(names) == 1 and ids & names else ids if ids & names else ids | names
+
+    def ids_in(self, text: str) -> set[str]:
         whole = text.casefold()
         copyless = re.sub(r"\s*[(\uff08]\d+[)\uff09]", "", whole)
         tries = [[whole], [copyless], *(re.split(breaks, copyless) for breaks in _WORD_BREAKS)]
-        return next(filter(None, (self._lookup(self._ids, words) for words in tries)), set())
+        numbers = re.findall(rf"\d{{{SHORTEST_EMBEDDED_ID},}}", copyless)
+        found = next(filter(None, (_lookup(self._ids, words) for words in tries)), set())
+        return found or _lookup(self._bare, (number.lstrip("0") for number in numbers))
 
-    def _names_in(self, text: str) -> set[str]:
-        tries = [[text], text.split("_"), re.split(r"[\W_\d]+", text)]
-        return next(filter(None, (self._lookup(self._names, map(squashed, words)) for words in tries)), set())
+    def names_in(self, text: str) -> set[str]:
+        """Where one name holds another, as 张三丰 holds 张三, the longer is meant."""
+        words = [squashed(word) for word in _NAME_BREAKS.split(text[:300]) if word]
+        spans = [
+            (start, stop)
+            for start in range(len(words))
+            for stop in range(start + 1, min(start + MOST_NAME_WORDS, len(words)) + 1)
+            if "".join(words[start:stop]) in self._names
+        ]
+        longest = [(a, b) for a, b in spans if not any(c <= a and b <= d and (a, b) != (c, d) for c, d in spans)]
+        return self.with_name(text) or _lookup(self._names, ("".join(words[a:b]) for a, b in longest))
 
-    @staticmethod
-    def _lookup(table: Mapping[str, set[str]], keys: Iterable[str]) -> set[str]:
-        return {student for key in keys for student in table.get(key, ())}
+    def owners(self, parts: Sequence[str], lab: str) -> tuple[set[str], str]:
+        """The outermost part that names a student decides, or else one that names a group. Also returns that group."""
+        stems = [*parts[:-1], re.sub(r"(?i)(\.(ipynb|py|tar))?\.\w{1,5}$", "", parts[-1])]
+        stems = [re.sub(rf"(?i)^{re.escape(lab)}|{re.escape(lab)}$", " ", stem).strip(" _-") for stem in stems]
+        for part, stem in zip(parts, stems, strict=True):
+            if found := self.with_id(part) or self.named_in(stem):
+                if len(found) > 1 and found <= self.group_of(min(found)) and not self._are_namesakes(found):
+                    return self.group_of(min(found)), self.students[min(found)].group
+                return {only(found, part)}, ""
+        for stem in stems:
+            if members := self.in_group(stem):
+                return members, stem
+        raise UnknownOwnerError("Its path holds no id or name from the roster.", nameless=True)
 
-    @staticmethod
-    def _only(found: set[str], clue: str) -> str:
-        if not found:
-            raise UnknownOwnerError(f"{clue} is not in the roster.")
-        if len(found) > 1:
-            raise UnknownOwnerError(f"{clue} could be any of {', '.join(sorted(found))}.")
-        return next(iter(found))
+    def _are_namesakes(self, students: Collection[str]) -> bool:
+        return bool(name := self.students[min(students)].name) and self.with_name(name) >= set(students)
+
+
+def only(found: Collection[str], clue: str, advice: str = "") -> str:
+    if not found:
+        raise UnknownOwnerError(f"{clue} is not in the roster. {advice}".strip())
+    if len(found) > 1:
+        raise UnknownOwnerError(f"{clue} could be any of {', '.join(sorted(found))}. {advice}".strip(), found)
+    return next(iter(found))
+
+
+def _group_key(name: str) -> str:
+    """The same for "Team 2", "team_2" and "2"."""
+    return _GROUP_WORD.sub("", squashed(name))
+
+
+def _lookup(table: Mapping[str, set[str]], keys: Iterable[str]) -> set[str]:
+    return {student for key in keys for student in table.get(key, ())}

@@ -1,0 +1,3 @@
+# Read by both scripts, in the folder that holds them.
+export LABKIT_DATA="$PWD/data" LABKIT_CACHE="$PWD/cache" MALLOC_ARENA_MAX=2
+export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1
