@@ -6,6 +6,7 @@ import dataclasses
 import difflib
 import functools
 import tomllib
+import warnings
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -120,7 +121,8 @@ def _model(kind: type) -> Any:
         )
         for field in dataclasses.fields(kind)
     }
-    return create_model(kind.__name__, __config__={"strict": True}, **fields)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # A setting may be named like a method.
+        return create_model(kind.__name__, __config__={"strict": True}, **fields)
 
 
 _USUAL = Format()
