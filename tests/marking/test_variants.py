@@ -8,10 +8,8 @@ from labkit import labs, marking, practice
 from labkit.course.folder import create_course
 from labkit.course.grading.terms import Job, course_terms
 from labkit.course.release import release
+from labkit.loading import load
 from labkit.marking import carried, catalogue
-from labkit.marking.judging import _passes
-from labkit.marking.measures import CaseResult
-from labkit.marking.rubric import load_rubric
 from labkit.marking.trials import Trial
 from labkit.runtime import devices
 
@@ -24,30 +22,28 @@ def no_variant_is_left_in_use(monkeypatch):
     monkeypatch.setattr(catalogue, "_variants", {})
 
 
-def misses_the_first_tier(lab, path):
-    """Stops at the first case that fails."""
-    from labkit.loading import load
-
-    (exercise,), first = lab.exercises, load_rubric(labs.find(lab.name, ""), "strict").tiers[0]
+def first_error(lab, path):
+    """The worst element's error on the first case. The first tier allows 1."""
+    (exercise,) = lab.exercises
     with devices.device(lab.device):
-        trials = (Trial(exercise, exercise.take(load(path)), case) for case in exercise.cases(0))
-        return any(trial.error or not _passes(CaseResult("", trial.readings), first.conditions) for trial in trials)
+        return Trial(exercise, exercise.take(load(path)), exercise.cases(0)[0]).readings["worst_error"].value
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["sbc-mlu", "sbc-simt"])
 def test_over_20_variants_of_sbc_the_published_answers_fail_and_the_derived_best_is_exact(name):
-    published = sorted(labs.find(name).files.answers.rglob("*.py"))
-    for code in CODES:
-        lab = labs.find(name, code)
-        assert all(misses_the_first_tier(lab, path) for path in published), code
-        assert not misses_the_first_tier(lab, lab.files.answers / "100.py"), code
+    published = labs.find(name)
+    assert {first_error(published, path) for path in published.files.answers.rglob("*.py")} == {0}
+    for lab in (labs.find(name, code) for code in CODES):
+        # The published answers all give the same bits, so one stands for the others.
+        assert first_error(lab, published.files.answers / "100.py") > 1, lab.variant
+        assert first_error(lab, lab.files.answers / "100.py") == 0, lab.variant
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["sbc-mlu", "sbc-simt"])
 def test_each_kind_of_sbc_variant_runs_in_the_model(name):
-    kinds = {(lab.problem.op, lab.problem.comes_first): lab for lab in (labs.find(name, code) for code in CODES)}
+    kinds = {(lab.problem.op, lab.problem.comes_first): lab for lab in (labs.find(name, str(n)) for n in range(40))}
     assert len(kinds) == 6
     for lab in kinds.values():
         report = marking.mark(lab, marking.read_answer(name, lab.files.answers / "100.py"), rubric="strict")
