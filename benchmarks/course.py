@@ -1,9 +1,10 @@
 """The time and memory of marking a class with ``labkit course``, from a zip to the gradebook and feedback pages.
 
-python benchmarks/course.py [--students 200] [--jobs 2] [--lab sbc-mlu ...] [--scaling]
+python benchmarks/course.py [--students 200] [--jobs 2] [--lab sbc-mlu ...] [--scaling] [--beside CHECKOUT]
 
 The class is generated. Its notebooks take turns at the lab's ladder answers, and no two have the same text, so
 none is spared by another's result. The model caches start empty; the engines' native code is compiled already.
+--beside then runs the same benchmark of another checkout, such as the last release.
 --scaling first marks a class of a tenth of the size. Exits with 1 if a mark is not the ladder's, if a worker takes
 over 2 GB, if 200 submissions of sbc-mlu take over 15 minutes, or if ten times the class takes over 11 times as long.
 """
@@ -81,6 +82,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--lab", nargs="+", default=["sbc-mlu"], choices=[*available_labs(), "all"])
     parser.add_argument("--scaling", action="store_true")
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
     arguments = parser.parse_args()
     good = True
     print("lab       students  right   wall s   CPU s  CPU s each  worker GB  second run s", flush=True)
@@ -91,6 +93,12 @@ def main():
         if tenth:
             print(f"Ten times the class took {seconds / tenth:.1f} times as long.")
             good &= seconds <= MOST_GROWTH * tenth
+    if other := arguments.beside and arguments.beside.resolve():
+        print(f"\nWith {other}:", flush=True)
+        words = ["--students", arguments.students, "--jobs", arguments.jobs, "--lab", *arguments.lab]
+        path = os.pathsep.join(filter(None, [str(other), os.environ.get("PYTHONPATH")]))
+        command = [sys.executable, "benchmarks/course.py", *map(str, words)]
+        subprocess.run(command, cwd=other, env={**os.environ, "PYTHONPATH": path}, check=True)
     return 0 if good else 1
 
 

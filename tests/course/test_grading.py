@@ -195,7 +195,7 @@ def test_work_put_straight_into_submitted_is_marked_and_can_be_mended_there(room
     path = room.submit("s1", nbformat.writes(answer()).encode()[:-20])
     room.submit("stranger", answer(None))
     said = room.labkit("grade")
-    assert "s1: sbc-mlu.ipynb is not a whole notebook" in said and "stranger: Unknown student" in said
+    assert "s1: sbc-mlu.ipynb is not a whole notebook" in said and "stranger is not in the roster" in said
     path.unlink()
     nbformat.write(answer(), path.with_name("sbc-mlu (1).ipynb"))
     room.labkit("grade")

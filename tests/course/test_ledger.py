@@ -291,3 +291,19 @@ def test_watching_takes_in_a_lab_that_is_released_later(qbn, monkeypatch):
     qbn.labkit("grade", "--watch", status=130)
     assert qbn.auto_score("s1", assignment="resit") == 100
     assert json.loads((qbn.root / "attempts/s1/resit/1/attempt.json").read_text())["batch"] == "submitted/"
+
+
+@pytest.mark.slow
+def test_nbgraders_own_commands_give_marks_that_the_ledger_knows(qbn):
+    marked(qbn, s1=notebook(70, "Words."))
+    formgrader(qbn, "s1", 4)
+    beside = qbn.submit("s1", notebook(100, "Other words.").encode(), LAB).parent
+    (beside / "notes.txt").write_text("A stray file.")
+    if os.name == "posix":
+        (beside / "link.html").symlink_to(qbn.root / "secret-seed.txt")
+    qbn.nbgrader("autograde", LAB, "--force")
+    qbn.nbgrader("generate_feedback", LAB, "--force")
+    theirs = qbn.feedback("s1", LAB)
+    assert q.feedback_score(qbn, "s1") == scores(qbn)["s1"] == 100  # The 4 points were for the earlier words.
+    qbn.path("feedback", "s1", LAB, ".html").unlink()
+    assert "has changed since you gave it 4" in qbn.labkit("status") and qbn.feedback("s1", LAB) == theirs

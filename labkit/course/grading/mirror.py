@@ -19,7 +19,9 @@ from nbgrader import api
 from labkit.course.cells import MARK_CELL
 from labkit.course.course import Lab
 from labkit.course.grading.decisions import WHOLE_CLASS, Value
+from labkit.course.settings import CourseError
 
+RECEIPT_VERSION = 1
 _RECEIPTS = sqlalchemy.Table(
     "labkit_receipt",
     sqlalchemy.MetaData(),
@@ -60,7 +62,10 @@ def read_receipts(gradebook: api.Gradebook, assignment: str, student: str | None
     if not sqlalchemy.inspect(gradebook.engine).has_table(_RECEIPTS.name):
         return {}
     query = _RECEIPTS.select().filter_by(assignment=assignment, **({} if student is None else {"student": student}))
-    return {row.student: json.loads(row.receipt) for row in gradebook.db.execute(query).all()}
+    receipts = {row.student: json.loads(row.receipt) for row in gradebook.db.execute(query).all()}
+    if max((each.pop("version", 1) for each in receipts.values()), default=1) > RECEIPT_VERSION:
+        raise CourseError("The gradebook was written by a newer labkit. Upgrade labkit.")
+    return receipts
 
 
 def write_receipt(gradebook: api.Gradebook, assignment: str, student: str, receipt: Any) -> None:
@@ -68,7 +73,9 @@ def write_receipt(gradebook: api.Gradebook, assignment: str, student: str, recei
     _RECEIPTS.create(gradebook.db.connection(), checkfirst=True)
     names = {"assignment": assignment, "student": student}
     gradebook.db.execute(_RECEIPTS.delete().filter_by(**names))
-    gradebook.db.execute(_RECEIPTS.insert().values(**names, receipt=json.dumps(receipt)))
+    gradebook.db.execute(
+        _RECEIPTS.insert().values(**names, receipt=json.dumps({"version": RECEIPT_VERSION, **receipt}))
+    )
     gradebook.db.commit()
 
 
