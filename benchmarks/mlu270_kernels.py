@@ -1,4 +1,4 @@
-"""Four matrix products whose times on a real MLU270 are published, written from their descriptions.
+"""Six matrix products whose times on a real MLU270 are published, written from their descriptions.
 
 The times are those of Cambricon's tutorial CambriconECO/BANGC_Gemm_Tutorial. The left matrix is 256 x 256.
 """
@@ -7,7 +7,14 @@ import numpy as np
 
 from labkit import bang
 
-MEASURED_MS = {"from_gdram": 4193.76, "from_nram": 1311.53, "with_conv": 84.49, "on_all_cores": 13.06}
+MEASURED_MS = {
+    "from_gdram": 4193.76,
+    "from_nram": 1311.53,
+    "with_conv": 84.49,
+    "on_all_cores": 13.06,
+    "through_sram": 12.40,
+    "pipelined": 12.20,
+}
 
 SIDE = 256
 TILE = SIDE * SIDE
@@ -43,9 +50,9 @@ def from_nram(out, a, b, m, k, n):
 
 
 @bang.func
-def multiply_tile(result, left, columns, loaded, dealt, weights):
+def multiply_tile(result, left, columns, loaded, dealt, weights, direction=bang.GDRAM2NRAM):
     """``columns`` points at 256 rows of the right matrix, which is stored [n, k]."""
-    bang.memcpy(loaded, columns, TILE, bang.GDRAM2NRAM)
+    bang.memcpy(loaded, columns, TILE, direction)
     for group in range(4):
         bang.memcpy(dealt[group * SIDE :], loaded[group * 64 * SIDE :], SIDE, bang.NRAM2NRAM, 4 * SIDE, SIDE, 63)
     bang.memcpy(weights, dealt, TILE, bang.NRAM2WRAM)
@@ -77,3 +84,34 @@ def on_all_cores(out, a, b, n):
         multiply_tile(result, left, b[first * SIDE :], loaded, dealt, weights)
         for row in range(SIDE):
             bang.memcpy(out[row * n + first :], result[row * SIDE :], SIDE * 2, bang.NRAM2GDRAM)
+
+
+@bang.func
+def via_sram(out, a, b, n, ahead):
+    """The memory core loads four tiles for its cluster: just before they are used, or one round ``ahead``."""
+    result, left, loaded, dealt, weights = buffers()
+    shared, step = bang.sram(8 * TILE, np.int8), bang.taskDim * SIDE
+    bang.memcpy(left, a, TILE, bang.GDRAM2NRAM)
+    for turn in range(-ahead, n // step):
+        if turn + ahead < n // step:
+            columns = b[((turn + ahead) * step + bang.clusterId * 4 * SIDE) * SIDE :]
+            bang.memcpy(shared[(turn + ahead) % 2 * 4 * TILE :], columns, 4 * TILE, bang.GDRAM2SRAM)
+        if not ahead:
+            bang.sync_cluster()
+        if turn >= 0 and bang.coreId != bang.MEMORY_CORE:
+            mine = shared[(turn % 2 * 4 + bang.coreId) * TILE :]
+            multiply_tile(result, left, mine, loaded, dealt, weights, bang.SRAM2NRAM)
+            first = turn * step + bang.taskId * SIDE
+            for row in range(SIDE):
+                bang.memcpy(out[row * n + first :], result[row * SIDE :], SIDE * 2, bang.NRAM2GDRAM)
+        bang.sync_cluster()
+
+
+@bang.kernel
+def through_sram(out, a, b, n):
+    via_sram(out, a, b, n, 0)
+
+
+@bang.kernel
+def pipelined(out, a, b, n):
+    via_sram(out, a, b, n, 1)

@@ -30,7 +30,11 @@ def copy_cycles(device: MluDevice, cores: int, copies: Sequence[Copy]) -> float:
     for copy in copies:
         if copy.piece_bytes and copy.pieces:
             alone = costs.gdram_copy_cycles(device, copy.piece_bytes, copy.pieces, copy.write)
-            shared = cores * costs.gdram_traffic(copy.piece_bytes, copy.pieces, copy.write) / device.gdram_rate
+            shared = (
+                cores
+                * costs.gdram_traffic(copy.piece_bytes, copy.pieces, copy.write)
+                / (device.gdram_rate * device.gdram_efficiency)
+            )
             total += max(alone, shared)
     return total
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from labkit.errors import LabkitError
 from labkit.runtime import devices
-from labkit.runtime.devices import Device, Origin, parameter
+from labkit.runtime.devices import Device, Origin, Parameter, parameter
 
 KB = 1024
 MB = 1024 * KB
@@ -61,7 +61,7 @@ class MluDevice(Device):
     move_piece_cycles: float = parameter("cycles", "fitted", "each separate piece on the chip")
 
     core_gdram_rate: float = parameter("B/cycle", "assumed", "GDRAM bandwidth that one core can stream")
-    memory_core_gdram_rate: float = _optional(25, "B/cycle", "assumed", "GDRAM bandwidth that a memory core can stream")
+    memory_core_gdram_rate: float = _optional(25, "B/cycle", "fitted", "GDRAM bandwidth that a memory core can stream")
     gdram_efficiency: float = _optional(1, "x", "assumed", "the share of gdram_rate that many cores together reach")
     half_mac_rate: float = _optional(1536, "MAC/cycle", "assumed", "matrix unit of each core, half (300 series)")
     float_mac_rate: float = _optional(384, "MAC/cycle", "assumed", "matrix unit of each core, float (300 series)")
@@ -75,6 +75,12 @@ class MluDevice(Device):
     task_start_cycles: float = parameter("cycles", "assumed", "starting one task on a core")
     launch_cycles: float = parameter("cycles", "assumed", "starting a kernel")
     host_link_latency: float = parameter("s", "assumed", "starting one copy between host and card")
+
+    fitted: frozenset[str] = frozenset()
+    """Rows that were fitted to this card's own timings, though the first preset only assumes them."""
+
+    def parameters(self) -> list[Parameter]:
+        return [replace(row, origin="fitted") if row.name in self.fitted else row for row in super().parameters()]
 
     def __post_init__(self) -> None:
         for row in self.parameters():
@@ -108,6 +114,7 @@ MLU270 = devices.register(
         gdram_latency_cycles=370,
         move_rate=32,
         move_piece_cycles=12,
+        memory_core_gdram_rate=102.4,
         core_gdram_rate=25,
         integer_cycles=1,
         branch_cycles=2,
@@ -122,6 +129,14 @@ MLU270 = devices.register(
     )
 )
 
+_FITTED_TO_THE_MLU370: dict[str, Any] = {
+    "float_cycles": 2,
+    "onchip_access_cycles": 4,
+    "gdram_access_cycles": 146,
+    "gdram_efficiency": 0.74,
+    "launch_cycles": 24_000,
+}
+
 MLU370 = devices.register(
     replace(
         MLU270,
@@ -131,7 +146,9 @@ MLU370 = devices.register(
         nram_bytes=768 * KB,
         sram_bytes=4 * MB,
         gdram_rate=307.2,
-        # Nothing was timed on this card, so the figures fitted to the MLU270 are only assumed to carry over.
+        **_FITTED_TO_THE_MLU370,
+        fitted=frozenset(_FITTED_TO_THE_MLU370),
+        # The other figures that were fitted to the MLU270 are only assumed to carry over.
         assumed=frozenset({"clusters", "gdram_bytes", "host_link_rate"})
         | {row.name for row in MLU270.parameters() if row.origin == "fitted"},
     )

@@ -704,7 +704,8 @@ with labkit.device("mlu370"):
 views.compare({"MLU270": launches["overlapped, 16 cores"], "MLU370": on_mlu370})
 
 # %% [markdown]
-# Half of its cores had nothing to do, and it was still much faster. A memory-bound kernel follows the bandwidth.
+# Half of its cores had nothing to do, it takes longer to start, and it was still faster.
+# A memory-bound kernel follows the bandwidth.
 #
 # ## What to take with you
 #

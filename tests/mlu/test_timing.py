@@ -1,4 +1,4 @@
-"""The timing model: the four published MLU270 measurements, and the behaviour that the lessons rely on."""
+"""The timing model: the published measurements of both cards, and the behaviour that the lessons rely on."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from labkit import bang
 from labkit.mlu.device import MLU270, MLU370
 
 PUBLISHED = labkit.load(Path(__file__).parents[2] / "benchmarks" / "mlu270_kernels.py")
+LADDER = labkit.load(Path(__file__).parents[2] / "benchmarks" / "mlu370_kernels.py")
 MEGABYTE = 2**20
 
 
@@ -21,17 +22,40 @@ def test_the_scalar_products_take_the_time_that_the_card_took(name):
     out = np.zeros_like(a)
     launch = PUBLISHED[name][bang.BLOCK, 1](out, a, b, 256, 256, 256)
     assert np.array_equal(out, a.astype(np.float32) @ b.astype(np.float32))
-    assert launch.seconds * 1e3 == pytest.approx(PUBLISHED.MEASURED_MS[name], rel=0.2)
+    assert launch.seconds * 1e3 == pytest.approx(PUBLISHED.MEASURED_MS[name], rel=0.1)
 
 
-@pytest.mark.parametrize(("name", "tasks"), [("with_conv", (bang.BLOCK, 1)), ("on_all_cores", (bang.UNION4, 16))])
-def test_the_int8_products_take_the_time_that_the_card_took(name, tasks):
-    rng, n = np.random.default_rng(0), 327680
+def int8_product(name, n):
+    """Milliseconds."""
+    rng = np.random.default_rng(0)
     a, b = rng.integers(-2, 3, (256, 256), np.int8), rng.integers(-2, 3, (n, 256), np.int8)
     out = np.zeros((256, n), np.float16)
-    launch = PUBLISHED[name][tasks](out, a, b, n)
+    launch = PUBLISHED[name][(bang.BLOCK, 1) if name == "with_conv" else (bang.UNION4, 16)](out, a, b, n)
     assert np.array_equal(out[:, ::97], a.astype(np.float32) @ b[::97].astype(np.float32).T)
-    assert launch.seconds * 1e3 == pytest.approx(PUBLISHED.MEASURED_MS[name], rel=0.2)
+    return launch.seconds * 1e3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["with_conv", "on_all_cores", "through_sram", "pipelined"])
+def test_the_int8_products_take_the_time_that_the_card_took(name):
+    assert int8_product(name, 327680) == pytest.approx(PUBLISHED.MEASURED_MS[name], rel=0.1)
+
+
+def test_sram_pays_and_loading_ahead_pays_more_as_on_the_card():
+    direct, shared, ahead = (int8_product(name, 32768) for name in ("on_all_cores", "through_sram", "pipelined"))
+    assert direct > shared > ahead > 0.9 * direct
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (row[0] > 128)) for name, row in LADDER.MEASURED.items()]
+)
+def test_the_float_products_take_the_time_that_the_mlu370_took(name):
+    m, task_type, tasks, measured = LADDER.MEASURED[name]
+    out, a, b = np.zeros((m, 128), np.float32), np.ones((m, 256), np.float32), np.ones((256, 128), np.float32)
+    with labkit.device("mlu370"):
+        launch = LADDER[name][task_type, tasks](out, a, b, m, 256, 128)
+    assert (out == 256).all()
+    assert launch.seconds * 1e3 == pytest.approx(measured, rel=0.25)
 
 
 TILE = 65536
@@ -55,7 +79,7 @@ def test_one_core_streams_at_its_own_rate_and_all_together_share_the_bus():
     assert 0.9 * 102.4 < rate(bang.UNION4, 16) < 102.4
     assert 0.8 * 102.4 < rate(bang.BLOCK, 512) < 102.4
     with labkit.device("mlu370"):
-        assert 0.8 * 307.2 < rate(bang.UNION4, 32) < 307.2
+        assert 0.8 < rate(bang.UNION4, 32) / (307.2 * MLU370.gdram_efficiency) < 1
 
 
 @bang.func
@@ -156,7 +180,9 @@ def test_each_parameter_states_its_origin_and_the_docs_list_it():
     page = (Path(__file__).parents[2] / "docs" / "timing.md").read_text(encoding="utf-8")
     for row in MLU270.parameters():
         assert any(line.startswith(f"| `{row.name}` |") and f"| {row.origin} |" in line for line in page.split("\n"))
-    assert "fitted" not in {row.origin for row in MLU370.parameters()}
+    assert {row.name for row in MLU370.parameters() if row.origin == "fitted"} == MLU370.fitted
+    for name in MLU370.fitted:
+        assert f"| `{name}` | {getattr(MLU370, name):,} |" in page
     with pytest.raises(labkit.LabkitError, match="mlu270, mlu370"), labkit.device("mlu999"):
         pass
     with pytest.raises(labkit.LabkitError, match="above 0"):
