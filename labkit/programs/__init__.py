@@ -9,6 +9,6 @@ process       that executable while it runs: its calls, its memory, and its cras
 memory        what each of its pointers points to
 kernels       a launch's bytes -> a compiled kernel and its arguments
 card          what the calls do
-toolkit       the shape of a vendor's table of calls; cnrt is one
+toolkit       the shape of a vendor's table of calls; cnrt and cudart are the two
 running       all of it in order
 """

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from labkit.compiler.c.sources import safe_from_macros
 from labkit.errors import LabkitError
 from labkit.programs import splitting
 from labkit.programs.toolkit import Toolkit
@@ -53,9 +54,12 @@ def build(wanted: Build, toolkit: Toolkit, folder: Path) -> Path:
     """Gives the executable, in ``folder``. A file's number is its position among those that are wanted."""
     compiler = [*find_compiler(), *_OPTIONS, *shlex.split(os.environ.get("CXXFLAGS", ""))]
     own = folder / "labkit"
-    for name, text in {"runtime.h": read_text(_HERE / "runtime.h", _MOST_BYTES), **toolkit.headers(toolkit)}.items():
+    for name, text in {
+        "labkit/runtime.h": read_text(_HERE / "runtime.h", _MOST_BYTES),
+        **toolkit.headers(toolkit),
+    }.items():
         (own / name).parent.mkdir(parents=True, exist_ok=True)
-        (own / name).write_text(text, encoding="utf-8")
+        (own / name).write_text(safe_from_macros(text), encoding="utf-8")
     # labkit's folder comes first, so that a real toolkit's headers are not used even if they are installed.
     options = [f"-I{each}" for each in (own, *wanted.include)]
     options += [f"-D{name}={value}" for name, value in wanted.define.items()]
@@ -83,7 +87,7 @@ def build(wanted: Build, toolkit: Toolkit, folder: Path) -> Path:
         kernels.update(split.kernels)
     if names and len(wanted.files) > 1:
         inputs.append(own / "names.cpp")
-        inputs[-1].write_text("\n".join(['#include "runtime.h"', *names]), encoding="utf-8")
+        inputs[-1].write_text("\n".join(["#include <labkit/runtime.h>", *names]), encoding="utf-8")
     run(*inputs, "-pie", "-o", folder / "program", *wanted.link, "-ldl")
     return folder / "program"
 

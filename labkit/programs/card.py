@@ -7,14 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from labkit.compiler.c.functions import Translation
 from labkit.errors import KernelError, Location
 from labkit.programs.kernels import Kernels, Stub
-from labkit.programs.memory import Kind, Memory
+from labkit.programs.memory import Block, Kind, Memory
 from labkit.programs.process import HostProcess
 from labkit.programs.toolkit import CallError, Toolkit
 from labkit.runtime import queues
 from labkit.runtime.launch import Launch
+from labkit.runtime.memory import Allocation, Tensor
 from labkit.runtime.queues import Notifier, Queue
 
 _Handled = TypeVar("_Handled", Queue, Notifier)
@@ -57,6 +60,8 @@ class Card:
         self.location: Location | None = None
         """The line of the call that is being served."""
         self.last_error = 0
+        self.symbols: dict[int, Block] = {}
+        """The variables on the device, by the addresses of their twins on the host."""
         self.printed: list[str] = []
         """What kernels have printed. As on a card, it appears when the host next waits."""
         self._tell = tell
@@ -222,6 +227,19 @@ class Card:
         for notice in launch.warnings:
             self.warn(notice.message, notice.location)
 
+    def variable(self, file: int, name: int, address: int, nbytes: int, is_managed: int) -> None:
+        """The host's twin of a variable on the device has its first value. A managed one has no twin."""
+        key = self.host.text(name)
+        if is_managed:
+            block = self.memory.add(Block(address, nbytes, "managed", self.location, Allocation(nbytes, written=True)))
+            self.kernels.managed_variables.append(block)
+        else:
+            block = self.memory.allocate(nbytes, "device", self.location)
+            self.memory.copy(block.address, address, nbytes, ("host", "device"))
+        assert block.allocation
+        self.symbols[address] = block
+        self.kernels.files[file].variables[key] = Tensor(block.allocation, 0, (nbytes,), np.dtype(np.uint8))
+
     def error(self, clears: int) -> int:
         code, self.last_error = self.last_error, 0 if clears else self.last_error
         return code
@@ -237,6 +255,7 @@ class Card:
 
 
 OWN_CALLS: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (Card.launch, Card.error, Card.not_a_kernel, Card.not_launched, Card.device_only)
+    each.__name__: each
+    for each in (Card.launch, Card.variable, Card.error, Card.not_a_kernel, Card.not_launched, Card.device_only)
 }
 """They take their words in order, and what they return is the call's result."""

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime.h"
+#include <labkit/runtime.h>
 
 // ENUMERATIONS
 typedef enum {
@@ -42,6 +42,7 @@ typedef struct cnrtQueue *cnrtQueue_t;
 typedef struct cnrtNotifier *cnrtNotifier_t;
 
 // CALLS
+// NAMES
 inline const char *cnrtGetErrorStr(int error) { return cnrtGetErrorName(error); }
 inline cnrtRet_t cnrtGetLastError() { return (cnrtRet_t)labkit::call({}, "error", true); }
 inline cnrtRet_t cnrtGetLastErr() { return cnrtGetLastError(); }

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from labkit.languages import bang_c
 from labkit.languages.bang_c import headers
 from labkit.languages.bang_c.functions import CKernel
 from labkit.mlu import costs, device
 from labkit.mlu.device import MluDevice
 from labkit.mlu.intrinsics import DIRECTIONS
+from labkit.mlu.operations import ELEMENT_TYPES
 from labkit.programs import splitting
 from labkit.programs.card import Card
 from labkit.programs.toolkit import CallError, Failure, Toolkit, enumeration
@@ -103,18 +102,12 @@ def _headers(toolkit: Toolkit) -> dict[str, str]:
             enumeration("cnrtDeviceAttr_t", {name: number for number, name in enumerate(_ATTRIBUTES)}),
         ],
         "DEVICE TYPES": [enumeration("mluMemcpyDirection_t", DIRECTIONS)],
-        "CALLS": [
-            *toolkit.definitions(),
-            f'inline const char *cnrtGetErrorName(int e) {{ switch (e) {{ {cases}}} return "cnrtSuccess"; }}',
-        ],
+        "NAMES": [f'inline const char *cnrtGetErrorName(int e) {{ switch (e) {{ {cases}}} return "cnrtSuccess"; }}'],
     }
-    text = Path(__file__).with_name("cnrt.h").read_text(encoding="utf-8")
-    for name, lines in parts.items():
-        text = text.replace(f"// {name}\n", "\n".join([*lines, ""]))
     sizes = {name: value for name, value in headers.macros(table).items() if name != "__BANG_ARCH__"}
     defines = [f"#define {name} {value}" for name, value in {"__BANG__": 1, **sizes, **_QUALIFIERS}.items()]
     return {
-        "cnrt.h": text,
+        "cnrt.h": toolkit.header("cnrt.h", parts),
         toolkit.prelude: "\n".join([*defines, "#define LABKIT_BANG_C", '#include "cnrt.h"', ""]),
         **dict.fromkeys(_DEVICE_HEADERS.split(), '#include "cnrt.h"\n'),
     }
@@ -138,6 +131,7 @@ CNRT = Toolkit(
     current_device=device.current,
     memory_bytes=lambda table: table.gdram_bytes,
     copy_seconds=_copy_seconds,
+    element_types=ELEMENT_TYPES,
     queue_and_notifier=("queue", "notifier"),
     brackets=lambda sizes: sizes[:4],
     language=bang_c.LANGUAGE,

@@ -71,6 +71,7 @@ class Kernels:
     host: HostProcess
     memory: Memory
     warn: Callable[[str, Location | None], None]
+    managed_variables: list[Block] = field(default_factory=list)
     _found: dict[Stub, tuple[Launchable, Function]] = field(default_factory=dict)
     _repeats: dict[object, _Repeat] = field(default_factory=dict)
 
@@ -99,6 +100,8 @@ class Kernels:
         """``given`` holds the bytes of each argument."""
         kernel, function = self.find(stub, location)
         used: dict[Block, Allocation] = {}
+        for block in self.managed_variables:
+            self._use(block, used)
         parts = (
             (kind, contents[offset : offset + kind.size])
             for parameter, contents in zip(function.parameters, given, strict=True)
@@ -108,7 +111,8 @@ class Kernels:
         arguments = [self._argument(name, *part, used, location) for name, part in named]
         key = stub, *brackets, *given
         repeat = self._repeats.get(key)
-        digest = _digest(used) if repeat else b""
+        reached = [*used.values(), *(each.allocation for each in self.files[stub.file].variables.values())]
+        digest = _digest(reached) if repeat else b""
         if repeat and repeat.launch and repeat.digest == digest:
             show(repeat.launch.printed)
             return repeat.launch
@@ -119,7 +123,7 @@ class Kernels:
                 self.host.write(block.address, allocation.data)
         if len(self._repeats) == _REPEATS_KEPT:
             del self._repeats[next(iter(self._repeats))]
-        self._repeats[key] = _Repeat(digest, launch) if repeat and _digest(used) == digest else _Repeat()
+        self._repeats[key] = _Repeat(digest, launch) if repeat and _digest(reached) == digest else _Repeat()
         return launch
 
     def read_arguments(self, function: Function, table: int, sizes: Sequence[int] | None) -> list[bytes]:
@@ -152,18 +156,22 @@ class Kernels:
     ) -> Argument:
         if not address:
             return ir.Constant(Scalar.INT64, 0)
-        dtype = element.dtype if element.size <= 4 else np.dtype(np.uint8)  # The MLU has no arrays of doubles.
+        dtype = element.dtype if element in self.toolkit.element_types else np.dtype(np.uint8)
         block = self.memory.find(address)
         if block is None or block.is_freed or not 0 <= address - block.address <= block.nbytes:
             detail = f"The kernel's {name} is {self.memory.describe(address)}. The kernel can reach nothing through it."
             self.warn(detail + " Copy the data to the device, and pass that pointer." * (block is None), location)
             return Tensor.empty(0, dtype)
+        self._use(block, used)
+        offset = address - block.address
+        return Tensor(used[block], offset, ((block.nbytes - offset) // dtype.itemsize,), dtype)
+
+    def _use(self, block: Block, used: dict[Block, Allocation]) -> None:
         if block not in used:
             used[block] = block.allocation or Allocation(block.nbytes, written=True)
             if block.kind != "device":
+                used[block].changed = False
                 self.host.read_into(block.address, used[block].data)
-        offset = address - block.address
-        return Tensor(used[block], offset, ((block.nbytes - offset) // dtype.itemsize,), dtype)
 
 
 def _prototype(translation: Translation, stub: Stub, location: Location | None) -> Prototype:
@@ -175,9 +183,9 @@ def _prototype(translation: Translation, stub: Stub, location: Location | None) 
     return max(named, key=lambda each: (each.location.line <= stub.line, each.location.line))
 
 
-def _digest(used: Mapping[Block, Allocation]) -> bytes:
+def _digest(allocations: Sequence[Allocation]) -> bytes:
     digest = hashlib.sha1(usedforsecurity=False)
-    for allocation in used.values():
+    for allocation in allocations:
         digest.update(allocation.data.data)
         digest.update(b"" if allocation.unwritten is None else np.packbits(allocation.unwritten).data)
     return digest.digest()

@@ -18,10 +18,11 @@ from labkit.programs import building
 from labkit.programs.building import Build
 from labkit.programs.card import OWN_CALLS, Card, Profile
 from labkit.programs.cnrt import CNRT
+from labkit.programs.cudart import CUDART
 from labkit.programs.process import Crash, HostProcess, Request, Unreachable
 from labkit.programs.toolkit import Call, CallError, Toolkit
 
-TOOLKITS = (CNRT,)
+TOOLKITS = (CNRT, CUDART)
 FAULTED, TIMED_OUT = 1, 124
 """Exit statuses. After a signal, the status is 128 and its number, as in a shell."""
 

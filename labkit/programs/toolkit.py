@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from labkit.compiler.c.functions import Translation
 from labkit.compiler.c.tree import Prototype
 from labkit.compiler.language import CLanguage
+from labkit.compiler.types import Scalar
 from labkit.runtime.devices import Device
 from labkit.runtime.launchable import Launchable
 
@@ -88,6 +90,8 @@ class Toolkit:
     memory_bytes: Callable[[Any], int]
     copy_seconds: Callable[[Any, int, bool], float]
     """The time that a device takes to copy so many bytes: over the link to the host, or within its own memory."""
+    element_types: Collection[Scalar]
+    """What an array on the device can hold."""
     queue_and_notifier: tuple[str, str]
     """The vendor's words for them."""
     brackets: Callable[[Sequence[int]], Sequence[int]]
@@ -100,8 +104,15 @@ class Toolkit:
     def table(self) -> dict[str, Call]:
         return {call.name: call for call in map(Call, self.calls, self.calls.values())}
 
-    def definitions(self) -> Iterator[str]:
-        return (call.definition(self.status_type) for call in self.table.values())
+    def header(self, name: str, parts: Mapping[str, Sequence[str]]) -> str:
+        """A file of this package, with the calls and the given parts in place of the comments that name them."""
+        text = Path(__file__).with_name(name).read_text(encoding="utf-8")
+        for comment, lines in {
+            "CALLS": [each.definition(self.status_type) for each in self.table.values()],
+            **parts,
+        }.items():
+            text = text.replace(f"// {comment}\n", "\n".join([*lines, ""]))
+        return text
 
 
 def enumeration(name: str, values: Mapping[str, int]) -> str:

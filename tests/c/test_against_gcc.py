@@ -14,6 +14,7 @@ pytestmark = pytest.mark.usefixtures("verified_ir")
 
 FILES = [Path(__file__).with_name(name) for name in ("language.mlu", "objects.mlu")]
 PARTS = {name: file for file in FILES for name in re.findall(r"^KERNEL\((\w+)", file.read_text("utf-8"), re.MULTILINE)}
+AS_CUDA = "#define __mlu_entry__ __global__\n#define __mlu_func__ __device__\n#define METHOD __device__\n"
 TYPES = ["bool", "char", "long", *(f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64))]
 LITERALS = "0 1 2 3 7 -1 100 255 0x7fff 65535 1u 0x80000000 2147483647 4294967295u 5l -9L 3ul 0xffffffffffffffff 'a'"
 
@@ -37,6 +38,12 @@ def test_each_part_of_the_language(language, name):
     ours, theirs = language[PARTS[name]]
     for seed in range(20):
         compare(ours[name], theirs[name], np.random.default_rng(seed).integers(-50, 51, 16, np.int32), 64)
+
+
+@pytest.mark.parametrize("name", [name for name in PARTS if PARTS[name] == FILES[1]])
+def test_objects_in_cuda(language, load_c, name):
+    ours = load_c(AS_CUDA + FILES[1].read_text(encoding="utf-8"), "objects.cu")
+    compare(ours[name], language[FILES[1]][1][name], np.random.default_rng(0).integers(-50, 51, 16, np.int32), 64)
 
 
 class Writer:
@@ -130,11 +137,12 @@ def as_opencl(text):
 
 
 @pytest.mark.parametrize("batch", [0, *(pytest.param(each, marks=pytest.mark.slow) for each in range(1, 6))])
-@pytest.mark.parametrize("machine", ["mlu", "gpu"])
+@pytest.mark.parametrize("machine", ["mlu", "gpu", "cuda"])
 def test_random_integer_and_pointer_programs(gcc, load_c, machine, batch):
     texts = {f"k{seed}": Writer(seed).kernel(f"k{seed}") for seed in range(20 * batch, 20 * batch + 20)}
     whole = "\n".join(texts.values())
-    ours = load_c(whole) if machine == "mlu" else load_c(as_opencl(whole), "kernels.cl")
+    files = {"mlu": (whole, "k.mlu"), "gpu": (as_opencl(whole), "k.cl"), "cuda": (AS_CUDA + whole, "k.cu")}
+    ours = load_c(*files[machine])
     theirs, rng = gcc(whole, as_c=machine == "gpu"), np.random.default_rng(batch)
     for name, text in texts.items():
         for bits in (3, 20, 63):

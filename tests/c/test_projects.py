@@ -83,6 +83,11 @@ def test_a_broken_function_in_a_header_is_an_error_only_for_its_callers(load_c, 
         module["bad"]
 
 
+def test_an_error_counts_in_a_function_that_was_declared_earlier(load_c):
+    with pytest.raises(CompileError, match="oops"):
+        load_c("__mlu_func__ void f();\n__mlu_entry__ void k() { f(); }\n__mlu_func__ void f() { oops; }")
+
+
 def test_a_kernel_with_a_pack_of_parameters(load_c):
     k = load_c("template <class... A> __mlu_entry__ void k(int *out, A... a) { *out = (a + ... + 1); }").k
     assert (result(k.instance("")), result(k.instance("int, float"), 20, 300.0)) == (1, 321)

@@ -29,7 +29,7 @@ _SPELLINGS = {
     Scalar.BOOL: "bool",
     Scalar.FLOAT16: "_Float16",
     Scalar.FLOAT32: "float",
-    Scalar.FLOAT64: "float",  # A plain Python float. The machines' own type is float.
+    Scalar.FLOAT64: "double",
     **{
         Scalar(f"{prefix}int{bits}"): f"{sign} {name}"
         for prefix, sign in (("", "signed"), ("u", "unsigned"))
@@ -45,6 +45,10 @@ class Translation:
     language: CLanguage
     sources: Sources
     options: tuple[str, ...] = ()
+    is_answer: bool = False
+    """An answer is marked, so it can keep nothing from one launch to the next."""
+    variables: dict[str, Any] = field(default_factory=dict)
+    """The device memory of its global variables, by name."""
     _instances: set[str] = field(default_factory=set)
 
     def unit(self, instance: str = "") -> Unit:
@@ -118,7 +122,7 @@ class CDefinition(ForeignDefinition):
     ) -> None:
         self.translation, self.prototype, self.is_kernel, self.instance = translation, prototype, is_kernel, instance
         self.location = self.exit = prototype.location
-        self.is_empty = prototype.is_empty
+        self.is_empty, self.spreads = prototype.is_empty, spreads
         self._inlined: dict[Location, None] = {}
         self._spread_types: list[CType] | None = None
         if spreads or (instance and is_kernel and any(each.is_pack for each in prototype.parameters)):
@@ -208,6 +212,8 @@ class CDefinition(ForeignDefinition):
         for position, value in sorted(given.items(), key=lambda pair: not values.is_array(pair[1])):
             if values.is_operand(value):
                 kind = value.type.element if values.is_array(value) else value.type
+                if kind is Scalar.FLOAT64 and not values.is_array(value):
+                    kind = Scalar.FLOAT32  # A plain Python float. The machines' own type is float.
                 found.setdefault(self.prototype.parameters[position].settles, kind)
         count = next(number for number in itertools.count() if number not in found)
         return f"<{', '.join(_SPELLINGS[found[number]] for number in range(count))}>"
@@ -285,10 +291,15 @@ def _number(value: float) -> ir.Constant:
 
 
 def members(
-    language: CLanguage, sources: Sources, options: tuple[str, ...] = (), *, with_constants: bool = True
+    language: CLanguage,
+    sources: Sources,
+    options: tuple[str, ...] = (),
+    *,
+    with_constants: bool = True,
+    is_answer: bool = False,
 ) -> dict[str, Value]:
     """A file's functions and constants, by name. ``options`` are for clang."""
-    translation = Translation(language, sources, options)
+    translation = Translation(language, sources, options, is_answer)
     unit = translation.unit()
     found: dict[str, Value] = {name: _number(number) for name, number in unit.constants.items() if with_constants}
     by_name: dict[str, list[Prototype]] = {}

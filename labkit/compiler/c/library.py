@@ -1,10 +1,11 @@
-"""The parts of C's library that both languages have."""
+"""The parts of C's library that the languages have in common."""
 
 from __future__ import annotations
 
 import math
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from labkit.compiler import ir, library, values
@@ -14,6 +15,10 @@ from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value
 
 _FIELD = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(hh|h|ll|l|z|j|t|L)?(.?)", re.DOTALL)
+
+
+def standard_header() -> str:
+    return Path(__file__).with_name("standard.h").read_text(encoding="utf-8")
 
 
 def printf(call: BuiltinCall) -> Value:

@@ -29,7 +29,7 @@ def on_lacking(message: str, headers: Sequence[str]) -> str:
 
 
 def _sentence(message: str) -> str:
-    message = message.replace(" (aka '_Float16')", "").replace("_Float16", "half")
+    message = re.sub("_Float16|__fp16", "half", re.sub(r" \(aka '(_Float16|__fp16)'\)", "", message))
     if missing := re.fullmatch(r"'(.*)' file not found.*", message):
         return f"#include cannot reach {missing[1]}. It reaches only labkit's headers and the code's own files."
     if unknown := re.match(r"use of undeclared identifier '(__\w+)'(?:; did you mean '(\w+)'\?)?", message):

@@ -60,7 +60,7 @@ class CCode:
                 raise CompileError(f"An answer can have {MOST_UNITS} cells and files of C.", code.code.locate(1))
         try:
             self._compiled.add((gathered, options))
-            return members(code.language, gathered, options, with_constants=with_constants)
+            return members(code.language, gathered, options, with_constants=with_constants, is_answer=True)
         except Exhausted as error:
             self._bomb = error
             raise

@@ -44,7 +44,7 @@ class Operators:
         keeps_low_bits = kind.dtype.kind in "iu" and kind.size <= operand.type.size and kind is not operand.type
         if source and (keeps_low_bits or (source.type is Scalar.BOOL and kind is not operand.type)):
             operand = source
-        result = operators.cast(self.builder, operand, kind)
+        result = operators.cast(self.builder, self.target.before_cast(operand, kind), kind)
         if isinstance(result, ir.Register):
             if result is not operand and kind.dtype.kind in "iu" and not operand.type.is_float:
                 self._sources[result] = operand
@@ -82,7 +82,7 @@ class Operators:
         return result
 
     def view(self, pointer: Any, element: Scalar) -> ir.Operand:
-        if pointer.type.element is element:
+        if pointer.type == Array(element):
             return pointer
         return self.builder.compute("view", Array(element), [pointer])
 

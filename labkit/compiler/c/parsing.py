@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from labkit.compiler.c import messages, tree
-from labkit.compiler.c.sources import Sources
+from labkit.compiler.c.sources import Sources, safe_from_macros
 from labkit.compiler.c.tree import CType, Node, Unit
 from labkit.compiler.cells import Cell
 from labkit.compiler.language import CLanguage
@@ -87,7 +87,9 @@ def _lay_out(folder: Path, language: CLanguage, sources: Sources, instance: str)
     headers = dict(language.headers(sources))
     headers |= dict.fromkeys(_stand_ins(language, sources) - set(headers), "")
     cells = {(folder / "source" / path).as_posix(): cell for path, cell in sources.files}
-    cells |= {(folder / "labkit" / name).as_posix(): Cell(text, name) for name, text in headers.items()}
+    cells |= {
+        (folder / "labkit" / name).as_posix(): Cell(safe_from_macros(text), name) for name, text in headers.items()
+    }
     roots = []
     for number, (path, cell) in enumerate(cells.items()):
         text = "\n".join(cell.lines)

@@ -171,18 +171,16 @@ class Storage:
             builder.block, builder.location = here
         return Memory(kind, known[owner], integer(0))
 
-    def table(self, owner: Node, value: Value) -> Memory:
-        """Constant memory that holds a variable's value."""
+    def table(self, owner: Node, image: np.ndarray) -> Memory:
+        """Constant memory that holds a variable's bytes."""
         kind, known = owner.type, _buffers.setdefault(self.builder, {})
         if owner not in known:
-            image = np.zeros(kind.size, np.uint8)
-            self._lay_out(image, kind, value)
             here, self.builder.block = self.builder.block, self.builder.blocks[0]
             known[owner] = self.target.table(_name_of(owner), image.view(kind.element.dtype))
             self.builder.block = here
         return Memory(kind, known[owner], integer(0))
 
-    def _lay_out(self, image: np.ndarray, kind: CType, value: Value) -> None:
+    def lay_out(self, image: np.ndarray, kind: CType, value: Value) -> None:
         if isinstance(value, ir.Constant):
             image[: kind.size].view(value.type.dtype)[0] = value.value
         elif not isinstance(value, tuple):
@@ -190,7 +188,7 @@ class Storage:
         else:
             starts = [each.offset for each in kind.fields] or [each * kind.item.size for each in range(len(value))]
             for start, member, item in zip(starts, kind.members, value, strict=True):
-                self._lay_out(image[start:], member, item)
+                self.lay_out(image[start:], member, item)
 
     def registers(self, key: object, owner: Node, kind: CType) -> Place:
         """A variable that has just come to life, with no value."""

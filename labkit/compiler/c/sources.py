@@ -102,6 +102,11 @@ def _placed(path: str) -> str:
     return posixpath.normpath("_/" * _LEVELS_UP + path)
 
 
+def safe_from_macros(header: str) -> str:
+    """One of labkit's headers, with reserved names for its templates' parameters. Users often define N or T."""
+    return re.sub(r"""\b([A-Z])\b(?!")""", r"_\1_", header)
+
+
 def defines(macros: Mapping[str, object]) -> tuple[str, ...]:
     """clang's options for them. None stands for a macro that is given no value, which is 1 as with ``-D``."""
     options = []

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 
+import numpy as np
+
 from labkit.compiler import ir
 from labkit.compiler.c import flow
 from labkit.compiler.c.expressions import Buffered, Expressions, Frame
@@ -196,20 +198,23 @@ class Statements(Expressions):
             return
         variable = variables[number] = self.create(node, node.type)
         if isinstance(variable, Buffered) and variable.space == CONSTANT:
-            variables[number] = self._table(node)
+            variables[number] = self.storage.table(node, self.image(node))
         elif node.children and node.children[0].kind != "unset":
             self.initialise(self.resolved(variable), node.children[0])
         elif is_global and not node.detail.marks:
             self.storage.zero(self.resolved(variable))
 
-    def _table(self, node: Node) -> Place:
+    def image(self, node: Node) -> np.ndarray:
+        """The bytes with which a variable starts."""
         if node.type.holds("union") or not node.children:
             raise self.builder.error("A variable in constant memory needs an initialiser, and cannot hold a union.")
         with self._scope():
             draft = self.storage.registers(node, node, node.type)
             self.frame.scopes[-1] += slots_of(draft)
             self.initialise(draft, node.children[0])
-            return self.storage.table(node, self.storage.load(draft))
+            image = np.zeros(node.type.size, np.uint8)
+            self.storage.lay_out(image, node.type, self.storage.load(draft))
+            return image
 
     def _if(self, node: Node) -> None:
         done, parts = Join(self.storage), node.children

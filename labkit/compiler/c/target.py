@@ -75,6 +75,10 @@ class Target(ABC):
     def access_to(self, place: Memory) -> object:
         return self.access
 
+    def before_cast(self, number: ir.Operand, kind: Scalar) -> ir.Operand:
+        """The number in a form for which the machine's cast to that type is C's."""
+        return number
+
     def cast_bits(self, number: ir.Operand, kind: Scalar) -> ir.Operand:
         raise NotImplementedError
 

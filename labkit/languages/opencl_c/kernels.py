@@ -15,7 +15,8 @@ from labkit.compiler.c.tree import Node, Prototype
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value
 from labkit.errors import KernelError
-from labkit.languages.opencl_c.target import SHARED, OpenClTarget, Range
+from labkit.languages.gpu_c import SHARED
+from labkit.languages.opencl_c.target import OpenClTarget, Range
 from labkit.runtime import devices
 from labkit.runtime.arguments import Argument
 from labkit.runtime.memory import Tensor

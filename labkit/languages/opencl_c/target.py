@@ -6,23 +6,18 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from labkit.compiler import ir
 from labkit.compiler.builder import Builder
 from labkit.compiler.c import library
 from labkit.compiler.c.operators import Operators, constant
 from labkit.compiler.c.places import Memory
-from labkit.compiler.c.target import CONSTANT, STACK, BuiltinCall, Target
+from labkit.compiler.c.target import CONSTANT, STACK, BuiltinCall
 from labkit.compiler.c.tree import Node
-from labkit.compiler.types import Array, Scalar
+from labkit.compiler.types import Scalar
 from labkit.compiler.values import Value, integer
-from labkit.errors import KernelError
+from labkit.languages.gpu_c import SHARED, GpuTarget
 from labkit.languages.opencl_c import numbers
-from labkit.simt.operations import Access, Declaration
-
-SHARED = "shared"
-"""The GPU's name for OpenCL's local memory. What the GPU calls local, OpenCL calls private."""
+from labkit.simt.operations import Access
 
 _SPECIALS = {
     "get_local_id": "threadIdx",
@@ -43,9 +38,8 @@ class Range:
     offset: tuple[int, ...] = (0, 0, 0)
 
 
-class OpenClTarget(Target):
+class OpenClTarget(GpuTarget):
     masks_shifts = True
-    access = Access(pointer=True)
 
     def __init__(self, builder: Builder, launched: Range | None = None) -> None:
         super().__init__(builder)
@@ -53,26 +47,6 @@ class OpenClTarget(Target):
 
     def space_of(self, declaration: Node) -> str | None:
         return {"local": SHARED, "constant": CONSTANT}.get(declaration.type.space)
-
-    def allocate(self, name: str, space: str, element: Scalar, count: int) -> ir.Operand:
-        if count < 1:
-            raise KernelError("capacity", f"{name} has no room for even one element.", self.builder.location)
-        declaration = Declaration(name, "local" if space == STACK else space, element, (count,))
-        return self.builder.compute("buffer", Array(element), [], declaration)
-
-    def table(self, name: str, contents: np.ndarray) -> ir.Operand:
-        element = Scalar(contents.dtype.name)
-        return self.builder.compute(
-            "buffer", Array(element), [], Declaration(name, CONSTANT, element, contents.shape, contents)
-        )
-
-    def select(self, condition: ir.Operand, if_true: ir.Operand, if_false: ir.Operand) -> ir.Operand:
-        if isinstance(if_true.type, Array):
-            return super().select(condition, if_true, if_false)
-        return self.builder.compute("select", if_true.type, [condition, if_true, if_false])
-
-    def return_early(self) -> None:
-        self.builder.perform("leave", [])
 
     def call(self, call: BuiltinCall) -> Value:
         name = call.name

@@ -76,7 +76,7 @@ class Diagnostics:
 
     def behind(self, root: Cursor) -> Error | None:
         """The first error in a declaration, or in any that it uses."""
-        pending, seen = [root], {libclang.identity(root)}
+        pending, seen = [root.get_definition() or root], {libclang.identity(root)}
         for declaration in pending if self.errors else ():
             key = libclang.identity(declaration)
             if key in self._reached and self._reached[key] is None:

@@ -110,7 +110,7 @@ def _problem(of: Type, declaration: Cursor, fields: list[Cursor]) -> str:
 
 
 def _name(of: Type) -> str:
-    name = _QUALIFIER.sub("", of.spelling).replace("_Float16", "half").strip()
+    name = re.sub("_Float16|__fp16", "half", _QUALIFIER.sub("", of.spelling)).strip()
     return re.sub(r"(?:unsigned (?=(\w)))?(\w+) (.*?) ?__attribute__\(\(ext_vector_type\((\d+)\)\)\)", _vector, name)
 
 

@@ -174,7 +174,7 @@ def _take(
     name = kind(cursor)
     marks = libclang.marks(cursor) if name in ("FunctionDecl", "FunctionTemplate", "VarDecl") else []
     if marks and name == "FunctionDecl":
-        error = diagnostics.behind(cursor)
+        error = diagnostics.within(cursor) or diagnostics.behind(cursor)
     else:
         error = diagnostics.within(cursor, with_instances=False) if marks else None
     _require_none(error if is_in_main_file else None)

@@ -81,6 +81,8 @@ class Nodes:
             "defined": is_parameter or cursor.is_definition(),
         }
         value = None if is_parameter else libclang.initialiser(cursor)
+        if value and detail["constant"] and (number := _constant_call(value)) is not None:
+            return self.row("declare", cursor, detail, [self.row("number", cursor, number)])
         return self.row("declare", cursor, detail, [self.node(value)] if value else [])
 
     def body(self, function: Cursor) -> Row | None:
@@ -199,6 +201,8 @@ class Nodes:
         if name in ("", "EnumConstantDecl", "NonTypeTemplateParameter"):
             given = operands(cursor) if is_function(cursor.type) or libclang.constant(cursor) is None else []
             return self.node(given[-1]) if given else self._number(cursor, libclang.constant(cursor))
+        if name == "UnexposedDecl" and (value := libclang.constant(cursor)) is not None:  # A variable template.
+            return self._number(cursor, value)
         if name not in ("VarDecl", "ParmDecl"):
             return self.refuse(cursor, "this kind of name")
         return self.named(cursor, target)
@@ -248,7 +252,9 @@ class Nodes:
         if name == "CXXConstructor":
             return self._classes.construction(cursor, callee, self._arguments(callee, given))
         pointer = next(iter(operands(cursor)), None)
-        if name not in libclang.FUNCTIONS or (name == "FunctionDecl" and kind(_bare(pointer)) == "CallExpr"):
+        # In f(x)(y), libclang takes f for the callee of both calls.
+        is_returned = pointer is not None and is_function(pointer.type) and kind(_bare(pointer)) == "CallExpr"
+        if name not in libclang.FUNCTIONS or is_returned:
             if pointer is None or not is_function(pointer.type):
                 return self.refuse(cursor, "this kind of call")
             signature = pointer.type.get_canonical().get_pointee().spelling.removesuffix(" noexcept")
@@ -361,7 +367,14 @@ class Nodes:
 
 def _variables_in(expression: Cursor) -> list[Cursor]:
     named = (each.referenced for each in expression.walk_preorder() if kind(each) == "DeclRefExpr")
-    return [each for each in named if each is not None and kind(each) == "VarDecl"]
+    return [each for each in named if each is not None and kind(each) in ("VarDecl", "ParmDecl")]
+
+
+def _constant_call(value: Cursor) -> float | None:
+    """What clang works out for an expression that calls constexpr functions, which may be recursive."""
+    number = libclang.constant(value)
+    calls = number is not None and any(kind(each) == "CallExpr" for each in value.walk_preorder())
+    return number if calls and all(each.type.is_const_qualified() for each in _variables_in(value)) else None
 
 
 def _bare(expression: Cursor) -> Cursor:
