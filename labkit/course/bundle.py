@@ -17,7 +17,8 @@ from labkit.course.course import Course
 from labkit.course.grading.terms import RUBRICS, course_rubric
 from labkit.files import replace_file
 from labkit.marking import catalogue
-from labkit.marking.copies import for_students, own_lab_copy, rubric_copies
+from labkit.marking.copies import for_students, own_lab_copy
+from labkit.marking.rubric import load_rubric, standard_rubrics
 from labkit.marking.withheld import REFERENCES
 from labkit.paths import course_files, data_dir
 
@@ -98,15 +99,21 @@ def _wheel(course: Course, labs: dict[str, Path], version: str) -> bytes:
     files |= _files(course_files("datasets"), "labkit/_files/datasets")
     files |= {f"labkit/_files/labs/{name}": path for name, path in labs.items()}
     content = {name: path.read_bytes() for name, path in files.items()}
-    for name in sorted({*marking.assignments()} & {*catalogue.shipped()} | {lab.task for lab in course.labs()}):
+    released = {lab.task for lab in course.labs()}
+    for name in sorted({*marking.assignments()} & {*catalogue.shipped()} | released):
         lab = catalogue.find(name)
-        rubrics = {path.name: path.read_bytes() for path in (course.root / RUBRICS / name).glob("*.toml")}
+        copies = sorted((course.root / RUBRICS / name).glob("*.toml"))
+        # Measuring takes seconds for each lab, so it is left out for those that students do not have yet.
+        rubrics = {
+            path.name: load_rubric(lab, path).text.encode() if name in released else path.read_bytes()
+            for path in copies or standard_rubrics(lab).values()
+        }
         if lab.files.is_own:
             content |= _under(
                 f"labkit/_files/{catalogue.BUNDLED}/{name}", for_students(lab, own_lab_copy(lab) | rubrics)
             )
             continue
-        content |= _under(f"labkit/_files/grading/rubrics/{name}", rubrics or rubric_copies(lab))
+        content |= _under(f"labkit/_files/grading/rubrics/{name}", rubrics)
         folder = f"labkit/labs/{lab.files.code.parent.name}"
         if references := content.pop(f"{folder}/{REFERENCES}", None):
             content |= _under(folder, for_students(lab, {REFERENCES: references}))

@@ -15,9 +15,9 @@ from labkit.course.records import RECORDS, digest, keep, read_record, transactio
 from labkit.course.settings import EDITIONS, SEED_FILE, SETTINGS_FILE, CourseError, Settings, read_seed
 from labkit.files import write_secret
 from labkit.marking import catalogue
-from labkit.marking.copies import rubric_copies
-from labkit.marking.rubric import DEFAULT_RUBRIC
+from labkit.marking.rubric import DEFAULT_RUBRIC, LARGEST_RUBRIC_BYTES, load_rubric, standard_rubrics
 from labkit.paths import course_files
+from labkit.text import read_text
 
 STANDARD_RUBRICS = (DEFAULT_RUBRIC, "strict")
 
@@ -97,9 +97,16 @@ def add_lab(course: Course, name: str, settings: Settings) -> None:
             )
         write_record(record, {"digest": digest(text)})
     elif not (course.root / RUBRICS / name).exists():
-        for file, content in rubric_copies(lab).items():
-            write_whole(course.root / RUBRICS / name / file, content)
+        for path in standard_rubrics(lab).values():
+            write_whole(course.root / RUBRICS / name / path.name, path.read_bytes())
     write_whole(source, text.encode())
+
+
+def fix_limits(course: Course, name: str) -> None:
+    """Write the reference cycles into the course's copies of a lab's rubrics, so that an upgrade moves no limit."""
+    for path in (course.root / RUBRICS / name).glob("*.toml"):
+        if (text := load_rubric(catalogue.find(name), path).text) != read_text(path, LARGEST_RUBRIC_BYTES):
+            write_whole(path, text.encode())
 
 
 def _draw_variant(root: Path, name: str) -> None:

@@ -43,6 +43,7 @@ def release(
         _require_no_secrets(course, released)
         if lab := course.assignments().get(assignment):
             course_terms(course.root, lab.name, lab.task)  # A wrong rubric is better found now than at the deadline.
+            folder.fix_limits(course, lab.task)
         if due is not None:
             with course.gradebook() as gradebook:
                 gradebook.update_or_create_assignment(assignment, duedate=due)

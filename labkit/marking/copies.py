@@ -14,11 +14,6 @@ from labkit.marking.withheld import REFERENCES, VALUES
 LARGEST_LAB_BYTES = 10_000_000
 
 
-def rubric_copies(lab: Lab) -> dict[str, bytes]:
-    """By file name, with the reference cycles written in."""
-    return {path.name: load_rubric(lab, name).text.encode() for name, path in standard_rubrics(lab).items()}
-
-
 def for_students(lab: Lab, contents: dict[str, bytes]) -> dict[str, bytes]:
     """The files of a lab's folder, with values in the place of its withheld references."""
     if REFERENCES not in contents:
@@ -29,9 +24,10 @@ def for_students(lab: Lab, contents: dict[str, bytes]) -> dict[str, bytes]:
 
 
 def own_lab_copy(lab: Lab) -> dict[str, bytes]:
-    """The contents of its code, data and rubrics, by their paths in its folder."""
+    """The contents of its code, data and rubrics, by their paths. The reference cycles are written in."""
     folder, sources = lab.files.code.parent, lab.files.sources()
     if (size := sum(path.stat().st_size for path in sources)) > LARGEST_LAB_BYTES:
         raise LabError(f"{folder} holds {size:,} bytes; the limit is {LARGEST_LAB_BYTES:,}. Draw data from the seed.")
     contents = {path.relative_to(folder).as_posix(): path.read_bytes() for path in sources}
-    return contents | (rubric_copies(lab) if lab.exercises else {})
+    rubrics = standard_rubrics(lab).items()
+    return contents | {path.name: load_rubric(lab, name).text.encode() for name, path in rubrics}

@@ -10,11 +10,13 @@ from labkit.marking.files import LabError
 from labkit.marking.lab import Lab
 from labkit.marking.measures import PUBLIC_SEED, AnswerError, Conditions
 from labkit.marking.reading import read_answer
-from labkit.paths import cache_dir
+from labkit.paths import cache_dir, course_files
 
 
 def reference_cycles(lab: Lab, measure: str, device: str, step_limit: int) -> int:
     best = lab.files.answers / "100.py"
+    if not course_files("solutions").is_dir():
+        raise LabError(f"This student's copy of labkit has no limits for {lab.name}. They come with the lab's bundle.")
     if not best.is_file():
         raise LabError(f"{measure}.times_reference needs the best answer, to measure it. Write that in {best}.")
     cells = read_answer(lab.name, best)
