@@ -7,7 +7,9 @@ from typing import Any
 
 from labkit import aliases, bang, cuda, display
 from labkit.compiler.punctuation import watch_notebook
+from labkit.cuda.algorithms import vectorize
 from labkit.errors import CompileError, KernelError, KernelWarning, LabkitError
+from labkit.languages.numba_cuda.signatures import NUMBA_TYPES
 from labkit.loading import load
 from labkit.runtime.checks import checks
 from labkit.runtime.devices import device
@@ -26,7 +28,10 @@ __all__ = [
     "device",
     "host",
     "load",
+    "vectorize",
 ]
+
+_NUMBAS_NAMES = {*NUMBA_TYPES, "jit", "njit", "prange", "types", "void"}
 
 aliases.install()
 watch_notebook()
@@ -53,6 +58,10 @@ def __getattr__(name: str) -> Any:
         from labkit.views import profile
 
         return profile
+    if name in _NUMBAS_NAMES:  # So that one word swaps the line "from numba import cuda, float32".
+        import numba
+
+        return getattr(numba, name)
     if name == "__version__":
         return metadata.version(__name__)
     if f"{__name__}.{name}" in aliases.MOVED:

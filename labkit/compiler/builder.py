@@ -29,6 +29,8 @@ class Builder:
         """The line being compiled."""
         self.argument_names: Sequence[str | None] = ()
         """For each argument of the call being compiled, the variable that was passed, for use in messages."""
+        self.call_site: object = None
+        """That call's place in the source, which is the same each time that its function is inlined."""
         self.target_name = ""
         """The variable that the statement being compiled assigns, which names a buffer declared there."""
         self.variables: dict[ir.Register, tuple[str, ...]] = {}

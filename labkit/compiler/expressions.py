@@ -130,6 +130,8 @@ class Expressions:
 
     def item(self, container: Value, index: Value) -> Value:
         builder = self.builder
+        if isinstance(container, values.Struct):
+            return container.item(builder, index)
         if isinstance(container, values.Table) and not isinstance(index, ir.Constant):
             container = builder.dialect.table(builder, container)
         if values.is_array(container):
@@ -152,12 +154,15 @@ class Expressions:
                     self.bind(part.value if isinstance(part, ast.Starred) else part, item)
             elif isinstance(target, ast.Subscript):
                 self.store(self.evaluate(target.value), self.index(target.slice), value)
+            elif isinstance(target, ast.Attribute) and isinstance(owner := self.evaluate(target.value), values.Struct):
+                owner.store(builder, target.attr, value)
             else:
                 raise builder.error("Only variables and the elements of arrays can be assigned.")
 
     def _items_for(self, targets: list[ast.expr], value: Value) -> Sequence[Value]:
         items = library.items_of(self.builder, value) if isinstance(value, values.Range) else value
         star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+        items = None if isinstance(items, values.Struct) else items
         if isinstance(items, tuple) and star is not None and len(items) >= len(targets) - 1:
             end = len(items) - (len(targets) - 1 - star)
             return *items[:star], self.builder.bounded(values.List(items[star:end])), *items[end:]
@@ -166,6 +171,8 @@ class Expressions:
         return items
 
     def store(self, container: Value, index: Value, value: Value) -> None:
+        if isinstance(container, values.Struct):
+            return container.store(self.builder, index, value)
         if not values.is_array(container):
             raise self.builder.error(f"This is {describe(container)}, which cannot be changed. Use a buffer.")
         self.builder.dialect.store(self.builder, container, index, value)
@@ -178,6 +185,8 @@ class Expressions:
             return ir.Constant(Scalar.BOOL, value)
         if isinstance(value, float):
             return ir.Constant(Scalar.FLOAT64, value)
+        if isinstance(value, complex) and (make := self.builder.dialect.library.get("complex")):
+            return make(self.builder, *(ir.Constant(Scalar.FLOAT64, part) for part in (value.real, value.imag)))
         if not isinstance(value, int):
             raise self.builder.error("Literals can be integers, floats, booleans and text. Replace this one.")
         if value >= 2**64:
@@ -221,6 +230,12 @@ class Expressions:
             return self.member(owner, name)
         if isinstance(owner, dict) and name in library.DICT_METHODS:
             return Builtin(f"dict.{name}", partial(library.DICT_METHODS[name], owner))
+        if isinstance(owner, values.Struct):
+            return owner.attribute(builder, name)
+        if isinstance(owner, values.Named) and name in owner.fields:
+            return owner[owner.fields.index(name)]
+        if values.is_scalar(owner) and (lower := builder.dialect.library.get(f"number.{name}")):
+            return lower(builder, owner)
         if values.is_array(owner):
             return builder.dialect.attribute(builder, owner, name)
         if isinstance(owner, Scalar) and name == "itemsize":
@@ -294,7 +309,10 @@ class Expressions:
     def _unaryop(self, node: ast.UnaryOp) -> Value:
         if isinstance(node.op, ast.Not):
             return operators.negation(self.builder, self.condition(node.operand))
-        operand = self.builder.need_scalar(self.evaluate(node.operand), "The operand")
+        operand = self.evaluate(node.operand)
+        if isinstance(operand, values.Struct) and not isinstance(node.op, ast.Invert):
+            return operand.operate(self.builder, "neg", operand) if isinstance(node.op, ast.USub) else operand
+        self.builder.need_scalar(operand, "The operand")
         if isinstance(node.op, ast.Invert):
             return operators.apply(
                 self.builder, "xor", operand, self.builder.dialect.inverted(cast("Scalar", operand.type))
@@ -342,7 +360,8 @@ class Expressions:
 
     def _call(self, node: ast.Call) -> Value:
         builder, callee = self.builder, self.evaluate(node.func)
-        given, keywords = self.unpacked(node.args), {}
+        given = self.unpacked(node.args)
+        keywords: dict[str, Value] = {}
         arguments = [each for each, _ in given]
         for each in node.keywords:
             more = {each.arg: self.evaluate(each.value)} if each.arg else self.evaluate(each.value)
@@ -367,5 +386,6 @@ class Expressions:
             takes = f" It takes ({', '.join(names[1:])})." * (1 < len(names) == len(signature.parameters))
             detail = f"The arguments do not suit {callee.name}: {mismatch}.{takes}"
             raise CompileError(detail, builder.location) from None
+        builder.call_site = node
         builder.argument_names = [name for _, name in given]
         return lower(builder, *arguments, **keywords)

@@ -45,10 +45,15 @@ def widen(builder: Builder, left: Shape, right: Shape) -> Shape:
             return shape
     if isinstance(left, Scalar) and isinstance(right, Scalar):
         return left if left is right else builder.dialect.common_type(left, right)
-    if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right):
+    if isinstance(left, Scalar) and isinstance(right, values.Struct):
+        left = right.of_number(left, left)
+    if isinstance(right, Scalar) and isinstance(left, values.Struct):
+        right = left.of_number(right, right)
+    is_mixed = type(left) is not type(right) and any(isinstance(each, values.Struct) for each in (left, right))
+    if isinstance(left, tuple) and isinstance(right, tuple) and len(left) == len(right) and not is_mixed:
         items = [widen(builder, *pair) for pair in zip(left, right, strict=True)]
         return next((each for each in items if isinstance(each, Unusable)), type(left)(items))
-    if left == right:
+    if left == right and not is_mixed:
         return left
     one, other = _describe(left), _describe(right)
     return Unusable(
@@ -85,6 +90,8 @@ def jump(builder: Builder, target: ir.Block, shapes: dict[str, Shape], variables
 
 
 def _send(builder: Builder, name: str, shape: Shape, value: Value) -> list[ir.Operand]:
+    if isinstance(shape, values.Struct) and values.is_scalar(value):
+        value = shape.of_number(value, values.integer(0))
     if isinstance(shape, tuple):
         items = value if value is not _ABSENT else [_ABSENT] * len(shape)
         return [operand for pair in zip(shape, items, strict=True) for operand in _send(builder, name, *pair)]

@@ -28,6 +28,8 @@ class PythonLanguage(Language):
 
     modules: Mapping[str, dict[str, Value]]
     """What each of its imports holds. A `Decorator` there makes a kernel, whose `Dialect` lowers the function."""
+    lift: Callable[[object], Value] = lambda thing: None
+    """The meaning of a Python object that only this language knows, or None."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

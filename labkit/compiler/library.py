@@ -34,7 +34,7 @@ def convert(builder: Builder, target: Scalar, value: Value) -> ir.Operand:
 
 def items_of(builder: Builder, value: Value) -> tuple[Value, ...]:
     """The items of a tuple, or of a range whose ends are constant."""
-    if isinstance(value, tuple | dict):
+    if isinstance(value, tuple | dict) and not isinstance(value, values.Struct):
         builder.spend(len(value) / 16)
         return value if isinstance(value, tuple) else tuple(value)
     if not isinstance(value, Range):
@@ -108,6 +108,8 @@ def _range(builder: Builder, *ends: Value) -> Range:
 
 
 def length(builder: Builder, sequence: Value) -> Value:
+    if isinstance(sequence, values.Struct):
+        return operators.item(builder, sequence.attribute(builder, "shape"), integer(0))
     if values.is_array(sequence) and sequence.type.ndim:
         return builder.dialect.attribute(builder, sequence, "shape")[0]
     if not isinstance(sequence, tuple | str | dict):
@@ -174,13 +176,15 @@ def iteration(builder: Builder, iterable: Value) -> Iteration:
         return iterable
     if values.is_array(iterable):
         return Iteration(length(builder, iterable), partial(builder.dialect.subscript, builder, iterable))
+    if isinstance(iterable, values.Struct):
+        return Iteration(length(builder, iterable), partial(iterable.item, builder))
     if isinstance(iterable, Range):
         start, step = iterable.start, iterable.step
         turns = apply(builder, "neg", apply(builder, "floordiv", apply(builder, "sub", start, iterable.stop), step))
         return Iteration(turns, lambda at: apply(builder, "add", start, apply(builder, "mul", at, step)))
     if not isinstance(iterable, tuple):
         raise builder.error(f"A loop runs over range(...), a tuple or an array, but this is {describe(iterable)}.")
-    table = builder.dialect.table(builder, iterable) if isinstance(iterable, Table) else iterable
+    table: Value = builder.dialect.table(builder, iterable) if isinstance(iterable, Table) else iterable
     item = builder.dialect.subscript if values.is_array(table) else operators.item
     return Iteration(integer(len(iterable)), partial(item, builder, table))
 
@@ -189,7 +193,7 @@ def _is_fixed(iterable: Value) -> bool:
     """Whether its items can be listed at compile time."""
     if isinstance(iterable, Range):
         return all(isinstance(end, ir.Constant) for end in vars(iterable).values())
-    return isinstance(iterable, tuple | dict)
+    return isinstance(iterable, tuple | dict) and not isinstance(iterable, values.Struct)
 
 
 def _zip(builder: Builder, *iterables: Value, strict: Value = None) -> Value:
@@ -218,7 +222,7 @@ def _enumerate(builder: Builder, iterable: Value, start: Value = None) -> Value:
 
 
 def _reversed(builder: Builder, sequence: Value) -> Value:
-    if isinstance(sequence, tuple | dict):
+    if _is_fixed(sequence) and not isinstance(sequence, Range):
         return items_of(builder, sequence)[::-1]
     inner = iteration(builder, sequence)
     last = apply(builder, "sub", inner.length, integer(1))
@@ -322,3 +326,16 @@ _TYPES = {scalar.value: scalar for scalar in Scalar} | {"half": Scalar.FLOAT16, 
 
 values.namespace("math", _CONSTANTS | _table("math.", _MATH))
 values.namespace("numpy", {**_CONSTANTS, **_table("np.", _NUMPY), **_TYPES})
+
+_SIGNS = {
+    name: name for name in ("add", "sub", "mul", "floordiv", "mod", "pow", "xor", "eq", "ne", "lt", "le", "gt", "ge")
+}
+_SIGNS |= {"truediv": "div", "and_": "and", "or_": "or", "lshift": "shl", "rshift": "shr"}
+
+
+def _operator(name: str) -> Callable[..., Value]:
+    return lambda builder, a, b: operators.compare(builder, name, a, b)
+
+
+_OPERATOR = _table("operator.", {name: _operator(sign) for name, sign in _SIGNS.items()})
+values.NAMESPACES["_operator"] = values.namespace("operator", _OPERATOR)

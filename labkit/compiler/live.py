@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import linecache
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from enum import EnumMeta
 from functools import lru_cache
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -16,6 +18,7 @@ import numpy as np
 
 from labkit.compiler import ir, limits, session, syntax, values
 from labkit.compiler.cells import Cell
+from labkit.compiler.language import LANGUAGES, PythonLanguage
 from labkit.compiler.module import Module
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import NAMESPACES, Builtin, Compiled, PythonDefinition, Special, Unusable, Value
@@ -38,6 +41,12 @@ def lift(thing: object, depth: int = 0) -> Value:
         return values.integer(int(thing)) if -(2**63) <= thing < 2**64 else Unusable("does not fit in 64 bits.")
     if isinstance(thing, float | np.floating):
         return ir.Constant(Scalar.of(np.dtype(type(thing))) or Scalar.FLOAT64, float(thing))
+    for language in LANGUAGES:
+        if isinstance(language, PythonLanguage) and (known := language.lift(thing)) is not None:
+            return known
+    if isinstance(thing, EnumMeta):
+        members: dict[str, Any] = dict(thing.__members__)
+        return _enumeration(thing.__name__, tuple((name, lift(each, depth + 1)) for name, each in members.items()))
     if isinstance(thing, np.dtype) and (scalar := Scalar.of(thing)):
         return scalar
     if isinstance(thing, tuple | list | dict | np.ndarray):
@@ -45,7 +54,7 @@ def lift(thing: object, depth: int = 0) -> Value:
     if isinstance(thing, Module) and thing._namespace:
         return thing._namespace
     if isinstance(thing, ModuleType):
-        return NAMESPACES.get(thing.__name__) or Unusable(f"is {thing.__name__}, which compiled code cannot use.")
+        return NAMESPACES.get(thing.__name__) or _of_module(thing)
     if type(thing).__module__.startswith("numba.") and (scalar := Scalar.named(str(thing))):
         return scalar
     home = NAMESPACES.get(getattr(thing, "__module__", None) or "")
@@ -54,6 +63,24 @@ def lift(thing: object, depth: int = 0) -> Value:
     if isinstance(thing, FunctionType):
         return Unusable(values.UNDECORATED)
     return Unusable(f"is a {type(thing).__name__}, which compiled code cannot use.")
+
+
+class _Members(dict[str, Value]):
+    """A module's attributes, each lifted when it is read."""
+
+    def __getitem__(self, name: str) -> Value:
+        return lift(super().__getitem__(name))
+
+
+@lru_cache(maxsize=256)
+def _of_module(module: ModuleType) -> values.Namespace:
+    """As in Numba, a running program's kernel may use another module's helpers and constants."""
+    return values.Namespace(module.__name__, _Members(vars(module)))
+
+
+@lru_cache(maxsize=256)
+def _enumeration(name: str, members: tuple[tuple[str, Value], ...]) -> values.Namespace:
+    return values.Namespace(name, dict(members))
 
 
 def _lift_container(thing: Any, depth: int) -> Value:
@@ -66,7 +93,9 @@ def _lift_container(thing: Any, depth: int) -> Value:
         lifted = {lift(key, depth + 1): lift(item, depth + 1) for key, item in thing.items()}
     else:
         kind = tuple if isinstance(thing, tuple) else values.List if isinstance(thing, list) else values.Table
-        lifted = kind(lift(item, depth + 1) for item in thing)
+        lifted = (values.named(thing._fields) if hasattr(thing, "_fields") else kind)(
+            lift(item, depth + 1) for item in thing
+        )
     return next((leaf for leaf in values.leaves(lifted) if isinstance(leaf, Unusable)), lifted)
 
 
@@ -171,7 +200,8 @@ def _read(cells: tuple[Cell, ...]) -> Module:
 
 
 def _disagreement(module: Module, name: str, live: Value) -> str:
-    if isinstance(live, Unusable | values.Namespace | type):
+    is_own_module = isinstance(live, values.Namespace) and isinstance(live.members, _Members)
+    if isinstance(live, Unusable | values.Namespace | values.Struct | Builtin | type) and not is_own_module:
         return ""
     try:
         folded = module.value(name)
@@ -196,20 +226,48 @@ def _in_session(namespace: dict[str, Any]) -> bool:
 
 def define(function: Callable[..., Any], wording: Wording = PYTHON) -> PythonDefinition:
     """The text of a function that is being decorated, checked as far as it can be without argument types."""
-    if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
-        raise CompileError("This decorator goes directly above a function written with def, and takes no arguments.")
-    cell, node = _find(function)
-    scope = LiveScope(function, cell)
-    definition = PythonDefinition(node, cell, scope, wording)
+    definition = read(function, wording)
     syntax.check(definition)
-    scope.warn_if_unfoldable(definition)
+    warn_if_unfoldable([definition])
     return definition
 
 
+def read(function: Callable[..., Any], wording: Wording) -> PythonDefinition:
+    if not isinstance(function, FunctionType):
+        raise CompileError("This decorator goes directly above a function written with def, and takes no arguments.")
+    cell, node = _find_lambda(function) if function.__name__ == "<lambda>" else _find(function)
+    return PythonDefinition(node, cell, LiveScope(function, cell), wording)
+
+
+def _stored(function: FunctionType) -> Cell:
+    name = function.__code__.co_filename
+    if name == "<string>" and sys.argv[:1] == ["-c"] and function.__module__ == "__main__":
+        return Cell(sys.orig_argv[-len(sys.argv)], "the command")
+    linecache.checkcache(name)
+    return Cell("".join(linecache.getlines(name, function.__globals__)), Path(name).name)
+
+
+def _find_lambda(function: FunctionType) -> tuple[Cell, ast.FunctionDef]:
+    """As a function that returns the expression. The positions in its bytecode tell it from others on its line."""
+    cell, code = _stored(function), function.__code__
+    starts = {(line, column) for line, _, column, end in code.co_positions() if end}
+    found = [
+        node
+        for node in ast.walk(syntax.parse(cell))
+        if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno
+        if any((getattr(part, "lineno", 0), getattr(part, "col_offset", 0)) in starts for part in ast.walk(node.body))
+    ]
+    if not found:
+        raise CompileError(
+            "The source of this lambda cannot be found. Write it with def, in a file or a notebook cell."
+        )
+    node: Any = ast.copy_location(ast.parse("def f(): pass").body[0], found[0])
+    node.name, node.args, node.body = "lambda", found[0].args, [ast.copy_location(ast.Return(found[0].body), node)]
+    return cell, node
+
+
 def _find(function: FunctionType) -> tuple[Cell, ast.FunctionDef]:
-    code = function.__code__
-    linecache.checkcache(code.co_filename)
-    stored = Cell("".join(linecache.getlines(code.co_filename, function.__globals__)), Path(code.co_filename).name)
+    stored, code = _stored(function), function.__code__
     found = [node for node in _functions_named(stored, code.co_name) if _first_line(node) == code.co_firstlineno]
     if _in_session(function.__globals__):
         # IPython compiles a rewritten cell, and keeps no text under %%time. Line numbers come from the typed cell.

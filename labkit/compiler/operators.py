@@ -41,6 +41,8 @@ def adopted(builder: Builder, constant: ir.Constant) -> ir.Operand:
 
 
 def truth(builder: Builder, value: Value) -> ir.Operand:
+    if isinstance(value, values.Struct):
+        return value.operate(builder, "truth", value)
     if value is None or isinstance(value, str | dict | tuple) and not isinstance(value, Table):  # noqa: RUF021
         return ir.Constant(Scalar.BOOL, bool(value))
     return cast(builder, builder.need_scalar(value, "A condition"), Scalar.BOOL)
@@ -86,6 +88,8 @@ def emit(builder: Builder, name: str, kind: Scalar, operands: Sequence[ir.Operan
 def binary(builder: Builder, name: str, left: Value, right: Value) -> Value:
     if values.is_scalar(left) and values.is_scalar(right):
         return apply(builder, name, left, right)
+    if struct := next((each for each in (left, right) if isinstance(each, values.Struct)), None):
+        return struct.operate(builder, name, left, right)
     if values.is_array(left) or values.is_array(right):
         raise builder.error(
             f"Operators work on single numbers, not on pointers or whole arrays. {builder.dialect.for_whole_arrays}"
@@ -158,6 +162,11 @@ def _pick(builder: Builder, position: ir.Operand, items: tuple[Value, ...]) -> V
         return builder.compute("pick", kind, [position, *(cast(builder, each, kind) for each in items)], pure=False)
     if items and all(values.is_array(each) and each.type == items[0].type for each in items):
         return builder.compute("pick", items[0].type, [position, *items], pure=False)
-    if items and all(isinstance(each, tuple) and len(each) == len(items[0]) for each in items):
-        return tuple(_pick(builder, position, column) for column in zip(*items, strict=True))
+    if items and all(isinstance(each, tuple) and _is_like(each, items[0]) for each in items):
+        kind_of_row = type(items[0]) if isinstance(items[0], values.Struct | values.Named) else tuple
+        return kind_of_row(_pick(builder, position, column) for column in zip(*items, strict=True))
     raise builder.error("To be chosen from at run time, a tuple must hold only numbers, or only pointers of one type.")
+
+
+def _is_like(row: tuple[Value, ...], first: tuple[Value, ...]) -> bool:
+    return len(row) == len(first) and (type(row) is type(first) or not isinstance(first, values.Struct))

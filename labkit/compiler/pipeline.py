@@ -27,12 +27,16 @@ class Compilation:
     globals_read: Mapping[tuple[Scope, str], Value]
     """The constants and helpers that were built into the code."""
 
-    def is_current(self) -> bool:
-        """Whether those still have the same values. In a notebook they change under a kernel's feet."""
-        try:
-            return all(values.same(scope.lookup(name), value) for (scope, name), value in self.globals_read.items())
-        except KeyError:
-            return False
+    def changed(self) -> list[str]:
+        """Those that no longer have the same values, as happens in a notebook."""
+        return [name for (scope, name), value in self.globals_read.items() if not _still_holds(scope, name, value)]
+
+
+def _still_holds(scope: Scope, name: str, value: Value) -> bool:
+    try:
+        return values.same(scope.lookup(name), value)
+    except KeyError:
+        return False
 
 
 @contextmanager
@@ -94,7 +98,7 @@ def _lower(
 ) -> ir.Function:
     registers = [builder.new_register(kind) for kind in types]
     arguments = [operators.held(builder, each) if isinstance(each.type, Scalar) else each for each in registers]
-    result = Caller(builder, lowering).run(function, list(arguments), fixed, path=())
+    result = Caller(builder, lowering).run(*function.as_call(list(arguments)), fixed, path=())
     result = None if lowering.errors else result
     if isinstance(result, values.Unusable):
         raise builder.error(f"The result {result.reason}")

@@ -90,22 +90,23 @@ class Caller:
             syntax.check(definition)
         body = _Body(Caller(builder, self.lowering, path, (*self.active, definition)), definition)
         body.variables = _bind_arguments(builder, function, arguments, keywords, body.evaluate)
-        for name, declared in zip(function.parameters, function.declared_types[1:], strict=False):
-            if declared:
-                body.variables[name] = library.convert(builder, declared, body.variables[name])
+        returned, *declared = function.declared_types(builder, [*map(body.variables.get, function.parameters)]) or [
+            None
+        ]
+        for name, kind in zip(function.parameters, declared, strict=False):
+            body.variables[name] = _as_declared(builder, kind, body.variables[name])
         body.local_names = frozenset(syntax.assigned_names(definition.node))
         builder.spend(len(body.local_names) / 8)
         body.statements(definition.node.body)
         body.returns.arrive({_RESULT: None})
         result = body.returns.merge().get(_RESULT)
-        if (
-            function.declared_types[:1]
-            and (declared := function.declared_types[0])
-            and builder.block
-            and result is not values.FAILED
-        ):
-            return library.convert(builder, declared, result)
-        return result
+        return _as_declared(builder, returned, result) if builder.block and result is not values.FAILED else result
+
+
+def _as_declared(builder: Builder, kind: Value, value: Value) -> Value:
+    if isinstance(kind, values.Builtin):
+        return kind.lower(builder, value)
+    return library.convert(builder, kind, value) if kind else value
 
 
 def _bind_arguments(

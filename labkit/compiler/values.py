@@ -11,7 +11,8 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from labkit.compiler import ir, limits
 from labkit.compiler.cells import Cell
@@ -40,6 +41,42 @@ class Table(tuple):
     @property
     def shape(self) -> tuple[int, ...]:
         return (len(self), *(self[0].shape if self and isinstance(self[0], Table) else ()))
+
+
+class Named(tuple):
+    """A named tuple. `named` gives the class for some names."""
+
+    fields: tuple[str, ...]
+
+
+@cache
+def named(fields: tuple[str, ...]) -> type[Named]:
+    return type("tuple", (Named,), {"fields": fields})
+
+
+class Struct(tuple):
+    """A kind of value that a language builds from others, such as a complex number. It has its own operations."""
+
+    words: ClassVar[str]
+
+    @classmethod
+    def of_number(cls, number: Value, zero: Value) -> Value:
+        """What a plain number becomes where its path meets one of these. By default it stays as it is."""
+        return number
+
+    def attribute(self, builder: Builder, name: str) -> Value:
+        raise builder.error(f"This is {self.words}, which has no attribute {name} in compiled code.")
+
+    def item(self, builder: Builder, index: Value) -> Value:
+        raise builder.error(f"This is {self.words}, so it cannot be indexed.")
+
+    def store(self, builder: Builder, index: Value, value: Value) -> None:
+        """The index is text for an attribute."""
+        raise builder.error(f"This is {self.words}, which cannot be changed.")
+
+    def operate(self, builder: Builder, name: str, *operands: Value) -> Value:
+        """One of `arithmetic.OPERATIONS`, or "truth". This value is among the operands."""
+        raise builder.error(f"This operator does not work on {self.words}.")
 
 
 class Raised(str):
@@ -77,8 +114,9 @@ NAMESPACES: dict[str, Namespace] = {}
 
 
 def namespace(name: str, members: dict[str, Value]) -> Namespace:
-    """Register a module, as a member of its package too."""
-    module = NAMESPACES[name] = Namespace(name, members)
+    """Register a module or add to one, as a member of its package too."""
+    module = NAMESPACES.setdefault(name, Namespace(name, {}))
+    module.members.update(members)
     package, _, member = name.rpartition(".")
     if package:
         NAMESPACES.setdefault(package, Namespace(package, {})).members[member] = module
@@ -189,14 +227,20 @@ class Compiled:
     decorator = ""
     example_brackets = ""
     """What a launch might have in its brackets; "" if this is not a kernel."""
-    declared_types: tuple[Scalar | None, ...] = ()
-    """What a signature says of the result and then of each parameter. Numbers are converted to these."""
 
     def __init__(self, definition: Definition) -> None:
         self.definition = definition
         self.__name__ = definition.name
         self.__doc__ = definition.doc
         self.parameters = list(definition.parameters)
+
+    def as_call(self, arguments: list[Value]) -> tuple[Compiled, list[Value]]:
+        """What is lowered when this is compiled. A kernel whose arguments were taken apart puts them together here."""
+        return self, arguments
+
+    def declared_types(self, builder: Builder, arguments: Sequence[Value]) -> Sequence[Value]:
+        """What a signature says of the result and then of each parameter, for this call. None leaves one as it is."""
+        return ()
 
     def __repr__(self) -> str:
         return f"<@{self.decorator} {self.__name__}({', '.join(self.parameters)})>"
@@ -290,6 +334,8 @@ def describe(value: Value, wording: Wording = PYTHON) -> str:
         return f"the module {value.name}"
     if isinstance(value, Scalar):
         return f"the type {value}"
+    if isinstance(value, Struct):
+        return value.words
     if isinstance(value, tuple):
         return f"a {type(value).__name__.lower()} of {len(value)}"
     return {str: "text", dict: "a dict", Range: "a range", type(None): "None"}.get(type(value), "not a number")

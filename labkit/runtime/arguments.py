@@ -10,7 +10,7 @@ import numpy as np
 from labkit.compiler import ir, live, values
 from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
-from labkit.runtime.memory import Tensor, element_type
+from labkit.runtime.memory import Tensor
 
 Argument = Tensor | ir.Constant
 
@@ -57,7 +57,9 @@ class HostArguments:
     def _place_within(array: np.ndarray, whole: np.ndarray, placed: Tensor) -> Tensor | None:
         offset = array.ctypes.data - whole.ctypes.data
         if array.flags.c_contiguous and whole.flags.c_contiguous and 0 <= offset <= whole.nbytes - array.nbytes:
-            return replace(placed, offset=offset, shape=array.shape, dtype=element_type(array.dtype, "The array"))
+            return replace(
+                placed, offset=offset, shape=array.shape, dtype=placed.element_type(array.dtype, "The array")
+            )
         return None
 
     @property

@@ -44,7 +44,10 @@ class Launchable(Compiled, ABC):
     def lower(self, types: Sequence[Type]) -> ir.Function:
         """The kernel's IR for arguments of these types. It is the same object for as long as it is up to date."""
         cached = self._lowered.get(tuple(types))
-        if cached is None or not cached.is_current():
+        changed = cached.changed() if cached else []
+        if cached is None or changed:
+            if changed:
+                self.note_change(changed)
             cached = compile_function(self, types, self.dialect())
             if cached.function.result is not None:
                 detail = f"A kernel cannot return a value. Write its results {self.results_go}."
@@ -53,6 +56,10 @@ class Launchable(Compiled, ABC):
             self._lowered[tuple(types)] = cached
         live.check_current(cached.definitions)
         return cached.function
+
+    def note_change(self, names: list[str]) -> None:
+        """Called before the kernel is compiled again because these globals have changed."""
+        return
 
     @abstractmethod
     def read_brackets(self, builder: Builder, configuration: Value) -> list[ir.Operand]:

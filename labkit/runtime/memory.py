@@ -27,7 +27,7 @@ class Allocation:
 
     def __init__(self, nbytes: int, *, written: bool, read_only: bool = False, capacity: float = math.inf) -> None:
         """``capacity`` is the device's memory, if it is known yet which device this is for."""
-        free = capacity if capacity == math.inf else capacity - sum(each.data.size for each in list(self._live))
+        free = capacity if capacity == math.inf else capacity - self.bytes_in_use()
         if nbytes > free:
             raise KernelError("capacity", f"{nbytes:,} bytes of device memory are wanted, but only {free:,} are free.")
         try:
@@ -41,6 +41,10 @@ class Allocation:
         self.changed = False
         """Whether a kernel has written to it."""
         self._live.add(self)
+
+    @classmethod
+    def bytes_in_use(cls) -> int:
+        return sum(each.data.size for each in list(cls._live))
 
     def copy(self) -> Allocation:
         """The simulator's own copy, which takes none of the device's memory."""
@@ -60,13 +64,17 @@ class Tensor:
     spacing: tuple[int, ...] | None = None
     """The strides in bytes; None for rows that follow each other with no gap, as in C."""
 
+    @staticmethod
+    def element_type(dtype: npt.DTypeLike, what: str) -> np.dtype:
+        return element_type(dtype, what)
+
     @classmethod
     def empty(cls, shape: Any, dtype: npt.DTypeLike, capacity: float = math.inf) -> Self:
         """Memory that is poison until it is written. It is freed with its last reference."""
         sizes = tuple(map(int, shape)) if isinstance(shape, tuple | list) else (int(shape),)
         if any(size < 0 for size in sizes):
             raise KernelError("launch", f"The shape {sizes} has a negative size.")
-        element = element_type(dtype, "The array")
+        element = cls.element_type(dtype, "The array")
         return cls(Allocation(math.prod(sizes) * element.itemsize, written=False, capacity=capacity), 0, sizes, element)
 
     @classmethod
@@ -74,7 +82,7 @@ class Tensor:
         cls, array: np.ndarray, what: str = "The array", *, read_only: bool = False, capacity: float = math.inf
     ) -> Self:
         """A copy of the array, taking no simulated time."""
-        element = element_type(array.dtype, what)
+        element = cls.element_type(array.dtype, what)
         placed = cls(
             Allocation(array.nbytes, written=True, read_only=read_only, capacity=capacity), 0, array.shape, element
         )
@@ -174,6 +182,6 @@ def element_type(dtype: npt.DTypeLike, what: str) -> np.dtype:
     """The type in the card's byte order, if it is a number that a kernel can work on."""
     scalar = Scalar.of(np.dtype(dtype))
     if scalar is None:
-        detail = f"{what} holds {np.dtype(dtype)}, but device memory holds only bools, integers and real floats."
+        detail = f"{what} holds {np.dtype(dtype)}, but device memory holds only numbers."
         raise KernelError("launch", f"{detail} Convert it first, as with .astype(np.float32).")
     return scalar.dtype

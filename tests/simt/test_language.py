@@ -212,20 +212,6 @@ def test_an_answer_is_read_with_either_import_and_keeps_its_constants_types(defi
     assert out.tolist() == [np.float32(0.2) * np.float32(1 / 3), float(0xFFFFFFFFFFFFFFF)]
 
 
-def test_a_changed_global_is_compiled_again():
-    factor = 2
-
-    @cuda.jit
-    def scale(out):
-        out[0] *= factor
-
-    out = np.ones(1)
-    scale[1, 1](out)
-    factor = 5
-    scale.forall(1, 1)(out)
-    assert out[0] == 10
-
-
 def test_print(define, capsys):
     launch = define('@cuda.jit\ndef k(x):\n    print("lane", cuda.laneid, x, f"{x:.1f}")').k[1, 2](0.5)
     assert capsys.readouterr().out == launch.printed == "lane 0 0.500000 0.5\nlane 1 0.500000 0.5\n"

@@ -67,7 +67,7 @@ def test_events_time_a_kernel_and_two_streams_overlap():
     assert milliseconds([one, cuda.stream()])[0] == pytest.approx(serial - min(copy, kernel))
 
 
-@pytest.mark.parametrize("argument", [[1, 2], "text", np.zeros(2, complex), np.zeros((1,) * 9)], ids=repr)
+@pytest.mark.parametrize("argument", [[1, 2], "text", np.zeros(2, "U3"), np.zeros((1,) * 9)], ids=repr)
 def test_arguments_that_a_kernel_cannot_take(argument):
     with pytest.raises(KernelError, match="data"):
         add_one[1, 1](argument)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from labkit.compiler import ir, operators, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Array, Scalar, Type
 from labkit.compiler.values import Builtin, Compiled, Table, Value
-from labkit.languages.numba_cuda import maths, promotion
+from labkit.languages.numba_cuda import complex_maths, complex_numbers, maths, promotion
 from labkit.simt.operations import Access, Cut, Declaration, GpuDialect, Strided
 
 
@@ -20,7 +21,7 @@ class CudaDialect(GpuDialect):
         "Let each thread take its own element, as in a[cuda.grid(1)], or loop over them. "
         "An element needs an index for each axis, unless the launch passes a.ravel()."
     )
-    library = maths.LIBRARY
+    library = maths.LIBRARY | complex_numbers.LIBRARY | complex_maths.LIBRARY
 
     def parameter_type(self, argument: Type) -> Type:
         return Strided(argument.element, argument.ndim) if isinstance(argument, Array) else argument
@@ -45,6 +46,8 @@ class CudaDialect(GpuDialect):
     def table(self, builder: Builder, table: Table) -> Value:
         numbers = list(values.leaves(table))
         builder.spend(len(numbers) / 4)
+        if len(numbers) != math.prod(table.shape):  # Its elements are complex.
+            return table
         if not numbers or not all(isinstance(each, ir.Constant) for each in numbers):
             return table  # Such as one of two tables, chosen at run time. It is indexed as a tuple is.
         element = numbers[0].type
@@ -57,13 +60,7 @@ class CudaDialect(GpuDialect):
         if len(parts) == array.type.ndim and not any(isinstance(part, slice) for part in parts):
             operands = [array, *indices(builder, array, index)]
             return builder.compute("load", array.type.element, operands, Access(), pure=False)
-        operands, cuts = [array], []
-        for part in parts:
-            given = (part.start, part.stop, part.step) if isinstance(part, slice) else (part,)
-            operands += [_index(builder, each) for each in given if each is not None or len(given) == 1]
-            cuts.append(Cut(True, *(each is not None for each in given)) if isinstance(part, slice) else Cut())
-        result = Strided(array.type.element, array.type.ndim - cuts.count(Cut()))
-        return builder.compute("subarray", result, operands, tuple(cuts), pure=False)
+        return subarray(builder, array, index)
 
     def store(self, builder: Builder, array: Any, index: Value, value: Value) -> None:
         if values.is_array(value):
@@ -71,23 +68,10 @@ class CudaDialect(GpuDialect):
         number = operators.cast(builder, builder.need_scalar(value, "The stored value"), array.type.element)
         parts = _parts(builder, array, index)
         if len(parts) < array.type.ndim or any(isinstance(part, slice) for part in parts):
-            self._fill(builder, self.subscript(builder, array, index), number)
+            part: Any = self.subscript(builder, array, index)
+            for_each_row(builder, part, lambda at: self.store(builder, part, at, number))
         else:
             builder.perform("store", [array, *indices(builder, array, index), number], Access())
-
-    def _fill(self, builder: Builder, array: Any, number: ir.Operand) -> None:
-        length = self.attribute(builder, array, "shape")[0]
-        header, position = builder.new_block("loop"), builder.new_register(Scalar.INT64)
-        header.parameters.append(position)
-        builder.finish(ir.Jump(header, (values.integer(0),), builder.location))
-        builder.start(header)
-        inside, outside = builder.fork(operators.apply(builder, "lt", position, length))
-        assert inside and outside
-        builder.start(inside)
-        self.store(builder, array, position, number)
-        following = operators.apply(builder, "add", position, values.integer(1))
-        builder.finish(ir.Jump(header, (following,), builder.location))
-        builder.start(outside)
 
     def attribute(self, builder: Builder, array: Any, name: str) -> Value:
         ndim, element = array.type.ndim, array.type.element
@@ -110,6 +94,33 @@ class CudaDialect(GpuDialect):
 
     def configure(self, builder: Builder, function: Compiled, configuration: Value) -> Value:
         raise builder.error("A kernel cannot launch a kernel. Launch both from the host, one after the other.")
+
+
+def for_each_row(builder: Builder, array: Any, turn: Callable[[ir.Operand], None]) -> None:
+    """Build a loop along the first axis."""
+    length = builder.dialect.attribute(builder, array, "shape")[0]
+    header, position = builder.new_block("loop"), builder.new_register(Scalar.INT64)
+    header.parameters.append(position)
+    builder.finish(ir.Jump(header, (values.integer(0),), builder.location))
+    builder.start(header)
+    inside, outside = builder.fork(operators.apply(builder, "lt", position, length))
+    assert inside and outside
+    builder.start(inside)
+    turn(position)
+    following = operators.apply(builder, "add", position, values.integer(1))
+    builder.finish(ir.Jump(header, (following,), builder.location))
+    builder.start(outside)
+
+
+def subarray(builder: Builder, array: Any, index: Value) -> ir.Operand:
+    """The part that an index selects. It has no axes if it is one element."""
+    operands, cuts = [array], []
+    for part in _parts(builder, array, index):
+        given = (part.start, part.stop, part.step) if isinstance(part, slice) else (part,)
+        operands += [_index(builder, each) for each in given if each is not None or len(given) == 1]
+        cuts.append(Cut(True, *(each is not None for each in given)) if isinstance(part, slice) else Cut())
+    result = Strided(array.type.element, array.type.ndim - cuts.count(Cut()))
+    return builder.compute("subarray", result, operands, tuple(cuts), pure=False)
 
 
 def _parts(builder: Builder, array: Any, index: Value) -> tuple[Value, ...]:

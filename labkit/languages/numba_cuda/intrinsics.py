@@ -12,14 +12,22 @@ from labkit.compiler.operators import apply, cast
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Namespace, Special, Value, describe
 from labkit.errors import KernelError
-from labkit.languages.numba_cuda import maths
-from labkit.languages.numba_cuda.dialect import indices, on_the_gpu
+from labkit.languages.numba_cuda import libdevice, maths
+from labkit.languages.numba_cuda.complex_numbers import ComplexType
+from labkit.languages.numba_cuda.dialect import indices, on_the_gpu, subarray
+from labkit.languages.numba_cuda.records import ComplexArray
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.operations import MOST_DIMENSIONS, Access, Declaration, Strided
 
 _WHOLE_WARP = ir.Constant(Scalar.UINT32, 0xFFFFFFFF)
 _WORDS = (Scalar.INT32, Scalar.UINT32, Scalar.INT64, Scalar.UINT64)
 _NUMBERS = (*_WORDS, Scalar.FLOAT32, Scalar.FLOAT64)
+_VECTOR_ELEMENTS: dict[str, Scalar] = {f"{each}x": each for each in Scalar if each not in (Scalar.BOOL, Scalar.FLOAT16)}
+_VECTOR_ELEMENTS |= {"float": Scalar.FLOAT32, "double": Scalar.FLOAT64} | {
+    sign + name: Scalar(f"{sign}int{bits}")
+    for sign in ("", "u")
+    for name, bits in (("char", 8), ("short", 16), ("int", 32), ("long", 64), ("longlong", 64))
+}
 _ATOMIC_TYPES = {
     **dict.fromkeys(("add", "sub", "min", "max", "nanmin", "nanmax"), _NUMBERS),
     **dict.fromkeys(("and", "or", "xor", "exch", "cas"), _WORDS),
@@ -56,6 +64,11 @@ def _gridsize(builder: Builder, ndim: Value) -> Value:
 
 def _declare(space: str, builder: Builder, shape: Value, dtype: Value, alignment: Value = None) -> Value:
     given = shape if isinstance(shape, tuple) else (shape,)
+    if isinstance(dtype, ComplexType):
+        parts = _declare(space, builder, (*given, values.integer(2)), dtype.part)
+        return ComplexArray(
+            subarray(builder, parts, (*[slice(None)] * len(given), values.integer(at))) for at in (0, 1)
+        )
     sizes = tuple(builder.need_constant(size, f"The shape of a {space} array") for size in given)
     element, name = (
         builder.need_dtype(dtype),
@@ -65,7 +78,8 @@ def _declare(space: str, builder: Builder, shape: Value, dtype: Value, alignment
     if not is_dynamic and not (0 < len(sizes) <= MOST_DIMENSIONS and min(sizes) > 0):
         detail = f"The shape is {sizes}, but it needs 1 to {MOST_DIMENSIONS} sizes, each at least 1."
         raise KernelError("capacity", detail, builder.location)
-    declaration = Declaration(name, space, element, None if is_dynamic else sizes)
+    site = (builder.call_site, element, sizes) if space == "shared" else None
+    declaration = Declaration(name, space, element, None if is_dynamic else sizes, site=site)
     return builder.compute("buffer", Strided(element, len(sizes)), [], declaration)
 
 
@@ -137,6 +151,13 @@ def _update(name: str) -> Callable[..., Value]:
     return lower
 
 
+def _vector(element: Scalar, width: int, builder: Builder, *parts: Value) -> Value:
+    numbers = [builder.need_scalar(each, "Each part") for each in values.leaves(parts)]
+    if len(numbers) != width:
+        raise builder.error(f"This vector has {width} parts, but it is given {len(numbers)}.")
+    return values.named(tuple("xyzw"[:width]))(cast(builder, each, element) for each in numbers)
+
+
 def _builtin(name: str, lower: Callable[..., Value], meaning: str) -> Builtin:
     @wraps(lower)
     def guarded(builder: Builder, *arguments: Value, **keywords: Value) -> Value:
@@ -145,6 +166,8 @@ def _builtin(name: str, lower: Callable[..., Value], meaning: str) -> Builtin:
 
     return Builtin(f"cuda.{name}", guarded, f"cuda.{name}: {meaning}")
 
+
+_GRID = Namespace("grid", {"sync": Builtin("grid.sync", lambda builder: builder.perform("barrier", [], "grid"))})
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Value], str]] = {
     "grid": (_grid, "this thread's position in the whole grid, in 1, 2 or 3 dimensions"),
@@ -156,6 +179,7 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Value], str]] = {
     "syncthreads_count": (partial(_barrier, "count"), "a barrier that counts the threads whose predicate is true"),
     "syncthreads_and": (partial(_barrier, "and"), "a barrier that gives 1 if every thread's predicate is true"),
     "syncthreads_or": (partial(_barrier, "or"), "a barrier that gives 1 if any thread's predicate is true"),
+    "cg.this_grid": (lambda builder: _GRID, "the group of all threads, whose sync() waits for the whole grid"),
     "syncwarp": (_syncwarp, "waits for the lanes of the mask, and orders their memory accesses"),
     "shfl_sync": (partial(_shuffle, "index"), "the value of the given lane"),
     "shfl_up_sync": (partial(_shuffle, "up"), "the value of the lane so many below, or this lane's own"),
@@ -185,6 +209,13 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Value], str]] = {
         f"atomic.{name}{'_' * (name in ('and', 'or'))}": (_update(name), "updates one element, and gives its old value")
         for name in _ATOMIC_TYPES
         if name != "cas"
+    },
+    **{f"libdevice.{name}": (lower, "as in CUDA's maths library") for name, lower in libdevice.FUNCTIONS.items()},
+    **{f"fp16.{name}": (lower, "an operation in half precision") for name, lower in libdevice.HALF.items()},
+    **{
+        f"{name}{width}": (partial(_vector, element, width), "a vector, with the parts x, y, z and w")
+        for name, element in _VECTOR_ELEMENTS.items()
+        for width in range(1, 5)
     },
     "atomic.cas": (
         lambda builder, ary, idx, old, val: _atomic("cas", builder, ary, idx, old, val),
