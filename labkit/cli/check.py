@@ -15,7 +15,7 @@ from rich.text import Text
 def check(
     context: typer.Context,
     assignment: Annotated[str, typer.Argument(help="Such as sbc-mlu.")],
-    file: Annotated[Path, typer.Argument(help="A .ipynb notebook or a .py file. It is read, never run.")],
+    file: Annotated[Path, typer.Argument(help="A notebook, a .py file or a BANG C file. It is read, never run.")],
     edition: Annotated[str, typer.Option(help="builtin, or full for the published model on real data.")] = "builtin",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Another model of the edition.")] = None,
     rubric: Annotated[str, typer.Option(help="textbook, strict, or the path of a .toml file.")] = "textbook",

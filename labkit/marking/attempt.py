@@ -80,6 +80,12 @@ class Attempt:
         return self._answer
 
     @property
+    def is_a_kernel_file(self) -> bool:
+        """Whether the answer is a file of C alone."""
+        kernel_file, answer = self.lab.kernel_file, self._answer
+        return kernel_file is not None and not isinstance(answer, AnswerError) and kernel_file.is_all_of(answer)
+
+    @property
     def bench(self) -> Workbench:
         return self.lab.workbench(self.conditions.edition, self.conditions.model)
 
@@ -112,6 +118,8 @@ class Attempt:
     def findings(self) -> Findings:
         """What has been measured so far."""
         found = Findings(notes=() if isinstance(self._answer, AnswerError) else tuple(skipped_cells(self._answer)))
+        if self.lab.kernel_file and self.is_a_kernel_file:
+            found = Findings(notes=(self.lab.kernel_file.note, *found.notes))
         for step in (*self.lab.exercises, *self.lab.model):
             found = step.report(self, found)
         return found

@@ -17,6 +17,7 @@ from labkit.loading import Module, load_cells
 from labkit.marking.attempt import Attempt, SomeStep, Step
 from labkit.marking.exercise import Exercise
 from labkit.marking.files import Files, LabError
+from labkit.marking.kernel_files import KernelFile
 from labkit.marking.kernels import KernelExercise
 from labkit.marking.measures import PUBLIC_SEED, AnswerError, Conditions, Material, Measure
 from labkit.marking.python import PythonExercise
@@ -59,6 +60,8 @@ class Lab:
     """What was drawn, such as a frozen dataclass. A course pins its repr."""
     variant: str = field(init=False, default="")
     """The code that it was drawn from."""
+    kernel_file: KernelFile | None = None
+    """For a lab that also marks a file of C by itself."""
     name: str = field(init=False, default="")
     """Like the next, it comes from the lab's folder."""
     files: Files = field(init=False)

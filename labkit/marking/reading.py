@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from labkit.compiler import limits, session, syntax
+from labkit.compiler import language, limits, session, syntax
 from labkit.compiler.cells import Cell, files_beside, read_cells
 from labkit.errors import CompileError
-from labkit.marking.catalogue import located
+from labkit.marking.catalogue import find, located
 from labkit.marking.notebooks import LARGEST_SCRIPT_BYTES, SavedCell, parses, read_notebook, script_cells
 from labkit.text import read_text
 
@@ -41,6 +41,8 @@ def read_answer(assignment: str, path: str | Path | None = None) -> list[Cell]:
         if len(saved) == 1 or len(saved) > MOST_REPAIRED_CELLS:
             return read_cells(path)
         cells = [Cell("\n" * cell.line + cell.text, path.name) for cell in saved]  # to keep the file's line numbers
+    elif language.of_file(path.name) and (kernel_file := find(assignment).kernel_file):
+        return kernel_file.cells(path)
     else:
         return read_cells(path)
     return _repaired(assignment, cells, saved, path)

@@ -857,7 +857,7 @@ if graph_check:
 #
 # | points | `textbook` | `strict` also needs | the idea |
 # |:--|:--|:--|:--|
-# | 60 | `nms_detection` is right in every mode, and the operator builds | | |
+# | 60 | `nms_detection` is right on one core, in half, saving planes; the operator builds | every mode | |
 # | 70 | it is in the graph; 52.5% of the mAP; under 300 ms | at most 150 times | on-chip memory |
 # | 80 | 87.6%; under 100 ms | at most 8 times | vectors |
 # | 90 | 94.6%; under 50 ms | at most 2.25 times | four cores |

@@ -125,7 +125,8 @@ def test_a_mistake_is_caught_and_named(mistake, answer, define):
 
 
 def test_a_wrong_function_earns_its_share_of_the_cases_and_a_lazy_one_nothing(answer, mark):
-    report = mark(answer(*MISTAKES["no flush at keep_num"][:2]))
+    report = mark(answer(*MISTAKES["no flush at keep_num"][:2]), rubric="strict")
+    assert report.marks["textbook"] >= 60  # The course's calls never reach keep_num.
     assert 30 < report.score < 50 and "keep_num is reached" in report.tiers[0].advice
     lazy = answer(60, {"    scores, boxes = input": "    return 0\n    scores, boxes = input"})
     assert mark(lazy).score == 0

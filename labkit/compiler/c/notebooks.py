@@ -76,7 +76,7 @@ class CCode:
         """What one of the answer's own files defines, or None if it has no such file."""
         path = sources.tidy(path)
         language = of_file(path)
-        if path not in self._files or not language or not path.lower().endswith(language.suffixes[0]):
+        if path not in self._files or not language:
             return None
         code = CCell(self._files[path], path, language)
         return Namespace(path, self._members(code, include, options, with_constants=True))

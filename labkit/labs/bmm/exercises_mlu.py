@@ -125,7 +125,9 @@ class Launcher(InInt16):
 
     @stage
     def runs(self, attempt: Attempt) -> CaseRuns:
-        """A kernel earns its share of the cases before there is a launcher."""
+        """A kernel earns its share of the cases before there is a launcher. A kernel file is not asked for one."""
+        if attempt.is_a_kernel_file:
+            return CaseRuns(())
         cases = self.cases(attempt.conditions.seed)
         try:
             return run_cases(self, self.taken(attempt), cases, attempt.conditions)

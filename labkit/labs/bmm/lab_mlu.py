@@ -14,6 +14,7 @@ from labkit.labs import Lab
 from labkit.labs.bmm.exact_match import ExactMatch
 from labkit.labs.bmm.exercises_mlu import Kernel, Launcher, bert_cases
 from labkit.marking.attempt import Attempt, stage
+from labkit.marking.kernel_files import KernelFile
 from labkit.marking.measures import AnswerError
 from labkit.marking.model_steps import Declare, Edit, Price, Quantise
 from labkit.marking.trials import run_cases
@@ -93,6 +94,13 @@ LAB = Lab(
         EditProducts(OPERATOR, "F1"),
         ExactMatch(),
     ],
+    kernel_file=KernelFile(
+        Kernel.subject,
+        "BatchMatMulV2Kernel_MLU270_half",
+        "In BERT, the kernel needs a launch_bmm that transposes and broadcasts, and OPERATOR, QUANTISATION, "
+        "GRAPH_EDIT and SESSION.",
+        headers={"plugin_batch_matmul_v2_kernel.h": ""},
+    ),
     steps={
         "kernel": ("diff1", "worst_share", "inputs_unchanged"),
         "operator": ("operator_declared",),

@@ -1,4 +1,7 @@
-"""The cases that hold nms_detection to its contract: awkward situations, then every combination of modes."""
+"""The cases that hold nms_detection to its contract: awkward situations, then every combination of modes.
+
+The textbook's course makes only one kind of call, and `CourseCalls` has just that.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from labkit.mlu.intrinsics import Space
-from labkit.models.yolo.detection import suppress
+from labkit.models.yolo.detection import MOST_BOXES, suppress
 from labkit.runtime.operator import OperatorRun
 from labkit.labs import Exercise, Measure
 from labkit.labs.nms import caller, diagnosis
 from labkit.labs.nms.boxes import BOXES_RIGHT
-from labkit.labs.nms.operator import NMS_PARAMETERS
+from labkit.labs.nms.operator import LEAST_BUFFER, NMS_PARAMETERS
 from labkit.marking.attempt import Attempt
 from labkit.marking.cases import INPUTS_UNCHANGED
 from labkit.marking.measures import AnswerError
@@ -47,6 +50,8 @@ class Situation:
     mode: Mode = dataclasses.field(default_factory=Mode)
     kind: Kind = "heaps"
     dtype: str = "float16"
+    padding: int = 0
+    """How many of the boxes are only zeros at the end."""
 
     @property
     def stage(self) -> str:
@@ -106,6 +111,25 @@ SITUATIONS = (
 )
 
 
+def _as_the_course(remark: str, boxes: int, dst: Space, kind: Kind = "heaps") -> Situation:
+    count = -(-boxes // 64) * 64
+    mode = Mode(NRAM, dst, 1, PLANES, MOST_BOXES, spare_buffer=11 * count + 64 - LEAST_BUFFER)
+    return Situation(remark, count, mode, kind, padding=count - boxes)
+
+
+COURSE_SITUATIONS = (
+    _as_the_course("in one whole tile", 64, SRAM),
+    _as_the_course("of which 27 are padding", 37, SRAM),
+    _as_the_course("all but one of them padding", 1, GDRAM, "apart"),
+    _as_the_course("none above thresh_score", 30, SRAM, "low scores"),
+    _as_the_course("identical or padding", 20, SRAM, "identical"),
+    _as_the_course("with equal scores", 300, GDRAM, "equal scores"),
+    _as_the_course("of which exactly 256 are kept", 256, SRAM, "apart"),
+    _as_the_course("of which over 256 are kept", 300, GDRAM, "apart"),
+    _as_the_course("in many tiles", 1000, SRAM),
+)
+
+
 def every_mode(random: np.random.Generator) -> Iterator[Situation]:
     """Each combination of source, destination, split, save method and type, at sizes left to chance."""
     for cores, src, dst, method, dtype in itertools.product((1, 4), SPACES, SPACES, range(3), ("float16", "float32")):
@@ -153,11 +177,14 @@ class Function(Exercise):
             attrs = {"mode": situation.mode, "stage": situation.stage}
             return Case(str(situation), make_inputs, hidden, attrs=attrs, empty_kernel_passes=nothing_kept)
 
-        hidden = (*SITUATIONS, *every_mode(generator(seed, "nms modes")))
         return [
-            *(case(number, situation, False) for number, situation in enumerate(SITUATIONS)),
-            *(case(number, situation, True) for number, situation in enumerate(hidden)),
+            case(number, situation, hidden)
+            for hidden in (False, True)
+            for number, situation in enumerate(self.situations(seed, hidden))
         ]
+
+    def situations(self, seed: int | str, hidden: bool) -> Sequence[Situation]:
+        return (*SITUATIONS, *every_mode(generator(seed, "nms modes"))) if hidden else SITUATIONS
 
     def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         (boxes, scores), mode = inputs, case.attrs["mode"]
@@ -190,6 +217,31 @@ class Function(Exercise):
         return ("input_data_box", "input_data_score", "output_data", "returned")
 
 
+class CourseCalls(Function):
+    """Half, one core, inputs in NRAM, a count padded to 64, and planes saved to SRAM or GDRAM."""
+
+    name = "course_calls"
+    case_measures = (
+        Measure(
+            "course_calls_right",
+            "yes or no",
+            "the function is right in the calls that the textbook's course makes",
+            "the function is wrong in this call, which is of the kind that the textbook's course makes",
+            per_case=True,
+        ),
+    )
+    further_measures = ()
+
+    def situations(self, seed: int | str, hidden: bool) -> Sequence[Situation]:
+        return COURSE_SITUATIONS
+
+    def compare(
+        self, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray], run: OperatorRun
+    ) -> dict[str, Reading]:
+        wrong = [each.advice for each in super().compare(case, inputs, expected, run).values() if not each.value]
+        return {"course_calls_right": Reading(not wrong, "\n".join(wrong))}
+
+
 def saved(boxes: np.ndarray, scores: np.ndarray, kept: np.ndarray, mode: Mode) -> np.ndarray:
     """output_data as the save method leaves it."""
     output = mode.blank_output(len(scores), scores.dtype)
@@ -217,6 +269,6 @@ def _first_difference(mode: Mode, expected: Sequence[np.ndarray], actual: Sequen
 
 def _inputs(situation: Situation, seed: str, number: int) -> list[np.ndarray]:
     random, mode = generator(seed, f"nms boxes {number}"), situation.mode
-    return list(
-        random_boxes(random, situation.count, situation.kind, situation.dtype, mode.thresh_iou, mode.thresh_score)
-    )
+    count = situation.count - situation.padding
+    boxes, scores = random_boxes(random, count, situation.kind, situation.dtype, mode.thresh_iou, mode.thresh_score)
+    return [np.pad(boxes, [(0, 0), (0, situation.padding)]), np.pad(scores, (0, situation.padding))]

@@ -13,9 +13,11 @@ import numpy as np
 from labkit import graph as graphs
 from labkit.graph.custom import node_attributes
 from labkit.labs import Lab, Measure, Reading
-from labkit.labs.nms.contract import STAGES, Function
+from labkit.labs.nms.contract import STAGES, CourseCalls, Function
+from labkit.labs.nms.operator import HEADER, ROW
 from labkit.labs.nms.scenes_mlu import NmsWorkbench, WholeOperator
 from labkit.marking.attempt import Attempt, Step
+from labkit.marking.kernel_files import KernelFile
 from labkit.marking.model_steps import Declare, Edit, Price, Quantise
 from labkit.models.yolo.detection import TEXTBOOK_LAYOUT
 from labkit.models.yolo.graphs import OPERATOR_INPUTS
@@ -73,13 +75,28 @@ class PriceYolo(Price):
         )
 
 
+def launcher_for(parameters: Sequence[str]) -> str:
+    """The launcher and the declaration that go round a kernel file."""
+    inputs, attributes = [f"input{number}" for number in range(OPERATOR_INPUTS)], TEXTBOOK_LAYOUT.attributes()
+    passed = ", ".join([*inputs, "output", *attributes])
+    declared = {"name": OPERATOR.op, "inputs": dict.fromkeys(inputs, "float32"), "outputs": {"output": "float32"}}
+    return (
+        f"@bang.host\ndef {KERNEL.launcher}({passed}):\n"
+        f"    bang.yolov3_detection_output({KERNEL.subject}, {passed}, course_calls=True)\n"
+        f"@bang.host\ndef shape({', '.join(inputs)}, batchNum, maxBoxNum):\n"
+        f"    return batchNum, {HEADER} + {ROW} * maxBoxNum\n"
+        f"OPERATOR = dict({', '.join(f'{key}={value!r}' for key, value in declared.items())}, "
+        f"attrs={attributes!r}, shape=shape, launch={KERNEL.launcher})"
+    )
+
+
 KERNEL = WholeOperator()
 OPERATOR = Declare(
     KERNEL, "Yolov3DetectionOutput", ["float32"] * OPERATOR_INPUTS, ["float32"], list(TEXTBOOK_LAYOUT.attributes())
 )
 LAB = Lab(
     "YOLOv3's suppression, from one tile to four cores that must agree",
-    [Function()],
+    [Function(), CourseCalls()],
     device="mlu270",
     needs=["sbc-mlu"],
     hours=8,
@@ -87,6 +104,13 @@ LAB = Lab(
     weight=1.1,
     bench=NmsWorkbench,
     model=[KERNEL, OPERATOR, Quantise("mAP"), SoundQuantisation(), PriceYolo(KERNEL, CORES), EditHeads(OPERATOR, "mAP")],
+    kernel_file=KernelFile(
+        KERNEL.subject,
+        "nms_detection",
+        "From 70 points on, the operator runs inside YOLOv3, which needs a launcher of your own, OPERATOR, "
+        "QUANTISATION, GRAPH_EDIT and SESSION.",
+        launcher_for,
+    ),
     steps={
         **{stage: (f"{stage}_right",) for stage in STAGES},
         "kernel": ("boxes_right", "inputs_unchanged"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from labkit.compiler import operators, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Compiled, Value, describe, integer
+from labkit.languages.bang_c.functions import CFunction
 from labkit.mlu.device import CORES_PER_CLUSTER
 from labkit.mlu.intrinsics import Space, TaskType
 from labkit.mlu.kernel import DeviceFunction
@@ -28,6 +30,9 @@ SRAM_ELEMENTS = 30
 HEADER, ROW = 64, 7
 INPUTS = 3
 MOST_CLASSES, MOST_ANCHORS, MOST_BOXES, LONGEST_SIDE = 1000, 16, 4096, 256
+
+only_course_calls: ContextVar[bool] = ContextVar("labkit_only_course_calls", default=False)
+"""Set while marking tries a launcher as if it had passed ``course_calls=True``."""
 
 
 @dataclass(frozen=True)
@@ -84,9 +89,10 @@ def _lower(
     inputWs: Value,
     inputHs: Value,
     biases: Value,
-    split_mode: Value,
-    src: Value,
-    buffer_size: Value,
+    split_mode: Value = None,
+    src: Value = None,
+    buffer_size: Value = None,
+    course_calls: Value = None,
 ) -> None:
     from labkit.labs.nms import yolov3_kernels  # It imports this module.
 
@@ -114,14 +120,21 @@ def _lower(
         confidence=read.real("confidence_thresh", confidence_thresh, 1),
         overlap=read.real("nms_thresh", nms_thresh, 1),
     )
-    cores, space = builder.need_constant(split_mode, "split_mode"), builder.need_constant(src, "src")
-    if cores not in (1, CORES_PER_CLUSTER):
-        raise builder.error(f"split_mode is the number of cores, 1 or {CORES_PER_CLUSTER}, not {cores}.")
-    if space not in (Space.GDRAM, Space.SRAM, Space.NRAM):
-        raise builder.error("src must be bang.GDRAM, bang.SRAM or bang.NRAM.")
-    buffer_bytes = read.whole(
-        "buffer_size, which counts bytes,", buffer_size, LEAST_BUFFER * Scalar.FLOAT32.size, 2**30
-    )
+    asked = course_calls is not None and builder.need_constant(course_calls, "course_calls")
+    if asked or only_course_calls.get() or (isinstance(nms_detection, CFunction) and nms_detection.takes_only_half()):
+        suppression = yolov3_kernels.suppression_as_the_course(plan, nms_detection)
+    elif split_mode is None or src is None or buffer_size is None:
+        raise builder.error("Give split_mode, src and buffer_size, or else course_calls=True.")
+    else:
+        cores, space = builder.need_constant(split_mode, "split_mode"), builder.need_constant(src, "src")
+        if cores not in (1, CORES_PER_CLUSTER):
+            raise builder.error(f"split_mode is the number of cores, 1 or {CORES_PER_CLUSTER}, not {cores}.")
+        if space not in (Space.GDRAM, Space.SRAM, Space.NRAM):
+            raise builder.error("src must be bang.GDRAM, bang.SRAM or bang.NRAM.")
+        buffer_bytes = read.whole(
+            "buffer_size, which counts bytes,", buffer_size, LEAST_BUFFER * Scalar.FLOAT32.size, 2**30
+        )
+        suppression = yolov3_kernels.suppression(plan, nms_detection, cores, space, buffer_bytes)
 
     inputs = (input0, input1, input2)
     for number, tensor in enumerate(inputs):
@@ -131,7 +144,7 @@ def _lower(
     size = integer(plan.batch * (4 + plan.classes) * sum(plan.head_boxes))
     planes = language.allocate("bang.workspace", builder, size, Scalar.FLOAT32)
     _launch(builder, yolov3_kernels.decoding(plan), *inputs, planes)
-    _launch(builder, yolov3_kernels.suppression(plan, nms_detection, cores, space, buffer_bytes), planes, output)
+    _launch(builder, suppression, planes, output)
 
 
 def _launch(builder: Builder, kernel: Compiled, *arguments: Value) -> None:

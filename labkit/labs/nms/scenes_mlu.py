@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -13,8 +14,11 @@ import numpy as np
 from labkit import graph as graphs
 from labkit.labs import Case, KernelExercise, Measure, Reading
 from labkit.labs.nms.boxes import scene_heads
+from labkit.labs.nms.operator import only_course_calls
+from labkit.marking.attempt import Attempt
 from labkit.marking.exercise import Arrays
-from labkit.marking.trials import CaseRuns, Timing
+from labkit.marking.measures import AnswerError, Findings
+from labkit.marking.trials import CaseRuns, Timing, require_no_fault, run_cases
 from labkit.models.darknet import Head
 from labkit.models.yolo import detection
 from labkit.models.yolo.architectures import TINY_ANCHORS
@@ -28,6 +32,8 @@ from labkit.runtime.operator import Operator, OperatorRun
 TIMED_SCENES = (0, 1, 2, 4)
 TOLERANCE = 1e-5
 """For scores and coordinates, which two ways of computing an exponential round differently."""
+HALF_TOLERANCE, HALF_DISAGREEMENT = 1e-3, 0.03
+"""In half, also the share of the boxes that may differ: two scores can become equal, or one cross the threshold."""
 OTHER_LAYOUT = Layout(224, 320, (Head("", 7, 10, TINY_ANCHORS[4:], 12), Head("", 14, 20, TINY_ANCHORS[2:4], 12)))
 """Unlike YOLOv3's in every attribute, so that a launcher must pass them all on."""
 
@@ -51,7 +57,29 @@ class WholeOperator(KernelExercise):
     subject, decorator, launcher = "nms_detection", "bang.func", "launch_yolo"
     timed_work = "an image"
     case_measures = ()
-    further_measures = (Measure("operator_right", "yes or no", "the operator finds the right boxes in YOLO's heads"),)
+    further_measures = (
+        Measure("operator_right", "yes or no", "the operator finds the right boxes in YOLO's heads"),
+        Measure("operator_builds", "yes or no", "the operator finds the right boxes, at least with the course's calls"),
+    )
+
+    def measure(self, attempt: Attempt, name: str) -> Reading:
+        try:
+            return super().measure(attempt, name)
+        except AnswerError:
+            if name != "operator_builds":
+                raise
+        cases = [case for case in self.cases(attempt.conditions.seed) if not case.hidden]
+        token = only_course_calls.set(True)
+        try:
+            require_no_fault(self.subject, run_cases(self, self.taken(attempt), cases, attempt.conditions).results)
+        finally:
+            only_course_calls.reset(token)
+        return Reading(True)
+
+    def report(self, attempt: Attempt, so_far: Findings) -> Findings:
+        so_far = super().report(attempt, so_far)
+        note = "The operator called nms_detection as the textbook's course does: in half, on one core, from NRAM."
+        return replace(so_far, notes=(*so_far.notes, note)) if _in_half(so_far.launches) else so_far
 
     def cases(self, seed: int | str) -> list[Case]:
         def case(description: str, scenes: Sequence[int], layout: Layout, hidden: bool) -> Case:
@@ -73,7 +101,8 @@ class WholeOperator(KernelExercise):
             return super().run(taken, case, inputs, expected)
 
     def mistake(self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun) -> str:
-        return "" if all(map(same_detections, run.outputs[0], expected[0])) else self.diagnose(case, inputs, run.outputs)
+        agree = _close_detections if _in_half(run.launches) else same_detections
+        return "" if all(map(agree, run.outputs[0], expected[0])) else self.diagnose(case, inputs, run.outputs)
 
     def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
         return (
@@ -100,6 +129,17 @@ def same_detections(actual: np.ndarray, expected: np.ndarray) -> bool:
     """Whether one image's output has the expected rows, in any order."""
     got, wanted = (rows[np.lexsort((rows[:, 2], rows[:, 1]))] for rows in map(detection.rows_of, (actual, expected)))
     return bool(actual[0] == expected[0]) and np.allclose(got, wanted, rtol=0, atol=TOLERANCE)
+
+
+def _in_half(launches: Sequence[Launch]) -> bool:
+    return any(each.kernel == "yolov3_suppress_as_the_course" for each in launches)
+
+
+def _close_detections(actual: np.ndarray, expected: np.ndarray) -> bool:
+    got, wanted = map(detection.rows_of, (actual, expected))
+    close = (np.abs(got[:, None] - wanted) <= HALF_TOLERANCE).all(axis=2)
+    unmatched = np.count_nonzero(~close.any(axis=0)), np.count_nonzero(~close.any(axis=1)), abs(len(got) - len(wanted))
+    return max(unmatched) <= math.ceil(HALF_DISAGREEMENT * len(wanted))
 
 
 def _heads(scenes: Sequence[int], layout: Layout, seed: int | str | None) -> list[np.ndarray]:

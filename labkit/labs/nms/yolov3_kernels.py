@@ -1,4 +1,4 @@
-"""The two kernels of Yolov3DetectionOutput. Each is made for one set of attributes, which it sees as constants."""
+"""The kernels of Yolov3DetectionOutput. Each is made for one set of attributes, which it sees as constants."""
 
 # mypy: allow-untyped-defs
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from labkit import bang
 from labkit.compiler.values import Compiled
-from labkit.labs.nms.operator import HEADER, ROW, SRAM_ELEMENTS, Plan
+from labkit.labs.nms.operator import HEADER, ROW, SRAM_ELEMENTS, STAGING, Plan
 
 DECODING_FLOATS = 55_000
 """In each of the two buffers that a tile of boxes passes through."""
 ROUNDER = 1.5 * 2**23
 """A float this large has no room for a fraction, so adding it and taking it away again rounds."""
+HALF_SIDE = 128
+"""In half, coordinates run from 0 to this, so that small areas keep their digits and large ones still fit."""
 
 
 @bang.func
@@ -206,3 +208,71 @@ def suppression(plan: Plan, nms_detection: Compiled, cores: int, src: int, buffe
                 bang.memcpy(output[image * length :], result, length * 4, bang.NRAM2GDRAM)
 
     return yolov3_suppress
+
+
+@bang.func
+def pack_as_half(target, plane, mask, count, spare, scale):
+    """Those floats of a plane in GDRAM whose mask is set, padded with zeros to a multiple of 64."""
+    packed = spare[len(mask) :]
+    bang.memcpy(spare, plane, len(plane) * 4, bang.GDRAM2NRAM)
+    bang.write_zero(packed, count)
+    bang.collect(packed, spare, mask, len(mask))
+    bang.mul_const(packed, packed, scale, count)
+    bang.float2half_rd(target, packed, count)
+
+
+@functools.lru_cache(maxsize=8)
+def suppression_as_the_course(plan: Plan, nms_detection: Compiled) -> Compiled:
+    """Packs the boxes that score above the threshold in any class, and calls the function on those, in half."""
+    batch, classes, total, most = plan.batch, plan.classes, sum(plan.head_boxes), plan.most_boxes
+    confidence, overlap = plan.confidence, plan.overlap
+    length, room, stride = HEADER + ROW * most, -(-total // 64) * 64, -(-most // 64) * 64
+
+    @bang.kernel
+    def yolov3_suppress_as_the_course(decoded, output):
+        if bang.coreId >= 1:  # the memory core too
+            return
+        result = bang.nram(round_up(length, 32), np.float32)
+        ranks, lowest = bang.nram(stride, np.float32), bang.nram(64, np.float32)
+        boxes, scores = bang.nram(4 * room, np.float16), bang.nram(room, np.float16)
+        mask = bang.nram(room, np.float32)
+        buffer = bang.nram(max(STAGING + 11 * room + 64, 20 * stride), np.float16)
+        sram, saved = bang.sram(SRAM_ELEMENTS, np.float16), bang.sram(5 * stride, np.float16)
+        spare = buffer.view(np.float32)  # between the calls
+
+        for image in range(batch):
+            planes = decoded[image * (4 + classes) * total :]
+            bang.write_zero(mask, room)
+            bang.write_zero(spare, room)
+            for plane in range(4, 4 + classes):
+                bang.memcpy(spare, planes[plane * total :], total * 4, bang.GDRAM2NRAM)
+                bang.maxequal(mask, mask, spare, room)
+            bang.gt_scalar(mask, mask, confidence, room)
+            n = round_up(max(bang.count(mask, room), 1), 64)
+            for plane in range(4):
+                pack_as_half(boxes[plane * n :], planes[plane * total :][:total], mask, n, spare, HALF_SIDE)
+            bang.write_zero(result, len(result))
+            bang.nramset(ranks, stride, np.inf)
+            used, given = 0, STAGING + 11 * n + 64
+            for category in range(classes):
+                pack_as_half(scores, planes[(4 + category) * total :][:total], mask, n, spare, 1)
+                # fmt: off
+                returned = nms_detection(
+                    saved, bang.SRAM, scores[:n], boxes[: 4 * n], bang.NRAM, buffer[:given], given * 2, sram, 1,
+                    n, n, stride, most, np.float32(overlap), np.float32(confidence), 1,
+                )
+                # fmt: on
+                bang.sync()
+                count = checked_count(returned, most)
+                if count:
+                    wide, kept = spare[:stride], spare[2 * stride :]
+                    for field in range(5):
+                        bang.memcpy(buffer[2 * stride :], saved[field * stride :], count * 2, bang.SRAM2NRAM)
+                        bang.half2float(wide, buffer[2 * stride :], round_up(count, 32))
+                        bang.mul_const(wide, wide, 1 / HALF_SIDE if field else 1, round_up(count, 32))
+                        bang.memcpy(kept[field:], wide, 4, bang.NRAM2NRAM, 5 * 4, 4, count - 1)
+                    used = add_rows(result, ranks, lowest, used, most, kept, count, image, category)
+            result[0] = used
+            bang.memcpy(output[image * length :], result, length * 4, bang.NRAM2GDRAM)
+
+    return yolov3_suppress_as_the_course

@@ -11,6 +11,7 @@ from labkit.labs import Case, KernelExercise, Lab, generator
 from labkit.labs.sbc import diagnosis
 from labkit.labs.sbc.problem import HALF_MEANS, PUBLISHED, Problem, SbcWorkbench, pictures
 from labkit.marking.cases import ERROR_MEASURES, VISIBLE_SEED
+from labkit.marking.kernel_files import KernelFile
 from labkit.marking.model_steps import Declare, Edit, Price, Quantise
 from labkit.models.east import IMAGE_SHAPE
 
@@ -44,6 +45,32 @@ class Sbc(KernelExercise):
         return diagnosis.diagnose(inputs[0], outputs[0], HALF_MEANS)
 
 
+def launcher_for(parameters: Sequence[str]) -> str:
+    """Some versions of the course pass the number of cores too."""
+    arguments = "input, output, input.shape[0]" + ", 16" * (len(parameters) == 4)
+    return f"@bang.host\ndef {Sbc.launcher}(input, output):\n    {Sbc.subject}[bang.UNION4, 16]({arguments})"
+
+
+COURSE_MACROS = {
+    **dict(zip(("HEIGHT", "WIDTH", "CHANNELS"), IMAGE_SHAPE, strict=True)),
+    **{"BATCH_SIZE": 1, "ALIGN_SIZE": 64, "NUM_MULTICORE": 16, "NUM_PER_LOOP": 16},
+    **dict.fromkeys(("USE_NRAM", "USE_SVINST", "USE_MULTICORE"), 0),
+    **dict.fromkeys(("DATA_COUNT", "CWH_PLUS"), "(HW * CHANNELS)"),
+    # The course's HW and HWC_SPLIT have no brackets either, which shows in a division.
+    **{"HW": "HEIGHT * WIDTH", "WH_PLUS": "(HW)", "HW_SPLIT": "(HW / 16)", "HWC_SPLIT": "HW_SPLIT * CHANNELS"},
+}
+KERNEL_FILE = KernelFile(
+    Sbc.subject,
+    "SBCKernel",
+    "From 70 points on, the kernel runs inside EAST, which needs OPERATOR, QUANTISATION, GRAPH_EDIT and SESSION.",
+    launcher_for,
+    {
+        "macro.h": "".join(f"#define {name} {value}\n" for name, value in COURSE_MACROS.items()),
+        "spilt_sub_concat_kernel.h": "",  # The course spells it so.
+    },
+)
+
+
 def lab(problem: Problem) -> Lab:
     kernel = Sbc(problem)
     operator = Declare(kernel, "SBC", ["float16"], ["float16"])
@@ -58,6 +85,7 @@ def lab(problem: Problem) -> Lab:
         problem=problem,
         variants=lambda random: lab(Problem.drawn(random)),
         model=[operator, Quantise("H-mean"), Price(kernel), Edit(operator, "H-mean")],
+        kernel_file=KERNEL_FILE,
         steps={
             "kernel": (*(measure.name for measure in ERROR_MEASURES), "kernel_ms"),
             "operator": ("operator_declared",),
