@@ -22,6 +22,8 @@ import nbformat
 from nbformat import NotebookNode
 from nbgrader import preprocessors, utils
 
+from labkit.compiler.c.sources import as_c
+from labkit.compiler.cells import Cell
 from labkit.course.cells import KERNELSPEC, MARK_CELL, QUESTION_SUFFIX, examined_lab, grade_id, is_prose_answer, lab_of
 from labkit.errors import LabkitError
 from labkit.marking import catalogue, course_map
@@ -32,6 +34,7 @@ from labkit.text import read_text
 
 LARGEST_MASTER_BYTES = 5_000_000
 TERMS_CELL = "labkit-terms"
+C_STUB = STUB.replace("#", "//")
 _UNSET_FLAGS = {"grade": False, "locked": False, "solution": False, "task": False, "schema_version": 3}
 
 
@@ -54,14 +57,18 @@ class StubSolutions(preprocessors.ClearSolutions):
     def preprocess_cell(self, cell: NotebookNode, resources: Any, cell_index: int) -> tuple[NotebookNode, Any]:
         if not (self._in_lesson and cell.cell_type == "code"):
             return super().preprocess_cell(cell, resources, cell_index)
-        configured, self.code_stub = self.code_stub, {"python": STUB}
+        configured, self.code_stub = self.code_stub, {"python": C_STUB if _is_c(cell.source) else STUB}
         try:
             cell, resources = super().preprocess_cell(cell, resources, cell_index)
         finally:
             self.code_stub = configured
-        if utils.is_solution(cell):
+        if utils.is_solution(cell) and not _is_c(cell.source):
             cell.source = _complete_stubs(cell.source)
         return cell, resources
+
+
+def _is_c(source: str) -> bool:
+    return as_c(Cell(source, "")) is not None
 
 
 def _complete_stubs(source: str) -> str:
@@ -85,6 +92,8 @@ def _complete_stubs(source: str) -> str:
 
 def without_magics(source: str) -> str:
     """A lesson's cell as plain Python, line for line."""
+    if _is_c(source):
+        return "pass" + "\n" * source.count("\n")
     return re.sub(r"(?m)^([ \t]*)(%%?[a-z]|![a-z]).*", r"\1pass", source)
 
 
@@ -112,6 +121,8 @@ def source_notebook(master: Path, name: str = "") -> NotebookNode:
     for number, cell in enumerate(cells, start=1):
         for key in ("lines_to_next_cell", "lines_to_end_of_cell_marker", "cell_marker"):
             cell.metadata.pop(key, None)
+        if cell.cell_type == "code" and _is_c(plain := re.sub(r"(?m)^# ?", "", cell.source)):
+            cell.source = plain  # A master is Python, so it holds a cell of C as comments.
         if "incorrectly_encoded_metadata" in cell.metadata or "nbgrader" in cell.metadata.get("title", ""):
             raise LessonError(f"The metadata of cell {number} of {master} is not valid JSON.")
         if grade_id(cell) == MARK_CELL and (lab := examined_lab(cell.source)) not in (None, name):

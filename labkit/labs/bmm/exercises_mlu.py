@@ -133,7 +133,9 @@ class Launcher(InInt16):
             return run_cases(self, self.taken(attempt), cases, attempt.conditions)
         except AnswerError as error:
             fault = AnswerError("launcher", error.headline, error.detail)
-            return CaseRuns(tuple(CaseResult("one for the launcher", fault=fault, hidden=case.hidden) for case in cases))
+            return CaseRuns(
+                tuple(CaseResult("one for the launcher", fault=fault, hidden=case.hidden) for case in cases)
+            )
 
 
 def _launcher_advice(case: Case, inputs: Arrays) -> str:
@@ -149,5 +151,3 @@ def _launcher_advice(case: Case, inputs: Arrays) -> str:
             "True, and right when adj_y is False, and then read m, n and k from the shapes that result."
         )
     return ""
-
-

@@ -54,7 +54,9 @@ class PriceProducts(Price):
         seconds = []
         for case in bert_cases(attempt.conditions.seed, max(1, bert.BATCH // options.data_parallelism)):
             with devices.device(options.share()[0], attempt.conditions.step_limit):
-                runs = run_cases(self.kernel, self.kernel.taken(attempt), [replace(case, timed=True)], attempt.conditions)
+                runs = run_cases(
+                    self.kernel, self.kernel.taken(attempt), [replace(case, timed=True)], attempt.conditions
+                )
             (result,) = runs.results
             if result.fault or result.readings["diff1"].value > LARGEST_ERROR_WHEN_TIMED:
                 detail = result.fault.detail if result.fault else result.readings["diff1"].advice

@@ -177,4 +177,13 @@ EXERCISES = (
     ),
     Design(),
 )
-LAB = Lab("memory plans, dataflows and what each costs in energy", EXERCISES, device="mlu270", needs=["intro-mlu"], hours=2, week=13, weight=0.5, data="generated layers")
+LAB = Lab(
+    "memory plans, dataflows and what each costs in energy",
+    EXERCISES,
+    device="mlu270",
+    needs=["intro-mlu"],
+    hours=2,
+    week=13,
+    weight=0.5,
+    data="generated layers",
+)

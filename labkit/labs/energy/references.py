@@ -7,6 +7,7 @@ from labkit.labs.energy import Array, Convolution
 
 _TENSORS = ("weights", "inputs", "sums")
 
+
 def layer_cost(side: int, channels: int, filters: int, size: int, stride: int, padding: int) -> tuple[int, int]:
     layer = Convolution(side, side, channels, filters, (size, size), stride, padding)
     return layer.weights, layer.macs
@@ -27,5 +28,3 @@ def weight_stationary(*sizes: int) -> list[int]:
 
 def output_stationary(*sizes: int) -> list[int]:
     return _buffer_accesses("output", *sizes)
-
-

@@ -172,11 +172,34 @@ class Unbranched(KernelUnder):
 
 EXERCISES = (
     MeetingPoints(),
-    Rule(withheld(__name__, "split"), "The lanes that take the branch are those that are active and vote yes.", _VOTES, _lanes),
+    Rule(
+        withheld(__name__, "split"),
+        "The lanes that take the branch are those that are active and vote yes.",
+        _VOTES,
+        _lanes,
+    ),
     Unbranched(),
     Rule(withheld(__name__, "round_robin"), "Try the 16 warps in turn, from the one after the last.", _READY, _warps),
-    Rule(withheld(__name__, "greedy_then_oldest"), "Try the last warp again, and then all of them from 0.", _READY, _warps),
-    Rule(withheld(__name__, "two_level"), "Go round the last warp's group, and then on through the other groups.", _READY, _warps),
+    Rule(
+        withheld(__name__, "greedy_then_oldest"),
+        "Try the last warp again, and then all of them from 0.",
+        _READY,
+        _warps,
+    ),
+    Rule(
+        withheld(__name__, "two_level"),
+        "Go round the last warp's group, and then on through the other groups.",
+        _READY,
+        _warps,
+    ),
     ByHand(),
 )
-LAB = Lab("the divergence stack, warp schedulers and the compiler", EXERCISES, needs=["intro-simt"], hours=3, week=11, weight=0.5, data="generated masks and matrices")
+LAB = Lab(
+    "the divergence stack, warp schedulers and the compiler",
+    EXERCISES,
+    needs=["intro-simt"],
+    hours=3,
+    week=11,
+    weight=0.5,
+    data="generated masks and matrices",
+)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from labkit.labs.gpu_inside import GROUP, WARPS
 
+
 def split(active: int, votes: int) -> tuple[int, int]:
     taken = active & votes
     return (taken, active & ~votes) if taken else (active, 0)
@@ -30,5 +31,3 @@ def greedy_then_oldest(ready: int, last: int) -> int:
 def two_level(ready: int, last: int) -> int:
     first = last - last % GROUP
     return _first_ready(ready, [*(first + warp for warp in _in_turn(last, GROUP)), *_in_turn(first + GROUP - 1)])
-
-

@@ -236,7 +236,15 @@ class FilterBackward(_Backward):
 
 
 EXERCISES = (ReluBackward(), Descend(), PoolBackward(), FilterBackward())
-LAB = Lab("how a framework runs and trains a network on a GPU", EXERCISES, needs=["intro-simt"], hours=3, week=12.5, weight=0.5, data="generated tensors, in LeNet-5's shapes and others")
+LAB = Lab(
+    "how a framework runs and trains a network on a GPU",
+    EXERCISES,
+    needs=["intro-simt"],
+    hours=3,
+    week=12.5,
+    weight=0.5,
+    data="generated tensors, in LeNet-5's shapes and others",
+)
 
 
 def rules(written: Iterable[Any]) -> dict[str, Rule]:

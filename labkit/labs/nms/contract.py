@@ -191,9 +191,7 @@ class Function(Exercise):
         kept = suppress(boxes, scores, mode.keep_num, mode.thresh_iou, mode.thresh_score)
         return [saved(boxes, scores, kept, mode), np.full(mode.split_mode, len(kept), np.int32)]
 
-    def run(
-        self, taken: Any, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]
-    ) -> OperatorRun:
+    def run(self, taken: Any, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> OperatorRun:
         return caller.call(taken, inputs[0], inputs[1], case.attrs["mode"])
 
     def compare(

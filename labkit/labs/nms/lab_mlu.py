@@ -103,7 +103,14 @@ LAB = Lab(
     week=3,
     weight=1.1,
     bench=NmsWorkbench,
-    model=[KERNEL, OPERATOR, Quantise("mAP"), SoundQuantisation(), PriceYolo(KERNEL, CORES), EditHeads(OPERATOR, "mAP")],
+    model=[
+        KERNEL,
+        OPERATOR,
+        Quantise("mAP"),
+        SoundQuantisation(),
+        PriceYolo(KERNEL, CORES),
+        EditHeads(OPERATOR, "mAP"),
+    ],
     kernel_file=KernelFile(
         KERNEL.subject,
         "nms_detection",

@@ -144,7 +144,9 @@ class _OwnBoxes(Function):
     def praise(self, taken: Any, trials: Sequence[Trial]) -> Verdict:
         (trial,) = trials
         kept = f"{trial.expected[1][0]} of {len(trial.inputs[1])} boxes"
-        return Verdict("passed", f"It keeps the right {kept}, in {duration(trial.run.seconds)} simulated.", launch=trial.launch)
+        return Verdict(
+            "passed", f"It keeps the right {kept}, in {duration(trial.run.seconds)} simulated.", launch=trial.launch
+        )
 
 
 def try_nms(nms_detection: object, boxes: Any, scores: Any, **settings: Any) -> Verdict:

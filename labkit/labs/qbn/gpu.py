@@ -30,7 +30,13 @@ def fold_channels(
 ):
     channel = cuda.grid(1)
     if channel < mean.size:
-        normalise = normalising(np.float64(mean[channel]), np.float64(var[channel]), np.float64(weight[channel]) if has_weight else 1.0, np.float64(bias[channel]) if has_bias else 0.0, epsilon)
+        normalise = normalising(
+            np.float64(mean[channel]),
+            np.float64(var[channel]),
+            np.float64(weight[channel]) if has_weight else 1.0,
+            np.float64(bias[channel]) if has_bias else 0.0,
+            epsilon,
+        )
         dequantise, requantise = (in_scale, -in_scale * in_zero), (1 / out_scale, out_zero)
         table[channel, 0], table[channel, 1] = chained(dequantise, normalise, requantise)
 

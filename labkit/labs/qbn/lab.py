@@ -93,9 +93,7 @@ class MultiplyAdd(KernelExercise):
     def expected(self, case: Case, inputs: Arrays) -> list[np.ndarray]:
         return [requantised(_unrounded(*inputs), inputs[0].dtype)]
 
-    def mistake(
-        self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun
-    ) -> str:
+    def mistake(self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun) -> str:
         exact, actual, dtype = _unrounded(*inputs), run.outputs[0], inputs[0].dtype
         slack = 0 if (np.abs(inputs[1]) == 0.5).all() else NEAR_A_TIE  # Halving is exact in float32 too.
         wrong = (actual < requantised(exact - slack, dtype)) | (actual > requantised(exact + slack, dtype))
@@ -143,7 +141,12 @@ LAB = Lab(
     "one quantised operator on both machines",
     [
         Fold(withheld(__name__, "fold"), [_FOLDING], _CHANNELS, _channel),
-        Requantise(withheld(__name__, "requantise"), ["Round the value, and then keep it between the two limits."], _VALUES, _value),
+        Requantise(
+            withheld(__name__, "requantise"),
+            ["Round the value, and then keep it between the two limits."],
+            _VALUES,
+            _value,
+        ),
         OnGpu(),
         OnMlu(),
     ],

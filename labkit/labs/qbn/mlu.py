@@ -73,7 +73,13 @@ def batch_norm(
         bang.memcpy_async(tile, input[start:], count * input.itemsize, bang.GDRAM2NRAM)
         if channel != folded:
             folded = channel
-            normalise = normalising(float(mean[channel]), float(var[channel]), float(weight[channel]) if has_weight else 1.0, float(bias[channel]) if has_bias else 0.0, epsilon)
+            normalise = normalising(
+                float(mean[channel]),
+                float(var[channel]),
+                float(weight[channel]) if has_weight else 1.0,
+                float(bias[channel]) if has_bias else 0.0,
+                epsilon,
+            )
             dequantise, requantise = (in_scale, -in_scale * in_zero), (1 / out_scale, out_zero)
             multiplier, offset = chained(dequantise, normalise, requantise)
         bang.sync()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+
 def fold(*channel: float) -> tuple[float, float]:
     """From the three steps at x = 0 and x = 1."""
     mean, var, weight, bias, in_scale, in_zero, out_scale, out_zero, epsilon = channel
@@ -16,5 +17,3 @@ def fold(*channel: float) -> tuple[float, float]:
 
 def requantise(value: float, lowest: int, highest: int) -> float:
     return float(np.clip(np.rint(value), lowest, highest)) + 0.0
-
-

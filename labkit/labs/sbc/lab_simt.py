@@ -43,7 +43,9 @@ class Sbc(KernelExercise):
         def case(shape: tuple[int, ...], hidden: bool) -> Case:
             source = f"hidden {seed}" if hidden else VISIBLE_SEED
             make_inputs = functools.partial(pictures, source, f"sbc pictures {shape}", (*shape, 3))
-            return Case("a batch of {}, each {} x {}".format(*shape), make_inputs, hidden, timed=shape in (TIMED, ALSO_TIMED))
+            return Case(
+                "a batch of {}, each {} x {}".format(*shape), make_inputs, hidden, timed=shape in (TIMED, ALSO_TIMED)
+            )
 
         hidden = (case(shape, True) for shape in (*HIDDEN, TIMED, ALSO_TIMED))
         return [*(case(shape, False) for shape in (*VISIBLE, TIMED)), *hidden]

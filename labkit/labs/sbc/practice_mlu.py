@@ -35,7 +35,9 @@ class _MaskLength(ConstantExercise):
         if taken % _CHANNELS:
             reason = f"{taken} elements are not whole pixels, so the second repeat starts on the wrong channel."
         elif taken % _VECTOR:
-            reason = f"It stays in step, but the vector unit refuses it: {taken} halves are not whole vectors of {_VECTOR}."
+            reason = (
+                f"It stays in step, but the vector unit refuses it: {taken} halves are not whole vectors of {_VECTOR}."
+            )
         elif taken > shortest:
             reason = "That works. Each element of the mask costs a scalar store, though, and a shorter one works too."
         else:

@@ -18,7 +18,9 @@ class InNumpy(PythonExercise):
     keeps_inputs = True
 
     def __init__(self, lab: str) -> None:
-        super().__init__(_images, self._objection_to, "It matches the stock nodes bit for bit, so it can judge your kernel.")
+        super().__init__(
+            _images, self._objection_to, "It matches the stock nodes bit for bit, so it can judge your kernel."
+        )
         self.lab = lab
 
     def _objection_to(self, result: object, images: np.ndarray) -> str:

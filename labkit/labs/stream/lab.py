@@ -122,4 +122,13 @@ EXERCISES = (
     ARCHIVE_JOB,
     LIVE_JOB,
 )
-LAB = Lab("a video pipeline: queues, back-pressure and the bottleneck", EXERCISES, device="mlu270", needs=["nms-mlu"], hours=1.5, week=14, weight=0.5, data="generated timings")
+LAB = Lab(
+    "a video pipeline: queues, back-pressure and the bottleneck",
+    EXERCISES,
+    device="mlu270",
+    needs=["nms-mlu"],
+    hours=1.5,
+    week=14,
+    weight=0.5,
+    data="generated timings",
+)
