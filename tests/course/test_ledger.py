@@ -111,6 +111,7 @@ def test_a_restored_or_damaged_gradebook_loses_nothing(qbn):
     assert "s4" not in scores(qbn)
 
 
+@pytest.mark.slow
 def test_a_restored_gradebook_that_contradicts_the_records_holds_the_mark(qbn):
     marked(qbn, s1=notebook(100, "Words."))
     formgrader(qbn, "s1", 3)
@@ -160,6 +161,7 @@ def test_a_doubt_holds_the_mark_until_an_attempt_is_accepted(qbn):
     assert scores(qbn) == {"s1": 100, "s2": 100, "s3": 0}
 
 
+@pytest.mark.slow
 def test_a_group_is_marked_once_and_raises_no_alarm(qbn, marked_here):
     q.add(qbn, "s1", notebook(100, "Ours."), group=["s1", "s2"])
     qbn.labkit("grade")
@@ -175,9 +177,9 @@ def test_an_upgrade_changes_no_mark_until_it_is_accepted(qbn, monkeypatch):
     marked(qbn, s1=notebook(100), s2=notebook(70))
     old = terms.course_terms(qbn.root, LAB, LAB)
 
-    def stricter(self, jobs):
+    def stricter(self, jobs, mark=grade.Workers.mark):
         for job, _ in jobs:
-            result = replace(job, terms=old).run()
+            result = next(mark(self, [(replace(job, terms=old), None)])).marked
             report = replace(result.report, score=min(result.report.score, 80))
             yield grade.JobResult(job.key, replace(result, report=report))
 
@@ -276,6 +278,7 @@ def test_formgrader_hands_back_a_renamed_notebooks_page_beside_work_from_a_zip(q
     assert {path.read_text("utf-8") for path in [fetched, *fetched.parent.iterdir()]} == {qbn.feedback("s1", LAB)}
 
 
+@pytest.mark.slow
 def test_watching_takes_in_a_lab_that_is_released_later(qbn, monkeypatch):
     def release_a_resit():
         shutil.copytree(qbn.root / "source/qbn", qbn.root / "source/resit")

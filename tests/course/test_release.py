@@ -109,19 +109,19 @@ def test_a_lab_that_the_course_lacks_is_added_when_it_is_released(tmp_path, room
     assert (course.root / "rubrics/sbc-mlu/strict.toml").is_file()
 
 
-def test_a_refused_release_leaves_no_trace(room, tmp_path, monkeypatch):
+def test_a_refused_release_leaves_no_trace(qbn, tmp_path, monkeypatch):
     def files():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
     def refuse(*_):
         raise CourseError("The exchange refused.")
 
-    room.configure(f"c.Exchange.root = {str(tmp_path / 'exchange')!r}")
+    qbn.configure(f"c.Exchange.root = {str(tmp_path / 'exchange')!r}")
     monkeypatch.setattr("labkit.course.intake.exchange.release", refuse)
     before = files()
-    for lab in ("qbn", "sbc-mlu"):  # one that the course lacks, and one that it has released
+    for lab in ("energy", "qbn"):  # one that the course lacks, and one that it has released
         with pytest.raises(CourseError, match="refused"):
-            room.labkit("release", lab, "--due", "2027-03-01", "--bundle", tmp_path / "new/students.zip")
+            qbn.labkit("release", lab, "--due", "2027-03-01", "--bundle", tmp_path / "new/students.zip")
         assert files() == before
 
 

@@ -109,7 +109,7 @@ class Ledger(contextlib.AbstractContextManager):
 
     def save_all(self) -> dict[str, Standing]:
         for student in self.students:  # A group's members need each other's attempts.
-            with contextlib.suppress(CourseError):
+            with contextlib.suppress(LabkitError, OSError):  # It becomes a hold of that student's.
                 Attempts(self.course, self.lab, student).adopt()
         standings = {student: self.save(student) for student in self.students}
         self.save(WHOLE_CLASS)
@@ -210,7 +210,7 @@ class Ledger(contextlib.AbstractContextManager):
             if earlier and earlier.value is not None and earlier.key not in values:
                 text = f"{cell} has changed since you gave it {earlier.value:g}, so those points no longer count."
                 standing.notes.append(Notice(text))
-        standing.comments = {cell: text for cell in self.mirror.commented if (text := values.get(f"comment/{cell}"))}
+        standing.comments = {cell: said for cell in self.mirror.commented if (said := values.get(f"comment/{cell}"))}
 
     def _add_penalty(self, standing: Standing) -> None:
         if standing.timestamp and standing.due and standing.timestamp > standing.due:

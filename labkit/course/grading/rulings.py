@@ -62,7 +62,7 @@ def assign(ledger: Ledger, name: str, student: str | None) -> None:
         hand_in = ledger.unclaimed[item] or unclaimed.hand_in_of(course, lab, item)
         # It takes its place among the student's attempts by when it came in, and not by when it was assigned.
         received = {"received": item.received} if item.received else {}
-        attempts.add(hand_in, item.id, late=item.late, group=attempts.roster_group(), **received)
+        attempts.add(hand_in, item.id, replaces=None, late=item.late, group=attempts.roster_group(), **received)
     ledger.decide(WHOLE_CLASS, Decision("assign", student, subject=item.id))
 
 

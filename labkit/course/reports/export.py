@@ -41,7 +41,7 @@ class _Column:
 
     def score(self, student: str) -> float | None:
         each = self.standings.get(student)
-        return each and max(0.0, each.total - each.penalty) * self.scale
+        return None if each is None else max(0.0, each.total - each.penalty) * self.scale
 
     def out_of_100(self, student: str) -> float | None:
         """A lab's written answers are outside its 100 points. They bear their share of a late penalty."""
