@@ -128,7 +128,9 @@ class _Splitter:
             line_ends = re.findall(rf"\n|{_LINE_MARKER}", text[start:end], re.M)
             pieces += [text[position:start], new, *line_ends]
             position = end
-        return HostSide(re.sub(_MARKER, "", "".join([*pieces, text[position:]])), self._kernels)
+        plain = re.sub(_MARKER, "", "".join([*pieces, text[position:]]))
+        # A qualifier may stand for ``inline``, and g++ refuses the word twice.
+        return HostSide(re.sub(r"\binline(?=\s+(static\s+)?inline\b)", "", plain), self._kernels)
 
     def _declaration(self, marker: int) -> int | None:
         """Gives the position from which to search on."""

@@ -93,7 +93,8 @@ def _of_mlu(launch: Launch) -> Iterator[Finding]:
     working = events[(events["unit"] != units.index("wait")) & (events["core"] < device.cores)]
     time = np.bincount(working["core"], working["end"] - working["start"])
     busy = int(np.count_nonzero(time > 0.05 * time.max(initial=0)))
-    words = f"The work falls on {busy} of the {device.cores} cores: share it out by bang.taskId."
+    task = launch.source[0].wording.name("taskId")
+    words = f"The work falls on {busy} of the {device.cores} cores: share it out by {task}."
     yield Finding((1 - busy / device.cores) * slack, words, "Timeline")
 
     first_copy = events["start"][events["unit"] == units.index("io")].min(initial=launch.cycles) / launch.cycles

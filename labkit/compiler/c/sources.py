@@ -25,7 +25,7 @@ _STANDARD = re.compile(
     r"(sys/\w+|assert|ctype|errno|fcntl|float|inttypes|limits|malloc|math|memory|omp|pthread|signal|std\w+|strings?"
     r"|time|unistd)\.h|[a-z_]+"
 )
-_VENDORS = re.compile(r"(cn(_api|rt|ml|nl|drv|dev|plugin)|cu(da|blas|rand|fft|sparse|dnn)|bang_device)\w*\.h")
+_VENDORS = re.compile(r"(cn(_api|rt|ml|nl|drv|dev|plugin)|cu(da|blas|rand|fft|sparse|dnn)|bang)\w*\.h")
 _MAGIC = re.compile(r"(\s*)%%(\w+)[ \t]*([^\r\n]*)")
 _LOAD = re.compile(r"""\bload\(\s*r?["']([^"'\n\0]{1,200})["']""")
 _LOADED_FOLDERS = re.compile(r"\binclude\s*=\s*[\[(]([^\])]{1,1000})")

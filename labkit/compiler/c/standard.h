@@ -101,7 +101,7 @@ template <bool C, class A, class B> using conditional_t = typename conditional<C
 
 template <class T> constexpr remove_reference_t<T> &&move(T &&x) { return static_cast<remove_reference_t<T> &&>(x); }
 template <class T> constexpr T &&forward(remove_reference_t<T> &x) { return static_cast<T &&>(x); }
-template <class T> constexpr void swap(T &a, T &b) {
+template <class T, class... None> constexpr void swap(T &a, T &b, None...) {  // A swap of the user's own wins.
   T kept = a;
   a = b, b = kept;
 }

@@ -1,4 +1,4 @@
-"""The headers that BANG C can include. One declares everything, and the rest are empty."""
+"""The headers that BANG C can include. One declares everything, and the toolkit's others are read as empty."""
 
 from __future__ import annotations
 
@@ -7,18 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from labkit.compiler.arithmetic import MATHS_FUNCTIONS
+from labkit.compiler.c.library import standard_header
 from labkit.compiler.c.sources import Sources
 from labkit.compiler.types import Scalar
 from labkit.languages.bang_c.wording import c_name
 from labkit.mlu.device import KB, MluDevice
 from labkit.mlu.intrinsics import DIRECTIONS, FORMS, FUSIONS, INTRINSICS
-
-_EMPTY = """
-    bang.h cnrt.h cnml.h cnplugin.h assert.h float.h inttypes.h limits.h math.h stdbool.h stddef.h stdint.h stdio.h
-    stdlib.h string.h sys/time.h sys/types.h time.h unistd.h algorithm cassert cfloat climits cmath cstddef cstdint
-    cstdio cstdlib cstring iostream string type_traits vector utility limits memory.h cn_api.h bang_device_types.h
-    bang_device_functions.h bang_device_functions_decls.h bang_device_functions_extra.h bang_host_functions_decls.h
-"""
 
 _LOOKS_INTRINSIC = re.compile(
     r"\b__(?:bang_|mlvm_|cn_|vv_|gather|scatter|[a-z]{1,2}ramset)\w{0,60}(?=\s{0,9}\()", re.ASCII
@@ -147,4 +141,4 @@ def headers(sources: Sources) -> dict[str, str]:
     named = dict.fromkeys(name for _, cell in sources.files for name in _LOOKS_INTRINSIC.findall(cell.text))
     known = set(_LOOKS_INTRINSIC.findall(_declarations()))
     lacking = [f"int {name}(...);" for name in named if name not in known]
-    return {"mlu.h": "\n".join([_declarations(), *lacking]), **dict.fromkeys(_EMPTY.split(), "")}
+    return {"mlu.h": "\n".join([_declarations(), *lacking]), "labkit/standard.h": standard_header()}
