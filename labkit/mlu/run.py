@@ -114,6 +114,7 @@ class Run:
             buffer_count=len(self.buffers),
             task_type=task_type,
             task_count=task_count,
+            in_time_order=self.warn_only,
             tasks_x=dimensions[0],
             tasks_y=dimensions[1],
             step_limit=step_limit,

@@ -70,6 +70,26 @@ def test_what_a_card_would_not_survive_still_stops(define, statement):
         kernel[bang.BLOCK, 1](np.zeros(64, np.float16))
 
 
+@bang.kernel
+def reuse_without_a_barrier(out):
+    """Each core overwrites its slot long after the others have read it, though nothing says so."""
+    slots = bang.sram(4, np.int32)
+    slots[bang.coreId] = bang.coreId
+    bang.sync_cluster()
+    total = slots[0] + slots[1] + slots[2] + slots[3]
+    for _ in range(1000):
+        total += bang.taskDim
+    slots[bang.coreId] = -100
+    out[bang.coreId] = total
+
+
+def test_a_race_is_decided_by_simulated_time():
+    out = np.zeros(4, np.int32)
+    with labkit.checks("warn"):
+        launch = reuse_without_a_barrier[bang.UNION1, 4](out)
+    assert (out.tolist(), {each.kind for each in launch.warnings}) == ([4006] * 4, {"race"})
+
+
 def test_there_are_two_modes():
     with pytest.raises(labkit.LabkitError, match='"strict" or "warn"'), labkit.checks("off"):
         pass

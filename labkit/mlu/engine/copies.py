@@ -243,7 +243,10 @@ def copy(machine: Machine, core: Core, blocking: bool) -> bool:
         return True
     if not blocking and core.in_flight_count == 2 * COPIES_IN_FLIGHT and not streams.drain(machine, core):
         return False
-    if not history.has_room(machine, _lines_touched(machine, core, SOURCE) + _lines_touched(machine, core, TARGET)):
+    lines = _lines_touched(machine, core, SOURCE) + _lines_touched(machine, core, TARGET)
+    if lines and machine.in_time_order and not history.has_its_turn(machine, core):
+        return False
+    if not history.has_room(machine, lines):
         return False
     pieces, size = _pieces(machine, core, TARGET), argument(machine, core, BYTES)
     if not charge(machine, pieces * (8 + size / 32)):

@@ -70,6 +70,8 @@ def _reach_shared(machine: Machine, core: Core, region: Region, start: int, size
         core.status = Status.AWAITING_IO.value  # The IO stream is in order, so earlier copies go first.
         return False
     if region.history:
+        if machine.in_time_order and not history.has_its_turn(machine, core):
+            return False
         instruction, use = instruction_of(machine, core), Use.WRITE.value if write else Use.READ.value
         bits = numbers.stored_bits(pointer(np.int64, core.registers)[instruction.c], instruction.kind)
         numbers.write_bits(scratch(machine, 0), bits, size)

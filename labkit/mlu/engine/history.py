@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from labkit.mlu.engine.state import ACTORS_PER_JOB, Access, Core, Machine, Problem, Region, Use
-from labkit.mlu.engine.tables import ACCESS, excused
+from labkit.mlu.engine.state import ACTORS_PER_JOB, Access, Core, Machine, Problem, Region, Status, Use
+from labkit.mlu.engine.tables import ACCESS, core_at, excused, instruction_of
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.structs import Address
 
 LINE = 64
+_INSTANT = 0.01
+"""Cycles. Clocks that differ by less are level."""
 _CONFLICTS_KEPT = 64
 """Once a race is excused, a line forgets all but this many of the accesses in it, so that its list stays short."""
 
@@ -41,6 +43,16 @@ def _allocate(machine: Machine) -> int:
         return number
     machine.access_count += 1
     return machine.access_count
+
+
+@native
+def has_its_turn(machine: Machine, core: Core) -> bool:
+    """False if the access must be tried again, after a core of the same job that is behind in time."""
+    for index in range(core.leader, core.leader + machine.group_size):
+        other = core_at(machine, index)
+        if other.status == Status.RUNNING and other.time < core.time - instruction_of(machine, core).cycles - _INSTANT:
+            return False
+    return True
 
 
 @inlined

@@ -338,6 +338,8 @@ class Machine(Struct):
     group_size: int
     """The cores that take a job together, memory cores included. A job is ``task_type`` tasks."""
     next_job: int
+    in_time_order: bool
+    """Whether a job's cores reach shared memory in the order of their clocks. Only an excused race can tell."""
 
     steps: int
     step_limit: int
