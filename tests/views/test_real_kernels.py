@@ -44,8 +44,8 @@ def check(launches, folder):
     "name", [each if each in ALWAYS_RUN else pytest.param(each, marks=pytest.mark.slow) for each in ANSWERS]
 )
 def test_a_ladder_answer(name, tmp_path):
-    task, device = labs.find(name.partition("/")[0]), "caslab" if "simt" in name else "mlu270"
-    conditions = Conditions("builtin", device, devices.step_limit(), labs.PUBLIC_SEED, lambda step: None)
+    task = labs.find(name.partition("/")[0])
+    conditions = Conditions("builtin", task.device, devices.step_limit(), labs.PUBLIC_SEED, lambda step: None)
     attempt = task.attempt(labkit.load(LADDER / name), conditions)
     attempt.read("kernel_cycles")
     check(attempt.findings().launches, tmp_path)
