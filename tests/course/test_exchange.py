@@ -69,8 +69,8 @@ def test_every_attempt_comes_in_and_feedback_goes_back(room, answer, exchange, m
     room.labkit("grade")
     assert room.marks() == {"s1": 60, "s3": 0}
     assert "so name a zip for (1): s3" in room.labkit("feedback", "sbc-mlu")
-    [page] = (tmp_path / "exchange/labkit/feedback").iterdir()
-    assert page.read_text(encoding="utf-8") == room.feedback("s1")
+    pages = (tmp_path / "exchange/labkit/feedback").iterdir()  # under the lab's name and the student's own
+    assert [page.read_text(encoding="utf-8") for page in pages] == [room.feedback("s1")] * 2
 
 
 @pytest.mark.slow

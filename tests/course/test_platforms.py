@@ -254,6 +254,7 @@ def test_a_download_does_not_undo_a_file_that_came_by_hand_nor_does_a_blank_one_
     room.collect({"s1.ipynb": work("a"), "s2.ipynb": work("c")})
     assert "has no code" in room.collect({"s1.ipynb": nbformat.v4.new_notebook()})
     assert texts(room) == {"s1": "b", "s2": "c"}
+    assert "no answer in it" in room.collect({"s1.ipynb": work("x").replace(b"sbc", b"plot")})
     assert "as it was released" in room.collect(
         {"s2.ipynb": (room.root / "release/sbc-mlu/sbc-mlu.ipynb").read_bytes()}
     )

@@ -290,8 +290,8 @@ class _Collector:
     def _checked(self, record: Attempts, hand_in: HandIn, hand_ins: Sequence[HandIn]) -> HandIn:
         """With a doubt if it would displace better evidence of the student's last word."""
         readable = [each for each in record.standing() if not each.problem]
-        if self.reader.versions.is_untouched(hand_in) and any(each.digest != hand_in.digest for each in readable):
-            return hand_in.doubted("It is the notebook as it was released, and earlier work is not.")
+        if self.reader.versions.loses_work(hand_in, map(record.notebook, readable)):
+            return hand_in.doubted("It has no answer in it, or is as it was released, and an earlier attempt has one.")
         later = hand_ins[[each.origin for each in hand_ins].index(hand_in.origin) + 1 :]
         if not hand_in.timestamp and later and any(each.digest == later[-1].digest for each in readable):
             return hand_in.doubted(f"It has changed since {later[-1].origin} came, though its name looks older.")

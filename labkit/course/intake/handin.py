@@ -27,7 +27,8 @@ LARGEST_C_FILE_BYTES = 2_000_000
 Folder = tuple[str, ...]
 
 _PLAIN_NAME = re.compile(r"\w[\w .()+-]{0,99}")
-_NO_CODE = re.compile(r"\s*(#|%|!|get_ipython\(\))")
+DEFINITION = re.compile(r"^(?:def +(\w+)|([A-Z][A-Z_0-9]+) *=)", re.MULTILINE)
+_NO_CODE = re.compile(r"\s*(#(?!define|include|pragma|if|else)|%|!|get_ipython\(\))")
 _UPLOAD_NUMBER = re.compile(r"(?: ?[(\uff08]|-|-?Copy)\d{1,3}[)\uff09]?(?=\.\w+$)")
 
 
@@ -96,11 +97,12 @@ def prepare(lab: Lab, answer: Entry, others: Sequence[Entry], origin: str) -> Ha
         if other := _other_lesson(lab, notebook):
             return HandIn(origin, files, f"{name} is the notebook of {other}, not of {lab.task}.", True)
         files |= _c_files(others, answer.parts[:-1])
-        if not any(cell.text.strip() and (cell.kind == "code" or cell.claims[1:]) for cell in saved_cells(notebook)):
+        code = code_lines(notebook)
+        if not code and not any(DEFINITION.search(cell.text) for cell in saved_cells(notebook)):  # in a retyped cell
             raise FileError(f"{name} has no code in it.")
     except FileError as error:
         return HandIn(origin, files, str(error))
-    return HandIn(origin, files, code=code_lines(notebook))
+    return HandIn(origin, files, code=code)
 
 
 def code_lines(notebook: dict) -> tuple[str, ...]:

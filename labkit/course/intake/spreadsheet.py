@@ -95,7 +95,7 @@ def readings(path: Path) -> Iterator[list[Row]]:
 
 def _tidied(cell: str) -> str:
     """Without invisible characters, or the wrapping that keeps a spreadsheet from reading 007 as a number."""
-    cell = re.sub("[\u200b\u200e\u200f\u2060\ufeff]", "", cell).strip()
+    cell = re.sub("[\0\u200b\u200e\u200f\u2060\ufeff]", "", cell).strip()
     kept = _KEPT_AS_TEXT.fullmatch(cell)
     return (kept[1] or kept[2] or "") if kept else cell
 

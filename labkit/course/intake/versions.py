@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, takewhile
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from labkit.compiler import limits
 from labkit.course.course import Lab
 from labkit.course.intake import file_names
 from labkit.course.intake.archives import Entry
-from labkit.course.intake.handin import C_SUFFIXES, HandIn, answer_files, code_lines, has_own_name, prepare
+from labkit.course.intake.handin import C_SUFFIXES, DEFINITION, HandIn, answer_files, code_lines, has_own_name, prepare
 from labkit.marking.notebooks import parse_notebook
 from labkit.text import read_text
 
@@ -19,20 +18,25 @@ MOST_ANSWER_FILES = 10
 """Of one upload that become attempts."""
 MOST_FILES_READ = 50
 
-_DEFINITION = re.compile(r"(?:def +(\w+)|([A-Z][A-Z_0-9]+) *=)")
-
 
 class Versions:
     """Compares a student's files with each other, and with the notebook that was released."""
 
     def __init__(self, lab: Lab, released: Path) -> None:
-        text = read_text(released, limits.NOTEBOOK_BYTES) if released.is_file() else '{"cells": []}'
-        self.lab, self._released = lab, code_lines(parse_notebook(text, released.name))
+        self.lab, self._released = lab, _code_of(released)
         self._names = _defined(self._released)
 
     def is_untouched(self, hand_in: HandIn) -> bool:
-        has_c = any(name.lower().endswith(C_SUFFIXES) for name in hand_in.files)
-        return bool(hand_in.code) and hand_in.code == self._released and not has_c
+        return bool(hand_in.code) and hand_in.code == self._released and not _has_c(hand_in)
+
+    def loses_work(self, hand_in: HandIn, earlier: Iterable[Path]) -> bool:
+        """Whether it holds no answer to this lab, while one of these notebooks does."""
+
+        def answers(code: tuple[str, ...]) -> bool:
+            return code != self._released and bool(self._names & _defined(code))
+
+        empty = not (hand_in.problem or answers(hand_in.code) or _has_c(hand_in))
+        return empty and any(answers(_code_of(path)) for path in earlier)
 
     def choose(self, files: Sequence[Entry]) -> tuple[list[HandIn], str]:
         """The attempts, oldest first, and a note if there was a choice. They have a doubt if the order is a guess."""
@@ -95,5 +99,13 @@ class Versions:
         return hand_ins, note
 
 
+def _code_of(path: Path) -> tuple[str, ...]:
+    return code_lines(parse_notebook(read_text(path, limits.NOTEBOOK_BYTES), path.name)) if path.is_file() else ()
+
+
+def _has_c(hand_in: HandIn) -> bool:
+    return any(name.lower().endswith(C_SUFFIXES) for name in hand_in.files)
+
+
 def _defined(lines: Sequence[str]) -> set[str]:
-    return {match[1] or match[2] for line in lines if (match := _DEFINITION.match(line))}
+    return {match[1] or match[2] for line in lines if (match := DEFINITION.match(line))}
