@@ -69,7 +69,7 @@ def test_a_float4_moves_in_one_instruction_and_must_be_aligned(module):
     to, source = np.zeros((32, 4), np.float32), np.arange(8, dtype=np.float32)
     launch = module.copy[1, 32](to, source, 4)
     assert (to == source[4:]).all()
-    assert [str(each).split()[0][:2] for each in launch.listing.instructions].count("ld") <= 1
+    assert [each.text[:2] for each in launch.listing.instructions if each.text[:3] in ("ld.", "st.")] == ["ld", "st"]
     with pytest.raises(KernelError, match="alignment: line 13"):
         module.copy[1, 32](to, source, 1)
 

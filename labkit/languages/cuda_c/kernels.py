@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -66,6 +68,8 @@ class CudaKernel(FromC, GpuKernel):
 
     def launch(self, configuration: Configuration, arguments: Sequence[Argument], **options: Any) -> GpuLaunch:
         version, passed = self._prepared(arguments)
+        if not any(re.search(r"blockIdx\s*\.\s*[yz]", cell.text) for _, cell in self.translation.sources.files):
+            configuration = replace(configuration, axes=3)  # A grid's group reads all three, and that is no mistake.
         return version.launch(configuration, passed, **options)
 
     def _launch_from_python(self, configuration: Configuration, stream: Any, *given: object) -> GpuLaunch:
