@@ -3,8 +3,8 @@
 #
 # YOLOv3 is a neural network that finds objects. It proposes over ten thousand boxes for a picture, and many of them for
 # the same thing. **Non-maximum suppression**, NMS, keeps the best box of each heap. It is awkward work for a GPU: each
-# round depends on the one before, and with every round fewer lanes have anything to do. You will make it about a
-# hundred times faster than a plain loop.
+# round depends on the one before, and with every round fewer lanes have anything to do. You will make it some
+# hundreds of times faster than a plain loop.
 #
 # Do [intro-simt](../intro-simt/intro-simt.ipynb) and [sbc-simt](../sbc-simt/sbc-simt.ipynb) first. Allow about five
 # hours. Every time here is **simulated**.
@@ -149,51 +149,91 @@ def overlaps(a, b, thresh_iou):
 THREADS = 256
 WARPS = THREADS // 32
 ALL_LANES = 0xFFFFFFFF
+ROOM = 256  # candidates that shared memory holds
+GROUP = 16  # keys that are compared in one unrolled step
+KEYS, SIDES, TOTALS = ROOM + GROUP, 4 * ROOM, WARPS + 1
+NO_KEY = -0x7FFF_FFFF_FFFF_FFFF  # beats no box
 
 
 @cuda.jit(device=True)
-def beats(score, box, other_score, other_box):
-    """Of equal scores, the lower index wins."""
-    return (score > other_score) | ((score == other_score) & (box < other_box))
+def key_of(bits, box):
+    """One integer that is larger for the better box, from its score's bits. Of equal scores, the lower index wins."""
+    bits ^= (bits >> 31) & 0x7FFFFFFF  # the bits of negative floats count the wrong way
+    return (np.int64(bits) << 32) | (0x7FFFFFFF - box)
 
 
 @cuda.jit(device=True)
-def best_of_lanes(score, box, lanes):
-    """Pairs of lanes swap boxes and keep the better one, until each run of `lanes` lanes agrees."""
-    step = lanes // 2
-    while step > 0:
-        other_score = cuda.shfl_xor_sync(ALL_LANES, score, step)
-        other_box = cuda.shfl_xor_sync(ALL_LANES, box, step)
-        if beats(other_score, other_box, score, box):
-            score, box = other_score, other_box
-        step >>= 1
-    return score, box
+def box_at(ranked, place):
+    first = np.uint32(4 * place)
+    return ranked[first], ranked[first + 1], ranked[first + 2], ranked[first + 3]
 
 
 @cuda.jit(device=True)
-def best_of_block(score, box):
-    """Every thread offers a box, and all learn which one is best."""
-    scores = cuda.shared.array(WARPS, np.float32)
-    boxes = cuda.shared.array(WARPS, np.int32)
-    score, box = best_of_lanes(score, np.int32(box), 32)
-    if cuda.laneid == 0:
-        warp = cuda.threadIdx.x >> 5
-        scores[warp], boxes[warp] = score, box
+def put(ranked, place, box):
+    first = np.uint32(4 * place)
+    ranked[first], ranked[first + 1], ranked[first + 2], ranked[first + 3] = box
+
+
+@cuda.jit(device=True)
+def sort(boxes, keys, order, ranked, count):
+    """A box's place in the order is the number of boxes that beat it."""
+    if cuda.threadIdx.x < GROUP:
+        keys[count + cuda.threadIdx.x] = NO_KEY
     cuda.syncthreads()
-    warp = cuda.laneid & (WARPS - 1)
-    score, box = scores[warp], boxes[warp]
+    i = cuda.threadIdx.x
+    while i < count:
+        key, better, first = keys[i], np.float32(0), np.uint32(0)  # a float counts in the fewest instructions
+        index = np.uint32(0x7FFFFFFF - (key & 0x7FFFFFFF))
+        box = corners(boxes, index)  # these loads arrive while the loop runs
+        while first < count:
+            for j in range(GROUP):
+                better += np.float32(keys[np.uint32(first + j)] > key)
+            first = np.uint32(first + GROUP)
+        rank = np.uint32(better)
+        order[rank] = index
+        put(ranked, rank, box)
+        i = np.int32(i + THREADS)
     cuda.syncthreads()
-    return best_of_lanes(score, box, WARPS)[1]
 
 
 @cuda.jit(device=True)
-def pack(queue, length, box, survives):
-    """The lanes whose box survives add it to the warp's queue, in order. Gives the new length."""
-    votes = cuda.ballot_sync(ALL_LANES, survives)
-    if survives:
-        lanes_below = (1 << cuda.laneid) - 1
-        queue[length + cuda.popc(votes & lanes_below)] = box
-    return length + np.int32(cuda.popc(votes))
+def winners_of_warp(ranked, first, box, alive, thresh_iou):
+    """A mask of the lanes whose boxes are kept. The lowest lane that is still in always holds the next winner."""
+    waiting, won = np.uint32(cuda.ballot_sync(ALL_LANES, alive)), np.uint32(0)
+    while waiting != 0:
+        winner = box_at(ranked, first + cuda.ffs(waiting) - 1)
+        struck = cuda.ballot_sync(ALL_LANES, overlaps(winner, box, thresh_iou))
+        others = np.uint32(waiting & (waiting - 1))
+        won, waiting = np.uint32(won | (waiting ^ others)), np.uint32(others & ~struck)
+    return won
+
+
+@cuda.jit(device=True)
+def suppress(order, ranked, count, kept, totals, thresh_iou):
+    """Each thread holds a box. The warps take turns, and move their winners to the front of `ranked` for the rest."""
+    t, lane, warp = cuda.threadIdx.x, cuda.laneid, cuda.threadIdx.x >> 5
+    found, start = np.int32(0), np.int32(0)
+    while start < count:
+        alive, own = start + t < count, min(start + t, count - 1)
+        index, box, tested = order[own], box_at(ranked, own), np.uint32(0)
+        cuda.syncthreads()
+        for turn in range(min(WARPS, (count - start + 31) >> 5)):
+            while alive and tested < found:
+                alive = not overlaps(box_at(ranked, tested), box, thresh_iou)
+                tested = np.uint32(tested + 1)
+            if warp == turn:
+                won = winners_of_warp(ranked, start + 32 * warp, box, alive, thresh_iou)
+                place = np.uint32(found + cuda.popc(np.uint32(won & ((1 << lane) - 1))))
+                cuda.syncwarp(ALL_LANES)  # all lanes have read `ranked` before any writes over it
+                if (won >> lane) & 1 != 0 and place < kept.size:
+                    kept[place] = index
+                    put(ranked, place, box)
+                if lane == 0:
+                    totals[turn] = min(found + np.int32(cuda.popc(won)), kept.size)
+                alive = False
+            cuda.syncthreads()
+            found = totals[turn]
+        start = np.int32(start + THREADS)
 
 
 ### END SOLUTION
@@ -206,42 +246,42 @@ def nms(boxes, scores, workspace, kept, thresh_iou, thresh_score):
     # 2. For each place in that row: find the best box that is still in, and leave the loop if there is none.
     # 3. Store its index. Strike out that box and those that it overlaps, by lowering their scores in the workspace.
     ### BEGIN SOLUTION
-    t, lane, label, count = cuda.threadIdx.x, cuda.laneid, cuda.blockIdx.x, scores.shape[1]
-    for place in range(t, kept.shape[1], THREADS):
+    keys = cuda.shared.array(KEYS, np.int64)
+    order = cuda.shared.array(ROOM, np.int32)
+    ranked = cuda.shared.array(SIDES, np.float32)  # box after box
+    totals = cuda.shared.array(TOTALS, np.int32)  # the winners after each turn, and then the candidates
+    t, label = cuda.threadIdx.x, cuda.blockIdx.x
+    if t == 0:
+        totals[WARPS] = 0
+    cuda.syncthreads()
+
+    row = scores[label]
+    for start in range(t, row.size, 2 * THREADS):
+        loaded = row[start], row[min(start + THREADS, row.size - 1)]  # both loads are under way at once
+        for step in range(2):
+            i = start + step * THREADS
+            if loaded[step] > thresh_score and i < row.size:
+                key, place = key_of(row.view(np.int32)[i], i), cuda.atomic.add(totals, WARPS, 1)
+                if place < ROOM:
+                    keys[place] = key
+                else:
+                    workspace[label, 0, place] = key
+    place = t
+    while place < kept.shape[1]:
         kept[label, place] = -1
+        place += THREADS
+    cuda.syncthreads()
 
-    # Each warp looks after one run of the boxes, and queues those that are above the threshold.
-    share = (count + WARPS - 1) // WARPS
-    first = min((t >> 5) * share, count)
-    last = min(first + share, count)
-    queue, length = workspace[label, first:last], 0
-    best_score, best = thresh_score, -1
-    for start in range(first, last, 32):
-        i = start + lane
-        survives = i < last and scores[label, i] > thresh_score
-        if survives and scores[label, i] > best_score:
-            best_score, best = scores[label, i], i
-        length = pack(queue, length, i, survives)
-
-    for place in range(kept.shape[1]):
-        chosen = best_of_block(best_score, best)
-        if chosen < 0:
-            break
-        if t == 0:
-            kept[label, place] = chosen
-
-        winner = corners(boxes, chosen)
-        waiting, length = length, 0
-        best_score, best = thresh_score, -1
-        for start in range(0, waiting, 32):
-            i, survives = -1, False
-            if start + lane < waiting:
-                i = queue[start + lane]
-                survives = i != chosen and not overlaps(winner, corners(boxes, i), thresh_iou)
-            if survives and scores[label, i] > best_score:
-                best_score, best = scores[label, i], i
-            cuda.syncwarp(ALL_LANES)  # all lanes have read the queue before any writes over it
-            length = pack(queue, length, i, survives)
+    count = totals[WARPS]
+    if count > ROOM:  # the same steps, in global memory
+        all_keys, all_order = workspace[label, 0], workspace[label, 1]
+        all_ranked = workspace[label, 2].view(np.float32)
+        all_keys[t] = keys[t]
+        sort(boxes, all_keys, all_order, all_ranked, count)
+        suppress(all_order, all_ranked, count, kept[label], totals, thresh_iou)
+    elif count > 0:
+        sort(boxes, keys, order, ranked, count)
+        suppress(order, ranked, count, kept[label], totals, thresh_iou)
     ### END SOLUTION
 
 
@@ -249,8 +289,9 @@ def nms(boxes, scores, workspace, kept, thresh_iou, thresh_score):
 def launch_nms(boxes, scores, kept, thresh_iou, thresh_score):
     # Make the workspace, and launch nms with a block for each class.
     ### BEGIN SOLUTION
-    workspace = cuda.device_array(scores.shape, np.int32)
-    nms[scores.shape[0], THREADS](boxes, scores, workspace, kept, np.float32(thresh_iou), np.float32(thresh_score))
+    classes, count = scores.shape
+    workspace = cuda.device_array((classes, 3, 2 * count + GROUP), np.int64)
+    nms[classes, THREADS](boxes, scores, workspace, kept, np.float32(thresh_iou), np.float32(thresh_score))
     ### END SOLUTION
 
 
@@ -358,20 +399,21 @@ if graph_check:
 # %% [markdown]
 # ## Step 5. Make it fast
 #
-# Your mark is the highest tier that holds along with all those below it. Under 60, you get up to 50 for the share of
-# the test cases that you pass. Cycles are counted on the `caslab` GPU, over all the launches that your launcher makes,
-# as a multiple of the best reference answer's.
+# The rubric is `strict`. Your mark is the highest tier that holds along with all those below it. Under 60, you get up
+# to 50 for the share of the test cases that you pass. Cycles are counted on the `caslab` GPU, over all the
+# launches that your launcher makes, as a multiple of the best reference answer's.
 #
 # | points | needs | cycles | the idea |
 # |:--|:--|:--|:--|
 # | 60 | the kernel is right | | |
-# | 70 | it is in the graph; mAP over 52.5% of the stock's | at most 100 times | a parallel overlap test |
-# | 80 | over 87.6% | at most 12 times | a parallel search for the best |
-# | 90 | over 94.6% | at most 2 times | a reduction that does not diverge |
-# | 100 | over 98.1% | at most 1.25 times | ballots and bit masks |
+# | 70 | it is in the graph; mAP over 52.5% of the stock's | at most 260 times | a parallel overlap test |
+# | 80 | over 87.6% | at most 30 times | a parallel search for the best |
+# | 90 | over 94.6% | at most 4 times | survivors packed with a ballot |
+# | 100 | over 98.1% | at most 2 times | one sort, and no search |
 #
-# The time is taken on a crowded scene: 1,024 boxes and 8 classes. In each class about 130 boxes start above the
-# threshold, and some 20 are kept.
+# The time is the mean over three scenes, which the marker draws anew. Two are crowds. In the first, of 1,024 boxes and
+# 8 classes, 130 boxes of each class start above the threshold, and 21 are kept. The third has the model's own shape,
+# 512 boxes and 80 classes, and most of its classes are empty.
 #
 # ### Lanes that die
 #
@@ -383,7 +425,8 @@ if graph_check:
 practice.check("warps_with_a_live_lane", None)  # put your answer in place of None
 
 # %% [markdown]
-# Here is one warp, with a box in each lane, going through its rounds. Each winner strikes out those near it.
+# This picture is of a small kernel of ours, and not of yours. It is one warp, with a box in each lane, going through
+# its rounds. Each winner strikes out those near it.
 
 
 # %%
@@ -403,11 +446,10 @@ views.divergence(demo_rounds[1, 32](demo_places, np.arange(2, 30, 5), np.ones(32
 #
 # ### Where does your time go?
 #
-# Run this cell once. It makes the data to time your kernel on, and an empty list of tries.
+# Run this cell once. It makes a crowd like the first timed one, and an empty list of tries.
 
 # %%
-timed_boxes, timed_scores = nms_simt.crowd()
-timed_expected = nms_simt.reference(timed_boxes, timed_scores, 64, 0.45, 0.0625)
+timed_boxes, timed_scores, timed_expected = nms_simt.timed_scene()
 timed_kept = np.zeros_like(timed_expected)
 tries = []
 
@@ -426,7 +468,13 @@ else:
     display(views.compare(dict(tries[-6:])), views.show(timed_launch))
 
 # %% [markdown]
-# <details><summary>Hint for 70: share out the overlap tests</summary>
+# <details><summary>For 70, hint 1: a question</summary>
+#
+# Which part of a round treats each box by itself, whatever happens to the others?
+#
+# </details>
+#
+# <details><summary>For 70, hint 2: share out the overlap tests</summary>
 #
 # Launch 256 threads in a block. Thread `t` looks after boxes `t`, `t + 256` and so on. Thread 0 still finds the best
 # box, and tells the others through shared memory. You need a barrier after it has chosen, and another after the
@@ -434,36 +482,68 @@ else:
 #
 # </details>
 #
-# <details><summary>Hint for 80: search together</summary>
+# <details><summary>For 80, hint 1: a question</summary>
 #
-# The profile now shows one lane doing nearly everything. Let each thread find the best of its own boxes. Then reduce
-# those 256 pairs of a score and an index in a tree, as in intro-simt's puzzle 8. For equal scores, compare the
-# indices.
+# Look at the profile. While one thread looks for the best score, what do the other 255 do?
 #
 # </details>
 #
-# <details><summary>Hint for 90: a tidy reduction</summary>
+# <details><summary>For 80, hint 2: search together</summary>
 #
-# A test like `t % (2 * step) == 0` leaves a few lanes busy in every warp, and a `%` by a variable costs dozens of
-# instructions. Keep the busy threads side by side. Better still, reduce each warp with `cuda.shfl_xor_sync`, which
-# needs no barrier, and send only the 8 winners through shared memory.
+# Let each thread find the best of its own boxes. Then reduce those 256 pairs of a score and an index in a tree, as in
+# intro-simt's puzzle 8. For equal scores, compare the indices.
 #
 # </details>
 #
-# <details><summary>Hint for 100: keep the survivors together</summary>
+# <details><summary>For 90, hint 1: a question</summary>
 #
-# Give each warp a run of the boxes, and a queue in the workspace for the indices of those that are still in. In each
-# round, the warp goes through its queue 32 at a time and writes the survivors back, packed to the front with a ballot
-# as in puzzle 10. It can note its best survivor on the way. The workspace now holds indices, so make it `np.int32`.
-# Lanes read and write the same queue, so put `cuda.syncwarp()`, a barrier for just one warp, between the two.
+# Of the boxes that a warp looks at in a round, how many are still in? Must it look at the others at all?
+#
+# </details>
+#
+# <details><summary>For 90, hint 2: keep the survivors together</summary>
+#
+# Keep a list of the indices of the boxes that are still in, and go through that list only. The rounds are then so
+# short that the barriers of the tree stand out, and shuffles need none.
+#
+# </details>
+#
+# <details><summary>For 90, hint 3: a queue for each warp</summary>
+#
+# Give each warp a run of the boxes, and a queue in a workspace of `np.int32`. In each round, the warp goes through its
+# queue 32 at a time and writes the survivors back, packed to the front with a ballot as in puzzle 10. Put
+# `cuda.syncwarp()`, a barrier for just one warp, between the reading and the writing. Note the best survivor on the
+# way. Reduce each warp with `cuda.shfl_xor_sync`, and send only the 8 winners through shared memory.
+#
+# </details>
+#
+# <details><summary>For 100, hint 1: a question</summary>
+#
+# Every round searches for the best score. But a score never changes. How often must they be compared?
+#
+# </details>
+#
+# <details><summary>For 100, hint 2: sort once</summary>
+#
+# Put the boxes that are above the threshold in order, best first, in shared memory. The next winner is then simply
+# the first that is still in. Keep a slower way for a class that has too many to fit.
+#
+# </details>
+#
+# <details><summary>For 100, hint 3: ranks and ballots</summary>
+#
+# Gather the candidates with `cuda.atomic.add` on a shared counter, and give each a thread. A candidate's **rank** is
+# the number of candidates that beat it, so each thread counts those, and stores its box at that place. Then thread `t`
+# takes the box of rank `t`. In each round, `cuda.ffs(cuda.ballot_sync(0xFFFFFFFF, still_in)) - 1` is a warp's first
+# lane that is still in, or -1 if there is none.
 #
 # </details>
 
 # %% [markdown]
 # ### Your mark
 #
-# This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
-# random data.
+# This marks the notebook as it stands. Your instructor's marker does the same with your saved file, on other random
+# data.
 
 # %% nbgrader={"grade_id": "labkit-mark", "grade": true, "locked": true, "points": 100}
 from labkit.course import Examiner
@@ -504,8 +584,8 @@ examiner.mark()
 
 # %% [markdown] nbgrader={"grade_id": "dying-lanes", "solution": true, "grade": true, "points": 5}
 # A warp runs the test if any one of its lanes needs it. With 130 of 1,024 boxes in at the start, scattered about,
-# nearly every run of 32 has one, and the test ran 2,276 times with 2.7 lanes on. A ballot and a popc tell each survivor
-# its place in a packed queue, so a warp's survivors fit into one pass. The test then ran 850 times with 7.1 lanes, and
+# nearly every run of 32 has one, and the test ran with 2.4 lanes on. A ballot and a popc tell each survivor
+# its place in a packed queue, so a warp's survivors fit into one pass. It then ran 62% less often, with 6.4 lanes, and
 # boxes that are out were not even looked at.
 
 # %% [markdown]
@@ -513,7 +593,7 @@ examiner.mark()
 # where this one has 8. Why does it not take 16 times fewer cycles, and what work would suit it better?
 
 # %% [markdown] nbgrader={"grade_id": "larger-gpu", "solution": true, "grade": true, "points": 5}
-# It takes only about a quarter fewer cycles. There are only 8 blocks, so 124 SMs stand idle, and each block's time is a
+# It takes about as many cycles as here. There are only 8 blocks, so 124 SMs stand idle, and each block's time is a
 # chain of rounds that wait for loads, shuffles and barriers. The H100 gains only with more independent work, such as
 # all 80 classes of a whole batch of pictures in one launch.
 

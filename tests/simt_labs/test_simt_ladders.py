@@ -40,8 +40,8 @@ RUNGS = [
     ("sbc-simt", 90, "more work for each thread"),
     ("nms-simt", 60, "leaves lanes empty"),
     ("nms-simt", 70, "of 32 lanes"),
-    ("nms-simt", 80, "does not diverge"),
-    ("nms-simt", 90, "of 32 lanes"),
+    ("nms-simt", 80, "survivors packed"),
+    ("nms-simt", 90, "sort the candidates once"),
     ("bmm-simt", 60, "neighbouring lanes neighbouring addresses"),
     ("bmm-simt", 70, "shared memory"),
     ("bmm-simt", 80, "bank conflicts make"),
@@ -65,9 +65,8 @@ def test_the_best_answer_gets_100_in_class_and_sets_the_rubrics_cycles(mark, ans
     assert report.score == 100
     assert report.accuracy == pytest.approx(report.float_accuracy) and report.accuracy > 0.85
     assert report.latency_ms == report.kernel_ms
-    assert report.kernel_ms * 1.3e6 == pytest.approx(
-        rubric(lab)["measured"]["kernel_cycles"], rel=0.04
-    )  # the hidden scene varies
+    measure = "workload_cycles" if lab == "nms-simt" else "kernel_cycles"
+    assert report.kernel_ms * 1.3e6 == pytest.approx(rubric(lab)["measured"][measure], rel=0.04)  # the scenes vary
     assert "8c1f77e2d0" not in report.to_json()
 
 
@@ -76,7 +75,8 @@ def test_the_lesson_quotes_the_rubrics_limits(lab):
     text = master_path(lab).read_text(encoding="utf-8")
     quoted = {points: float(limit) for points, limit in re.findall(r"\| (\d+) \|.*at most ([\d.]+) times", text)}
     tiers = rubric(lab)["tiers"]
-    assert quoted == {points: tiers[points]["kernel_cycles"]["times_reference"] for points in list(tiers)[1:]}
+    (measure,) = rubric(lab)["measured"]
+    assert quoted == {points: tiers[points][measure]["times_reference"] for points in list(tiers)[1:]}
 
 
 @pytest.mark.parametrize("lab", LABS)
@@ -98,11 +98,11 @@ def test_on_a_busy_h100_the_ladder_kept_its_order_and_its_results(lab):
 MISTAKES = [
     ("sbc-simt", 100, {"THREADS = 192": "THREADS = 256"}, None, "wrong channels"),
     ("sbc-simt", 100, {"    while i < input.size:": "    while i < 0:"}, "uninitialised", "written to output"),
-    ("nms-simt", 100, {"(box < other_box)": "(box > other_box)"}, None, "lowest index must win"),
-    ("nms-simt", 100, {"i != chosen and ": ""}, None, "Strike out the winner itself"),
+    ("nms-simt", 90, {"(box < other_box)": "(box > other_box)"}, None, "lowest index must win"),
+    ("nms-simt", 90, {"i != chosen and ": ""}, None, "Strike out the winner itself"),
     ("nms-simt", 100, {"kept[label, place] = -1": "kept[label, place] = 0"}, None, "Fill them with -1"),
     ("nms-simt", 100, {" - intersection\n": "\n"}, None, "counts the shared part twice"),
-    ("nms-simt", 100, {"boxes[warp]\n    cuda.syncthreads()\n": "boxes[warp]\n"}, "race", "best_of_block"),
+    ("nms-simt", 90, {"boxes[warp]\n    cuda.syncthreads()\n": "boxes[warp]\n"}, "race", "best_of_block"),
     ("bmm-simt", 100, {"        cuda.syncthreads()\n\n": "\n"}, "race", "a_tile"),
     ("bmm-simt", 100, {"if not adj_y:": "if not adj_y and not adj_x:"}, None, "wrong way round"),
 ]

@@ -11,9 +11,9 @@ from typing import Literal
 import numpy as np
 import numpy.typing as npt
 
+from labkit.labs import Measure, generator
 from labkit.models.yolo import detection, scenes
 from labkit.models.yolo.detection import CONFIDENCE_THRESHOLD, NMS_THRESHOLD, TEXTBOOK_LAYOUT, Layout
-from labkit.labs import Measure, generator
 
 Kind = Literal["heaps", "apart", "equal scores", "identical", "low scores"]
 
@@ -71,15 +71,17 @@ def random_boxes(
     return boxes, scores
 
 
-def too_close(boxes: np.ndarray, scores: np.ndarray, thresh_iou: float, thresh_score: float) -> np.ndarray:
+def too_close(
+    boxes: np.ndarray, scores: np.ndarray, thresh_iou: float, thresh_score: float, clearance: float = CLEARANCE
+) -> np.ndarray:
     """The indices of the boxes to take out, so that rounding decides the fate of none."""
     unclear: list[int] = []
     alive = np.flatnonzero(scores > thresh_score)
     alive = alive[np.argsort(-scores[alive], kind="stable")]
     while alive.size:
         overlap, alive = detection.overlaps(boxes[:, alive[1:]], boxes[:, alive[0]]), alive[1:]
-        unclear.extend(alive[np.abs(overlap - thresh_iou) < CLEARANCE])
-        alive = alive[overlap <= thresh_iou - CLEARANCE]
+        unclear.extend(alive[np.abs(overlap - thresh_iou) < clearance])
+        alive = alive[overlap <= thresh_iou - clearance]
     return np.array(unclear, np.int64)
 
 

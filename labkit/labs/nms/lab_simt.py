@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
-from labkit.labs import Case, KernelExercise, Lab, Reading, generator
+from labkit.labs import Case, KernelExercise, Lab, Reading, find, generator
 from labkit.labs.nms.boxes import BOXES_RIGHT, Kind, random_boxes, too_close
 from labkit.labs.nms.diagnosis import mistaken_formula
+from labkit.labs.nms.problem import PUBLISHED, Problem
 from labkit.labs.nms.workbench_simt import YoloOnGpu
+from labkit.labs.nms.workload_simt import SCENES, Scene
+from labkit.marking.attempt import Attempt
 from labkit.marking.cases import INPUTS_UNCHANGED, VISIBLE_SEED
+from labkit.marking.exercise import Arrays
+from labkit.marking.measures import AnswerError, Findings
 from labkit.marking.model_steps import Declare, Edit
-from labkit.models.yolo.detection import NMS_THRESHOLD, overlaps, suppress
+from labkit.marking.trials import CaseRuns, Timing
+from labkit.models.yolo.detection import NMS_THRESHOLD, overlaps
 from labkit.runtime.operator import OperatorRun
 from labkit.simt.device import WARP_SIZE
 
@@ -33,6 +42,12 @@ VISIBLE: tuple[tuple[int, int, Kind, int], ...] = (  # classes, boxes, their kin
     (2, 33, "low scores", 5),
     (1, 1, "apart", 1),
     (2, 0, "apart", 3),
+)
+HIDDEN: tuple[tuple[int, int, Kind, int, float, float], ...] = (  # and then thresh_iou and thresh_score
+    (11, 23, "heaps", 20, 0.3, 3 / 16),
+    (2, 571, "equal scores", 12, 0.6, 1 / 16),
+    (1, 2213, "heaps", 11, 0.4, 2 / 16),
+    (1, 71, "apart", 1061, 0.5, 4 / 16),
 )
 _KINDS = {
     "heaps": "in heaps",
@@ -54,9 +69,10 @@ def drawn_boxes(
 
 
 def crowd(seed: int | str | None = None) -> list[np.ndarray]:
-    """The timed scene: each object has a cluster of boxes that score well in its class, and a few more do by chance.
+    """The scene of kernel_cycles: each object has a cluster of boxes that score well in its class, and a few strays.
 
     A seed changes every number and index, but not the work: boxes change places only among a warp's 32 neighbours.
+    So a table can learn its results, and the lab's own rubric times `Workload` instead.
     """
     chance, count = generator(VISIBLE_SEED, "nms crowd"), CROWD_OBJECTS * BOXES_PER_OBJECT
     owner = chance.permutation(count) // BOXES_PER_OBJECT
@@ -84,12 +100,17 @@ def _clear_of_the_threshold(
 
 
 def reference(
-    boxes: np.ndarray, scores: np.ndarray, keep_num: int, thresh_iou: float, thresh_score: float
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    keep_num: int,
+    thresh_iou: float,
+    thresh_score: float,
+    problem: Problem = PUBLISHED,
 ) -> np.ndarray:
     """For each class, the indices of the boxes that are kept, best first, and then -1 up to `keep_num`."""
     kept = np.full((len(scores), keep_num), -1, np.int32)
     for row, plane in zip(kept, scores, strict=True):
-        indices = suppress(boxes, plane, keep_num, thresh_iou, thresh_score)
+        indices = problem.suppress(boxes, plane, keep_num, thresh_iou, thresh_score)
         row[: len(indices)] = indices
     return kept
 
@@ -101,37 +122,34 @@ class Nms(KernelExercise):
     tolerance, small_case_divisor = None, 10
     case_measures = (BOXES_RIGHT, INPUTS_UNCHANGED)
 
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
     def cases(self, seed: int | str) -> list[Case]:
-        secret, chance = f"hidden {seed}", generator(seed, "nms sizes on the GPU")
-
-        def case(classes: int, count: int, kind: Kind, keep_num: int, hidden: bool = False) -> Case:
-            limits = {"thresh_iou": NMS_THRESHOLD, "thresh_score": THRESH_SCORE}
-            if hidden:
-                limits = {
-                    "thresh_iou": int(chance.integers(3, 7)) / 10,
-                    "thresh_score": int(chance.integers(1, 5)) / 16,
-                }
-            make_inputs = functools.partial(
-                drawn_boxes, secret if hidden else VISIBLE_SEED, classes, count, kind, **limits
-            )
+        def case(source: str, classes: int, count: int, kind: Kind, keep_num: int, *limits: float) -> Case:
+            make_inputs = functools.partial(drawn_boxes, source, classes, count, kind, *limits)
             words = f"{classes} x {count:,} scores of boxes {_KINDS[kind]}, with keep_num = {keep_num}"
-            return Case(words, make_inputs, hidden, attrs={"keep_num": keep_num, **limits})
+            attrs = dict(zip(CROWD, (keep_num, *limits), strict=True))
+            return Case(words, make_inputs, source != VISIBLE_SEED, attrs=attrs)
 
-        def odd(low: int, high: int) -> int:
-            return int(chance.integers(low, high)) | 1
-
-        return [
-            *(case(*each) for each in VISIBLE),
+        secret = f"hidden {seed}"
+        cases = (
+            *(case(VISIBLE_SEED, *each, NMS_THRESHOLD, THRESH_SCORE) for each in VISIBLE),
             Case("a crowded scene", crowd, timed=True, attrs=CROWD),
-            case(odd(10, 14), odd(10, 30), "heaps", 20, hidden=True),
-            case(2, odd(520, 600), "equal scores", 12, hidden=True),
-            case(1, odd(2100, 2300), "heaps", odd(8, 12), hidden=True),
-            case(1, odd(60, 80), "apart", odd(1030, 1100), hidden=True),
+            *(case(secret, *each) for each in HIDDEN),
             Case("a crowded scene", functools.partial(crowd, secret), hidden=True, timed=True, attrs=CROWD),
-        ]
+        )
+        return list(map(self.posed, cases))
+
+    def posed(self, case: Case) -> Case:
+        return replace(case, make_inputs=lambda: self.problem.posed(*case.make_inputs()))
 
     def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [reference(inputs[0], inputs[1], **case.attrs)]
+        return [reference(inputs[0], inputs[1], **case.attrs, problem=self.problem)]
+
+    def report(self, attempt: Attempt, so_far: Findings) -> Findings:
+        """The time that ranks an answer is the workload's."""
+        return replace(super().report(attempt, so_far), kernel_ms=None, figures=so_far.figures)
 
     def compare(
         self, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray], run: OperatorRun
@@ -141,11 +159,63 @@ class Nms(KernelExercise):
         return {"boxes_right": Reading(not worst.value, worst.advice), "inputs_unchanged": readings["inputs_unchanged"]}
 
     def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
-        (boxes, scores), actual, expected = inputs, outputs[0], self.expected(case, inputs)[0]
+        boxes, scores = self.problem.published(*inputs)
+        actual, expected = (
+            self.problem.indices(each[0], boxes.shape[1]) for each in (outputs, self.expected(case, inputs))
+        )
         label = int((actual != expected).any(axis=1).argmax())
         if label and np.array_equal(actual[label], expected[0]):
             return "Every class gets the first class's boxes. Each block must read its own row of scores."
-        return _first_mistake(boxes, scores[label], actual[label].tolist(), expected[label].tolist(), **case.attrs)
+        if (
+            not outputs[0][label][(place := (actual != expected)[label].argmax()) :].any()
+            and expected[label, place] < 0
+        ):
+            return "The places after the last kept box hold 0. Fill them with -1, since 0 is the index of a box."
+        rows = actual[label].tolist(), expected[label].tolist()
+        return self.problem.reworded(_first_mistake(boxes, scores[label], *rows, **case.attrs))
+
+
+class Workload(KernelExercise):
+    """The mean time over scenes that are drawn anew from the seed, so that no table knows their results."""
+
+    name, subject, launcher = "workload", Nms.subject, Nms.launcher
+    timed_work = "a timed scene, on average"
+
+    def __init__(self, kernel: Nms) -> None:
+        self.kernel = kernel
+
+    def cases(self, seed: int | str) -> list[Case]:
+        def case(scene: Scene) -> Case:
+            return Case(str(scene), lambda: list(scene.drawn(f"hidden {seed}")), True, timed=True, attrs=scene.attrs)
+
+        return [self.kernel.posed(case(scene)) for scene in SCENES]
+
+    def expected(self, case: Case, inputs: Arrays) -> list[np.ndarray]:
+        return self.kernel.expected(case, inputs)
+
+    def mistake(self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun) -> str:
+        if np.array_equal(run.outputs[0], expected[0]):
+            return ""
+        precision = "The timed scenes need every bit of a float32, in the scores and in the overlaps."
+        return f"{self.kernel.diagnose(case, inputs, run.outputs)} {precision}"
+
+    def overall(self, runs: CaseRuns) -> Timing:
+        """The advice is drawn from the slowest scene's launches."""
+        cycles, seconds = fmean(each.cycles for each in runs.timings), fmean(each.seconds for each in runs.timings)
+        return replace(super().overall(runs), cycles=round(cycles), seconds=seconds)
+
+    def report(self, attempt: Attempt, so_far: Findings) -> Findings:
+        if attempt.done(self.kernel, "timing"):  # under a rubric that asks only for kernel_cycles
+            with contextlib.suppress(AnswerError):
+                self.timing(attempt)
+        return super().report(attempt, so_far)
+
+
+def timed_scene() -> list[np.ndarray]:
+    """For the notebook: the boxes and scores of a scene like the first timed one, and the right result."""
+    problem = find("nms-simt").problem
+    boxes, scores = problem.posed(*SCENES[0].drawn(VISIBLE_SEED))
+    return [boxes, scores, reference(boxes, scores, **SCENES[0].attrs, problem=problem)]
 
 
 def _first_mistake(
@@ -160,8 +230,6 @@ def _first_mistake(
     """The likely cause of one class's wrong row, in words that quote no value and no place."""
     place = next(place for place in range(keep_num) if got[place] != right[place])
     chosen, wanted = got[place], right[place]
-    if wanted < 0 and not any(got[place:]):
-        return "The places after the last kept box hold 0. Fill them with -1, since 0 is the index of a box."
     if not all(-1 <= index < len(scores) for index in got):
         return "The output holds a number that is no box's index. Store indices, best first, and then -1."
     if chosen in got[:place] and chosen >= 0:
@@ -174,29 +242,35 @@ def _first_mistake(
     if chosen >= 0 and (overlaps(boxes[:, right[:place]], boxes[:, chosen]) > thresh_iou).any():
         return "A box is kept that a better one should have suppressed. Check that the overlap test reaches every box."
     if chosen >= 0 and scores[chosen] == scores[wanted]:
-        return "Of equal scores the lowest index must win: within a thread, and at every step of the reduction too."
+        return "Of equal scores the lowest index must win: wherever two scores are compared."
     if wanted in kept:
-        return "The boxes are not kept best first. Check that the reduction takes in every thread, and every warp."
+        return "The boxes are not kept best first. Check that the search or the sort takes in every warp."
     return (
         "A box is missing that nothing suppresses. There can be more boxes than threads: check that every loop steps "
         "by the block's size to the very last box."
     )
 
 
-KERNEL = Nms()
-OPERATOR = Declare(KERNEL, "NMS", ["float32", "float32"], ["int32"], list(CROWD))
-LAB = Lab(
-    "reductions, ballots and bit masks",
-    [KERNEL],
-    needs=["sbc-simt"],
-    hours=5,
-    week=9,
-    weight=1.1,
-    bench=YoloOnGpu,
-    model=[OPERATOR, Edit(OPERATOR, "mAP")],
-    steps={
-        "kernel": ("boxes_right", "inputs_unchanged"),
-        "operator": ("operator_declared",),
-        "graph": ("in_graph", "relative_accuracy"),
-    },
-)
+def lab(problem: Problem) -> Lab:
+    kernel = Nms(problem)
+    operator = Declare(kernel, "NMS", ["float32", "float32"], ["int32"], list(CROWD))
+    return Lab(
+        "reductions, ballots and bit masks",
+        [kernel],
+        needs=["sbc-simt"],
+        hours=5,
+        week=9,
+        weight=1.1,
+        bench=functools.partial(YoloOnGpu, problem=problem),
+        problem=problem,
+        variants=lambda random: lab(Problem.drawn(random)),
+        model=[Workload(kernel), operator, Edit(operator, "mAP")],
+        steps={
+            "kernel": ("boxes_right", "inputs_unchanged"),
+            "operator": ("operator_declared",),
+            "graph": ("in_graph", "relative_accuracy"),
+        },
+    )
+
+
+LAB = lab(PUBLISHED)

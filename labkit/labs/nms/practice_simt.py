@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from labkit.labs import PUBLIC_SEED, Case, Prediction, PythonExercise
-from labkit.labs.nms.lab_simt import CROWD, KERNEL, reference
+from labkit.labs import PUBLIC_SEED, Case, Prediction, PythonExercise, find
+from labkit.labs.nms.lab_simt import CROWD
 from labkit.simt.device import WARP_SIZE
 
 _WARPS_STILL_BUSY = 100 * (1 - 0.9**WARP_SIZE)
 
 
 def _nms_arguments() -> list[tuple[Any, ...]]:
-    return [(*case.make_inputs(), *case.attrs.values()) for case in KERNEL.cases(PUBLIC_SEED) if not case.hidden]
+    cases = find("nms-simt").cases(PUBLIC_SEED)
+    return [(*case.make_inputs(), *case.attrs.values()) for case in cases if not case.hidden]
 
 
 def _nms_objection(result: object, boxes: np.ndarray, scores: np.ndarray, *limits: Any) -> str:
-    expected = reference(boxes, scores, *limits)
+    lab, case = find("nms-simt"), Case("", list, attrs=dict(zip(CROWD, limits, strict=True)))
+    (expected,) = lab.expected(case, [boxes, scores])
     if not isinstance(result, np.ndarray) or result.shape != expected.shape or result.dtype.kind != "i":
         return f"For scores of shape {scores.shape}, the result must be an array of integers of shape {expected.shape}."
-    if np.array_equal(result, expected):
-        return ""
-    case = Case("", list, attrs=dict(zip(CROWD, limits, strict=True)))
-    return KERNEL.diagnose(case, [boxes, scores], [result])
+    return "" if np.array_equal(result, expected) else lab.diagnose(case, [boxes, scores], [result])
 
 
 EXERCISES = {

@@ -11,9 +11,10 @@ from typing import Any
 from labkit import graph as graphs
 from labkit.graph.nodes import by_name, graph_of, in_order
 from labkit.graph.tf import GraphDef, tf
+from labkit.labs.nms.problem import PUBLISHED, Problem
+from labkit.models.workbench import GpuWorkbench
 from labkit.models.yolo.detection import CONFIDENCE_THRESHOLD, HEADER, MOST_BOXES, NMS_THRESHOLD, ROW
 from labkit.models.yolo.graphs import OUTPUT
-from labkit.models.workbench import GpuWorkbench
 from labkit.models.yolo.workbench import YoloWorkbench
 
 SCORED_PICTURES = {"builtin": 8, "full": 100}
@@ -25,7 +26,8 @@ BOXES, SCORES, KEPT = "candidates/boxes", "candidates/scores", "suppression/kept
 
 
 class YoloOnGpu(GpuWorkbench, YoloWorkbench):
-    def __init__(self, edition: str, model: str | None = None) -> None:
+    def __init__(self, edition: str, model: str | None = None, problem: Problem = PUBLISHED) -> None:
+        self.problem = problem
         super().__init__(edition, model)
         self.score_only(SCORED_PICTURES[edition])
         self.features = ()
@@ -50,23 +52,28 @@ class YoloOnGpu(GpuWorkbench, YoloWorkbench):
         with tf.Graph().as_default() as graph:
             shapes = (1, count, 1, 4), (1, count, layout.classes)
             given = [tf.compat.v1.placeholder(tf.float32, *each) for each in zip(shapes, decoded, strict=True)]
-            boxes, scores = _candidates(*given)
-            _detections(boxes, scores, _suppression(boxes, scores))
+            corners, boxes, scores = _candidates(*given, self.problem)
+            _detections(corners, scores, _suppression(boxes, scores, self.problem))
         added = [node for node in graph.as_graph_def().node if node.op != "Placeholder"]
         return graph_of([*in_order(by_name(whole), decoded), *added], whole)
 
 
-def _candidates(boxes: Any, scores: Any) -> tuple[Any, Any]:
-    """The boxes whose best class scores highest: 4 planes of corners, and a plane of scores for each class."""
+def _candidates(boxes: Any, scores: Any, problem: Problem) -> tuple[Any, Any, Any]:
+    """The boxes whose best class scores highest: as corners, in the problem's form, and their scores."""
     with tf.name_scope("candidates"):
         boxes, scores = tf.reshape(boxes, (-1, 4)), tf.squeeze(scores, 0)
         best = tf.math.top_k(tf.reduce_max(scores, 1), min(CANDIDATES, scores.shape[0])).indices
-        return tf.transpose(tf.gather(boxes, best), name="boxes"), tf.transpose(tf.gather(scores, best), name="scores")
+        corners = tf.transpose(tf.gather(boxes, best), name="boxes" if problem.form == "corners" else "corners")
+        given = problem.given(corners, functools.partial(tf.concat, name="boxes"))
+        return corners, given, tf.transpose(tf.gather(scores, best), name="scores")
 
 
-def _suppression(boxes: Any, scores: Any) -> Any:
+def _suppression(boxes: Any, scores: Any, problem: Problem) -> Any:
     """For each class, the indices of the boxes that are kept, and then -1."""
     with tf.name_scope("suppression"):
+        boxes = problem.corners(boxes, tf.concat)
+        if problem.last_wins:  # the stock op prefers the first
+            boxes, scores = tf.reverse(boxes, [1]), tf.reverse(scores, [1])
         limits = {
             "boxes": tf.transpose(boxes),
             "max_output_size": tf.constant(KEEP_NUM),
@@ -78,6 +85,8 @@ def _suppression(boxes: Any, scores: Any) -> Any:
             for label, plane in enumerate(tf.unstack(scores))
         ]
         indices, counts = (tf.stack(parts) for parts in zip(*found, strict=True))
+        if problem.last_wins:
+            indices = scores.shape[1] - 1 - indices
         in_use = tf.constant(list(range(KEEP_NUM))) < tf.reshape(counts, (-1, 1))
         return tf.where(in_use, indices, -1, name="kept")
 

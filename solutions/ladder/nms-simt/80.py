@@ -1,4 +1,4 @@
-"""80 points: the block finds the best score together. But its tree leaves a few lanes busy in every warp."""
+"""80 points: the block finds the best score together, in a tree. But boxes that are out still hold lanes."""
 
 import numpy as np
 
@@ -36,12 +36,12 @@ def best_of_block(score, box):
     t = cuda.threadIdx.x
     scores[t], boxes[t] = score, box
     cuda.syncthreads()
-    step = 1
-    while step < cuda.blockDim.x:
-        if t % (2 * step) == 0 and beats(scores[t + step], boxes[t + step], scores[t], boxes[t]):
+    step = THREADS // 2
+    while step > 0:
+        if t < step and beats(scores[t + step], boxes[t + step], scores[t], boxes[t]):
             scores[t], boxes[t] = scores[t + step], boxes[t + step]
         cuda.syncthreads()
-        step *= 2
+        step //= 2
     best = boxes[0]
     cuda.syncthreads()
     return best

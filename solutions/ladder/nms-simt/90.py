@@ -1,4 +1,4 @@
-"""90 points: a reduction by shuffles, in which all lanes take every step. But boxes that are out still hold lanes."""
+"""90 points: each warp keeps its surviving boxes packed with a ballot, so no lane is spent on a box that is out."""
 
 import numpy as np
 
@@ -59,37 +59,60 @@ def best_of_block(score, box):
     return best_of_lanes(score, box, WARPS)[1]
 
 
+@cuda.jit(device=True)
+def pack(queue, length, box, survives):
+    """The lanes whose box survives add it to the warp's queue, in order. Gives the new length."""
+    votes = cuda.ballot_sync(ALL_LANES, survives)
+    if survives:
+        lanes_below = (1 << cuda.laneid) - 1
+        queue[length + cuda.popc(votes & lanes_below)] = box
+    return length + np.int32(cuda.popc(votes))
+
+
 @cuda.jit
-def nms(boxes, scores, remaining, kept, thresh_iou, thresh_score):
-    t, label, count = cuda.threadIdx.x, cuda.blockIdx.x, scores.shape[1]
-    left = remaining[label]  # the class's scores, with those of boxes that are out lowered to the threshold
-    for i in range(t, count, THREADS):
-        left[i] = scores[label, i]
+def nms(boxes, scores, queues, kept, thresh_iou, thresh_score):
+    t, lane, label, count = cuda.threadIdx.x, cuda.laneid, cuda.blockIdx.x, scores.shape[1]
     for place in range(t, kept.shape[1], THREADS):
         kept[label, place] = -1
-    cuda.syncthreads()
+
+    # Each warp looks after one run of the boxes, and queues those that are above the threshold.
+    share = (count + WARPS - 1) // WARPS
+    first = min((t >> 5) * share, count)
+    last = min(first + share, count)
+    queue, length = queues[label, first:last], 0
+    best_score, best = thresh_score, -1
+    for start in range(first, last, 32):
+        i = start + lane
+        survives = i < last and scores[label, i] > thresh_score
+        if survives and scores[label, i] > best_score:
+            best_score, best = scores[label, i], i
+        length = pack(queue, length, i, survives)
 
     for place in range(kept.shape[1]):
-        best_score, best = thresh_score, -1
-        for i in range(t, count, THREADS):
-            if left[i] > best_score:
-                best_score, best = left[i], i
-        best = best_of_block(best_score, best)
-        if best < 0:
+        chosen = best_of_block(best_score, best)
+        if chosen < 0:
             break
         if t == 0:
-            kept[label, place] = best
+            kept[label, place] = chosen
 
-        winner = corners(boxes, best)
-        for i in range(t, count, THREADS):
-            if left[i] > thresh_score and (i == best or overlaps(winner, corners(boxes, i), thresh_iou)):
-                left[i] = thresh_score
+        winner = corners(boxes, chosen)
+        waiting, length = length, 0
+        best_score, best = thresh_score, -1
+        for start in range(0, waiting, 32):
+            i, survives = -1, False
+            if start + lane < waiting:
+                i = queue[start + lane]
+                survives = i != chosen and not overlaps(winner, corners(boxes, i), thresh_iou)
+            if survives and scores[label, i] > best_score:
+                best_score, best = scores[label, i], i
+            cuda.syncwarp(ALL_LANES)  # all lanes have read the queue before any writes over it
+            length = pack(queue, length, i, survives)
 
 
 @labkit.host
 def launch_nms(boxes, scores, kept, thresh_iou, thresh_score):
-    remaining = cuda.device_array(scores.shape, np.float32)
-    nms[scores.shape[0], THREADS](boxes, scores, remaining, kept, np.float32(thresh_iou), np.float32(thresh_score))
+    queues = cuda.device_array(scores.shape, np.int32)
+    nms[scores.shape[0], THREADS](boxes, scores, queues, kept, np.float32(thresh_iou), np.float32(thresh_score))
 
 
 @labkit.host
