@@ -1,20 +1,23 @@
 """The GPU engine's speed, warm and with every check and the timing model on, beside its peers.
 
-    python benchmarks/gpu.py
+    python benchmarks/gpu.py [OTHER_CHECKOUT]
 
-Oclgrind (Debian: apt install oclgrind) and Numba's simulator are each timed in a process of their own.
+Oclgrind (Debian: apt install oclgrind) and Numba's simulator are each timed in a process of their own. Given another
+checkout of labkit, this instead runs a mix of kernels in both, turn about, and compares their CPU time and results.
 """
 
 from __future__ import annotations
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -22,6 +25,14 @@ if os.environ.get("NUMBA_ENABLE_CUDASIM"):
     from numba import cuda
 else:
     from labkit import cuda
+
+HERE = Path(__file__).resolve().parent
+MIX = {
+    "divergent": ("caslab mandelbrot", "caslab binary_search", "h100 greatest_divisor"),
+    "memory-bound": ("caslab saxpy", "caslab stencil_5_point", "h100 embedding_rows"),
+    "barrier-heavy": ("caslab scan_blocks", "caslab layer_norm", "h100 bitonic_sort_blocks"),
+}
+"""Devices, each with a kernel of h100/held_out.py."""
 
 OPENCL_SOURCE = """
 __kernel void matmul_tiled(__global float *out, __global const float *a, __global const float *b, int n) {
@@ -112,6 +123,57 @@ def kept_bytes(launch: Callable[[], object]) -> int:
     return held
 
 
+def serve_the_mix() -> None:
+    """For each line of input, which names one of `MIX`, print its CPU seconds, instructions, cycles and digest."""
+    sys.path.insert(0, str(HERE / "h100"))
+    import compare
+
+    import labkit
+
+    cases = compare.import_swapped(HERE / "h100" / "held_out.py").CASES
+    for line in sys.stdin:
+        device, name = line.split()
+        kernel, grid, block, arguments = cases[name]()
+        with labkit.device(device):
+            start = time.process_time()
+            launch = kernel[grid, block](*arguments)
+        seconds = time.process_time() - start
+        print(seconds, launch.counters["warp_instructions"], launch.cycles, compare.digest(arguments[0]), flush=True)
+
+
+def against(other: str, repeats: int = 3) -> None:
+    workers = [
+        subprocess.Popen(
+            [sys.executable, __file__, "mix"],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join([root, os.environ.get("PYTHONPATH", "")])},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        for root in (str(HERE.parent), other)
+    ]
+
+    def ask(worker: subprocess.Popen, case: str) -> list[str]:
+        print(case, file=worker.stdin, flush=True)
+        return worker.stdout.readline().split()
+
+    ratios = []
+    for kind, cases in MIX.items():
+        for case in cases:
+            turns = [[ask(worker, case) for worker in workers] for _ in range(repeats)]
+            ours, theirs = (min(runs, key=lambda run: float(run[0])) for runs in zip(*turns, strict=True))
+            ratios.append(float(theirs[0]) / float(ours[0]))
+            print(
+                f"{kind:14}{case:26}{int(ours[1]) / float(ours[0]) / 1e6:5.1f} million a second, "
+                f"{ratios[-1]:.2f} times as fast; {ours[2]} against {theirs[2]} cycles, "
+                f"{'the same' if ours[3] == theirs[3] else 'ANOTHER'} result",
+                flush=True,
+            )
+    for worker in workers:
+        worker.communicate()
+    print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f} times as fast (target 2)")
+
+
 def main() -> None:
     import labkit
 
@@ -137,7 +199,12 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print({"numba": on_numba, "opencl": on_opencl}[sys.argv[1]]())
-    else:
-        main()
+    match sys.argv[1:]:
+        case []:
+            main()
+        case ["mix"]:
+            serve_the_mix()
+        case ["numba" | "opencl" as name]:
+            print({"numba": on_numba, "opencl": on_opencl}[name]())
+        case [checkout]:
+            against(checkout)

@@ -129,7 +129,9 @@ class _Encoder:
             if not price and not (code.is_part(step) and not step.detail.is_async):  # type: ignore[attr-defined]
                 row["awaits_c"] = 0
         program.register_count = len(self.numbers) + 1
-        is_listed = ~program.table["is_untimed"]
+        is_listed, pcs = ~program.table["is_untimed"], np.arange(len(program.steps))
+        next_listed = np.minimum.accumulate(np.where(is_listed, pcs, pcs[-1])[::-1])[::-1]
+        program.table["checks_after"][:-1] = (next_listed - pcs)[1:]
         program.listed_pcs = np.cumsum(is_listed) - is_listed
         program.listing = self._listing()
         return program

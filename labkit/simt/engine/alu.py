@@ -17,7 +17,7 @@ Table = dict[str, Callable[..., Any]]
 
 _FROM_MATH = ["exp", "expm1", "log", "log10", "log1p", "erf", "erfc", "gamma", "lgamma"]
 _FROM_MATH += ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]
-ONE_BY_ONE = {*_FROM_MATH, "exp2", "log2", "cbrt", "pow", "atan2", "hypot", "fmod"}
+ONE_BY_ONE = {*_FROM_MATH, "exp2", "log2", "cbrt", "pow", "atan2", "hypot", "fmod", "remainder"}
 ONE_BY_ONE |= {"floordiv", "mod", "quot", "rem", "unsigned quot", "unsigned rem"}
 """The host has no vector instruction for these, so they are run for the active lanes only."""
 
@@ -49,6 +49,17 @@ def _to_uint64(a: float) -> int:
 @inlined
 def _fused32(a: float, b: float, c: float) -> float:
     return float(fused(np.float32(a), np.float32(b), np.float32(c)))
+
+
+@inlined
+def _remainder(a: float, b: float) -> float:
+    """Exact, as IEEE 754 has it. Taking away two divisors at a time keeps the quotient even at a tie."""
+    divisor = abs(b)
+    rest = np.fmod(abs(a), 2 * divisor)
+    if rest + rest > divisor:
+        rest -= divisor
+        rest -= divisor if rest + rest >= divisor else 0.0
+    return rest * math.copysign(1.0, a)
 
 
 def _of_one(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -121,7 +132,7 @@ FLOATS: Table = {
     "max": lambda a, b, c: b if b > a or a != a or (a == b and math.copysign(1.0, a) < 0) else a,
     "neg": lambda a, b, c: -a,
     "abs": lambda a, b, c: abs(a),
-    "remainder": lambda a, b, c: a - b * np.rint(a / b),
+    "remainder": lambda a, b, c: _remainder(a, b),
     "rsqrt": lambda a, b, c: 1 / math.sqrt(a),
     "rcp": lambda a, b, c: 1 / a,
     "copysign": lambda a, b, c: math.copysign(a, b),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir as llvm
+from numba.core import types
 from numba.extending import intrinsic
 
 from labkit.runtime.native.functions import inlined
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     def leading_zeros(bits: int) -> int: ...
     def reversed_bits(bits: int) -> int: ...
     def fused(a: Any, b: Any, c: Any) -> Any: ...
+    def pick(condition: bool, chosen: int, other: int) -> int: ...
 
 else:
 
@@ -35,6 +37,17 @@ else:
     def fused(context, a, b, c):
         """a * b + c, rounded once."""
         return a(a, a, a), lambda context, builder, signature, arguments: builder.fma(*arguments)
+
+    @intrinsic
+    def pick(context, condition, chosen, other):
+        """``chosen if condition else other`` with no branch, for a condition that the host could not predict."""
+
+        def generate(context, builder, signature, arguments):
+            choice = builder.select(*arguments)
+            choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+            return choice
+
+        return types.int64(types.boolean, types.int64, types.int64), generate
 
 
 @inlined

@@ -11,7 +11,7 @@ spin on a lock are parked too, until the others have had their turn.
 from __future__ import annotations
 
 from labkit.runtime.native.functions import inlined, native, record
-from labkit.simt.engine.bits import later
+from labkit.simt.engine.bits import later, pick
 from labkit.simt.engine.codes import NOWHERE, FaultCode, Op, Stall
 from labkit.simt.engine.state import INSTRUCTION, STACK_ENTRY, Instruction, Machine, Stats, Warp
 from labkit.simt.engine.stopping import note
@@ -22,7 +22,7 @@ SPINNING_POLLS = 8
 
 @inlined
 def hold(warp: Warp, until: float, stall: int) -> None:
-    warp.stall = stall if until > warp.not_before else warp.stall
+    warp.stall = pick(until > warp.not_before, stall, warp.stall)
     warp.not_before = later(until, warp.not_before)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import BANK_BYTES, LINE_BYTES, SECTOR_BYTES, GpuDevice
-from labkit.simt.engine.bits import count_ones, lowest
+from labkit.simt.engine.bits import count_ones, lowest, pick
 from labkit.simt.engine.codes import Policy
 from labkit.simt.engine.state import LINE, REQUEST, Line, Machine, Request, Sm, Stats
 
@@ -20,21 +20,21 @@ _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 @inlined
 def _spread(number: int, count: int) -> int:
     """Picks a set or a slice. Folding in the high bits keeps a power-of-two stride from always picking one."""
-    return int(np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15) % np.uint32(count))
+    folded = np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15)
+    return int(folded % np.uint32(count)) if count & (count - 1) else int(folded) & (count - 1)
 
 
 @inlined
 def look_up(machine: Machine, cache: Address, sets: int, ways: int, line: int) -> Line:
     """The entry that holds the line, or else the one to replace: the least recently used."""
     first = _spread(line, sets) * ways
-    chosen = record(LINE, cache, first)
+    best = 1 << 62
     for way in range(ways):
         entry = record(LINE, cache, first + way)
-        if entry.tag == line + 1 or not entry.used:  # The ways fill in order, so all after an empty one are empty.
-            chosen = entry
+        best = min(best, pick(entry.tag == line + 1, -1, entry.used) << 8 | way)
+        if not entry.used:  # The ways fill in order, so the rest are empty too.
             break
-        if entry.used < chosen.used:
-            chosen = entry
+    chosen = record(LINE, cache, first + (best & 0xFF))
     machine.caches.lookups += 1
     chosen.used = machine.caches.lookups
     return chosen
@@ -105,7 +105,7 @@ def _port_cycles(device: GpuDevice, sectors: int) -> float:
     return max(count_ones(sectors) * device.port_sector_cycles, device.port_request_cycles)
 
 
-@native
+@inlined
 def _read_line(machine: Machine, sm: Sm, stats: Stats, line: int, sectors: int, now: float) -> float:
     device = machine.device
     entry = look_up(machine, sm.l1, machine.caches.l1_sets, int(device.l1_ways), line)

@@ -7,7 +7,7 @@ import numpy as np
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import collectives, divergence, execute, hierarchy, scheduling, taint, tensor, tracing
-from labkit.simt.engine.bits import count_ones, later
+from labkit.simt.engine.bits import count_ones, later, pick
 from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, STALL_COUNT, Mode, Op, Stall
 from labkit.simt.engine.state import (
     BLOCK,
@@ -36,6 +36,15 @@ def _await(warp: Warp, entry: int) -> None:
     divergence.hold(warp, pending.time, pending.stall)
 
 
+@inlined
+def _await_operands(warp: Warp, instruction: Instruction) -> None:
+    time, stall = warp.not_before, int(warp.stall)
+    for entry in (instruction.awaits_a, instruction.awaits_b, instruction.awaits_c, instruction.awaits_d):
+        pending = record(SCOREBOARD, warp.scoreboard, entry)
+        time, stall = later(pending.time, time), pick(pending.time > time, pending.stall, stall)
+    warp.not_before, warp.stall = time, stall
+
+
 @native
 def _fetch(machine: Machine, warp: Warp, line: int) -> None:
     cache, ways = record(SM, warp.sm, 0).instruction_cache, int(machine.device.instruction_ways)
@@ -50,8 +59,10 @@ def _fetch(machine: Machine, warp: Warp, line: int) -> None:
 @inlined
 def _take_effect(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
     if warp.done_ahead:
-        warp.done_ahead -= 1
-        warp.pc += 1
+        checks = min(instruction.checks_after, warp.done_ahead - 1)
+        machine.clock.checks += checks
+        warp.done_ahead -= 1 + checks
+        warp.pc += 1 + checks
     else:
         execute.run(machine, warp, instruction, record(STATS, machine.kernel.stats, warp.pc), now)
 
@@ -68,15 +79,12 @@ def _advance(machine: Machine, warp: Warp, now: float) -> bool:
             if warp.mask == 0:
                 break
         instruction = record(INSTRUCTION, machine.kernel.code, warp.pc)
-        if not warp.done_ahead and instruction.runs_ahead and not (warp.window or warp.is_tainted):
+        if (warp.done_ahead | warp.window | warp.is_tainted | (not instruction.runs_ahead)) == 0:
             warp.done_ahead = execute.run_ahead(machine, warp)
         if not instruction.is_untimed:
             if instruction.fetch_line != warp.fetch_line:
                 _fetch(machine, warp, instruction.fetch_line)
-            _await(warp, instruction.awaits_a)
-            _await(warp, instruction.awaits_b)
-            _await(warp, instruction.awaits_c)
-            _await(warp, instruction.awaits_d)
+            _await_operands(warp, instruction)
             for index in range(
                 instruction.target, instruction.target + (tensor.OPERANDS if instruction.op == Op.MMA else 0)
             ):
@@ -130,8 +138,9 @@ def _occupy(scheduler: Scheduler, warp: Warp, instruction: Instruction, now: flo
     pending = record(SCOREBOARD, warp.scoreboard, instruction.sets)
     if instruction.op == Op.BRANCH or instruction.op == Op.JUMP:
         divergence.hold(warp, done, Stall.BRANCH)
-    elif instruction.sets and done > pending.time:
-        pending.time, pending.stall = done, Stall.ARITHMETIC
+    elif instruction.sets:
+        pending.stall = pick(done > pending.time, Stall.ARITHMETIC.value, pending.stall)
+        pending.time = later(done, pending.time)
 
 
 @native
@@ -218,12 +227,12 @@ def run_until(machine: Machine, sm: Sm, end: float) -> None:
         first, time = 0, record(SCHEDULER, sm.schedulers, 0).next_time
         for index in range(1, machine.scheduler_count):
             other = record(SCHEDULER, sm.schedulers, index).next_time
-            first, time = index if other < time else first, other if other < time else time
+            first, time = pick(other < time, index, first), other if other < time else time
         sm.next_time, scheduler = time, record(SCHEDULER, sm.schedulers, first)
         if time >= end:
             return
         wants_memory = pointer(np.int64, scheduler.wanted_units)[scheduler.choice] == Unit.MEMORY
-        if wants_memory & (sm.memory_free - machine.device.memory_queue_cycles > time):
+        if sm.memory_free - machine.device.memory_queue_cycles > time and wants_memory:
             scheduler.clock = time  # Another scheduler has filled the queue since this one chose.
         else:
             _issue(machine, sm, scheduler)

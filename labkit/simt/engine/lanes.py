@@ -14,12 +14,13 @@ from numba.core import cgutils, types
 from labkit.runtime.native.functions import declare, emit_call, inlined, native
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine.alu import NARROWINGS, ONE_BY_ONE, OPERATIONS
+from labkit.simt.engine.alu import INTEGERS, NARROWINGS, ONE_BY_ONE, OPERATIONS, TO_FLOATS
 from labkit.simt.engine.codes import ALL_LANES, REGISTER_BYTES
 from labkit.simt.engine.rows import Row, load, repeated, store, where
 from labkit.simt.engine.state import Instruction, Machine, Warp
 
 _WORD = llvm.IntType(64)
+_FIRST_OF_FLOATS, _END_OF_FLOATS = len(INTEGERS), len(OPERATIONS) - len(TO_FLOATS)
 _NUMBA_TYPES = {int: types.int64, float: types.float64}
 
 
@@ -101,7 +102,8 @@ def apply(
     machine: Machine, operation: int, narrowing: int, mask: int, target: Address, a: Address, b: Address, c: Address
 ) -> None:
     """Set the target in the lanes of the mask, which must have some."""
-    if mask != ALL_LANES:  # An idle lane may hold an integer, which as a double is subnormal, and so very slow.
+    # An idle lane may hold an integer, which as a double is subnormal, and so very slow.
+    if (mask != ALL_LANES) & (_FIRST_OF_FLOATS <= operation < _END_OF_FLOATS):
         spare = machine.access.scratch
         store(spare, where(mask, load(a), repeated(0)))
         store(spare + REGISTER_BYTES, where(mask, load(b), repeated(0)))

@@ -8,38 +8,26 @@ from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.numbers import is_float
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE
 from labkit.simt.engine import hierarchy
-from labkit.simt.engine.bits import count_ones, lowest
-from labkit.simt.engine.codes import REGISTER_BYTES, Op, Space
-from labkit.simt.engine.rows import load, shifted, store
+from labkit.simt.engine.bits import count_ones, lowest, pick
+from labkit.simt.engine.codes import Op, Space
+from labkit.simt.engine.rows import load, repeated, shifted, store
 from labkit.simt.engine.state import PATTERN, PATTERN_HEAD, REQUEST, Instruction, Machine, Sm, Stats
 
 
 @native
 def _wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts: bool) -> int:
     """The most different words that the lanes want from any one bank. An 8-byte element takes two banks."""
-    offsets = pointer(np.int64, machine.access.offsets)
-    firsts = pointer(np.int64, machine.access.scratch)
-    counts = pointer(np.int64, machine.access.scratch + REGISTER_BYTES)
-    others = pointer(np.int64, machine.access.scratch + 2 * REGISTER_BYTES)
+    offsets, counts = pointer(np.int64, machine.access.offsets), pointer(np.int64, machine.access.scratch)
     shift = lowest(max(size, BANK_BYTES))
-    last_bank = (BANKS * BANK_BYTES >> shift) - 1
-    used, other_count, most, highest, distinct = 0, 0, 1, -1, 0
-    while lanes:
-        word, lane_bit = (place + offsets[lowest(lanes)]) >> shift, lanes & -lanes
-        lanes ^= lane_bit
-        bank = word & last_bank
-        if not used >> bank & 1:
-            used, distinct = used | 1 << bank, distinct | lane_bit
-            firsts[bank], counts[bank] = word, 1
-        elif not broadcasts or word != firsts[bank]:
-            at = other_count - 1 if broadcasts and word <= highest else -1
-            while at >= 0 and others[at] != word:
-                at -= 1
-            if at < 0:
-                others[other_count], highest = word, max(highest, word)
-                other_count, distinct = other_count + 1, distinct | lane_bit
-                counts[bank] += 1
-                most = max(most, counts[bank])
+    words, last_bank = (load(machine.access.offsets) + place) >> shift, (BANKS * BANK_BYTES >> shift) - 1
+    store(machine.access.scratch, repeated(0))
+    left, most, distinct = lanes, 1, 0
+    while left:
+        lane, left = lowest(left), left & (left - 1)
+        word = (place + offsets[lane]) >> shift
+        is_first = int((lowest((words == word) & lanes) == lane) | (not broadcasts))
+        counts[word & last_bank] += is_first
+        most, distinct = max(most, counts[word & last_bank]), distinct | is_first << lane
     machine.access.distinct = distinct
     return most
 
@@ -95,23 +83,19 @@ def _coalesce(machine: Machine, place: int, size: int) -> int:
     access, lanes = machine.access, machine.access.lanes
     sectors = (load(access.offsets) + place) >> lowest(SECTOR_BYTES)
     starts = lanes & ((sectors != shifted(sectors)) | ~(lanes << 1))  # Each is the first of a run in one sector.
-    count, highest, access.transactions = 0, -1, 0
+    lines, numbers = sectors >> lowest(LINE_BYTES // SECTOR_BYTES), pointer(np.int64, access.scratch)
+    count = access.transactions = 0
     while starts:
-        address = place + pointer(np.int64, access.offsets)[lowest(starts)]
-        starts &= starts - 1
-        run = lanes & ((starts & -starts) - 1)
-        lanes ^= run
+        lane, starts = lowest(starts), starts & (starts - 1)
+        address, run = place + pointer(np.int64, access.offsets)[lane], lanes & ((starts & -starts) - 1)
         line, sector = address >> lowest(LINE_BYTES), 1 << ((address & (LINE_BYTES - 1)) >> lowest(SECTOR_BYTES))
-        at = count - 1 if line <= highest else -1
-        while at >= 0 and record(REQUEST, access.requests, at).line != line:
-            at -= 1
-        request = record(REQUEST, access.requests, count if at < 0 else at)
-        if at < 0:
-            request.line, request.sectors, request.nbytes = line, 0, 0
-            count, highest = count + 1, max(highest, line)
+        first, numbers[lane] = lowest((lines == line) & access.lanes), count
+        request = record(REQUEST, access.requests, numbers[first])
+        request.line, request.sectors = line, pick(first == lane, 0, request.sectors)
+        request.nbytes = pick(first == lane, 0, request.nbytes) + size * count_ones(run)
         access.transactions += not request.sectors & sector
         request.sectors |= sector
-        request.nbytes += size * count_ones(run)
+        count, lanes = count + (first == lane), lanes ^ run
     return count
 
 

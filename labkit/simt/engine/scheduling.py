@@ -9,7 +9,7 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.numbers import double_bits, double_from
-from labkit.simt.engine.bits import later
+from labkit.simt.engine.bits import later, pick
 from labkit.simt.engine.codes import NEVER, REGISTER_BYTES, SLOT_BITS, Policy
 from labkit.simt.engine.rows import fill, load, repeated, smallest, where
 from labkit.simt.engine.state import SCHEDULER, Machine, Scheduler, Sm, Warp
@@ -66,7 +66,7 @@ def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
         for at in range(0, 8 * scheduler.slot_count, REGISTER_BYTES):
             are_ready = load(scheduler.ready + at) <= double_bits(time)
             best = min(best, smallest(where(are_ready, load(scheduler.ages + at), repeated(_LAST_RANK))))
-        best = scheduler.last if last_ready <= time else best
+        best = pick(last_ready <= time, scheduler.last, best)
     else:
         best = _next_in_turn(machine, scheduler, time)
     scheduler.choice = best & (1 << SLOT_BITS) - 1

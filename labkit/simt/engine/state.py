@@ -40,6 +40,8 @@ class Instruction(Struct):
     pattern: Int32
     """Bytes into the table of patterns."""
     fetch_line: Int32
+    checks_after: Int32
+    """The untimed instructions that follow it in a row."""
     is_untimed: bool
     """A check, or one element of a wide access. It takes effect as soon as the warp comes to it."""
     runs_ahead: bool
