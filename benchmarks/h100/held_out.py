@@ -1,4 +1,4 @@
-"""Everyday kernels that the h100 preset was not fitted to. Its error is measured on their times, in held_out.json.
+"""Everyday kernels whose errors led to version 2 of the timing model. Their times are in held_out.json.
 
 The source is plain numba.cuda. Each entry of CASES builds (kernel, grid, block, args), and args[0] is the output.
 Results are exact, apart from the cases in ROUNDED, whose last bits depend on the compiler and its library.

@@ -102,6 +102,7 @@ def examine(
         fault=judgement.fault,
         model_choice=model,
         model_hash=material.content_hash,
+        timing_model=lab.table(chosen.device).timing_model,
     )
     return Examination(report, attempt_under(chosen), chosen)
 

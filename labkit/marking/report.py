@@ -11,7 +11,7 @@ from typing import Any
 from labkit.errors import LabkitError
 from labkit.marking.sheet import Row, Sheet, as_html, as_text
 
-REPORT_VERSION = 1
+REPORT_VERSION = 2
 
 
 class ReportError(LabkitError):
@@ -86,6 +86,8 @@ class Report:
     """The name given with ``--model``, if any."""
     model_hash: str = ""
     """Changes with the model, its samples or the code that scores them."""
+    timing_model: int = 1
+    """The version of the device's timing model. A report of version 1 does not say, as there was only the first."""
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": REPORT_VERSION, **dataclasses.asdict(self)}
@@ -138,7 +140,8 @@ class Report:
             notes=self.notes,
             footer=(
                 f"Edition {self.edition}: {self.model} ({self.sample_size} samples). Times are simulated, on "
-                f"{self.device}. labkit {self.labkit_version}, answer {self.answer_hash[:12]}."
+                f"{self.device} with timing model {self.timing_model}. "
+                f"labkit {self.labkit_version}, answer {self.answer_hash[:12]}."
             ),
         )
 

@@ -38,6 +38,8 @@ class Device:
     """A table of parameters. Each machine has a subclass whose rows are declared with `parameter`."""
 
     machine: ClassVar[str]
+    timing_model: ClassVar[int] = 1
+    """The version of the machine's timing model. It goes up with each release in which any cycle count changes."""
 
     name: str
     assumed: frozenset[str] = frozenset()

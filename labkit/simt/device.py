@@ -39,6 +39,7 @@ class GpuDevice(Device):
     """Everything that the timing model and the capacity checks know about one GPU."""
 
     machine: ClassVar[str] = "simt"
+    timing_model: ClassVar[int] = 2
 
     clock_hz: float = parameter("Hz", "published", "clock of the SMs")
     sms: int = parameter("", "published", "streaming multiprocessors")
@@ -100,9 +101,9 @@ class GpuDevice(Device):
     fetch_group: int = parameter("warps", "assumed", "a group of the two-level and prefetch-aware schedulers")
     host_link_latency: float = parameter("s", "assumed", "starting one copy between host and card")
 
-    tensor_flops: float = parameter("flop/cycle", "assumed", "of a scheduler's tensor core; 0 for none", default=0)
-    tensor_latency: float = parameter("cycles", "assumed", "a result of the tensor core", default=32)
-    grid_barrier_latency: float = parameter("cycles", "assumed", "extra for a barrier of the whole grid", default=1000)
+    tensor_flops: float = parameter("flop/cycle", "fitted", "of a scheduler's tensor core; 0 for none", default=0)
+    tensor_latency: float = parameter("cycles", "fitted", "a result of the tensor core", default=25)
+    grid_barrier_latency: float = parameter("cycles", "fitted", "extra for a barrier of the whole grid", default=2150)
 
     def __post_init__(self) -> None:
         for row in self.parameters():
@@ -192,7 +193,7 @@ H100 = devices.register(
         write_queue_cycles=512,
         fetch_group=8,
         host_link_latency=10e-6,
-        tensor_flops=1280,
+        tensor_flops=672,
     )
 )
 

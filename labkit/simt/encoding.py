@@ -87,6 +87,9 @@ def _set_cycles(row: Any, price: Price, device: GpuDevice) -> None:
     row["busy_cycles"] = (cost.slots - cost.special) * device.issue_cycles * interval
     row["special_cycles"] = cost.special * device.issue_cycles * device.special_interval
     row["latency"] = max(cost.depth * each + cost.special * device.special_latency, issue)
+    if price.may_be_long:
+        row["long_cycles"] = isa.LONG_DIVISION.slots * device.issue_cycles
+        row["long_latency"] = max(isa.LONG_DIVISION.depth * each, row["long_cycles"])
     if price.unit is Unit.TENSOR and device.tensor_flops:
         row["busy_cycles"], row["latency"] = isa.MMA_FLOPS / device.tensor_flops, device.tensor_latency
     if row["op"] in (Op.BRANCH, Op.JUMP):
@@ -197,7 +200,7 @@ class _Encoder:
         memory = step.detail
         element = memory.element
         row["kind"], row["size"], row["is_async"] = Kind[element.name], memory.size, memory.is_async
-        row["moves_data"] = not memory.width
+        row["moves_data"], row["is_global"] = not memory.width, memory.space == "global"
         row["polls"] = step.result in self.uses and (memory.volatile or step.operation == "atom")
         in_memory = Scalar(f"uint{8 * element.size}")
         source, target = (element, in_memory) if step.operation == "st" else (in_memory, element)

@@ -86,6 +86,8 @@ BY_CONSTANT: dict[str, Row] = {
     "rem": Row("a % b", 2, Cost(4, 4), Cost(15, 9)),
 }
 """Cheaper forms for a constant b. A division becomes a multiplication."""
+LONG_DIVISION = Cost(67, 52)
+"""What a 64-bit division by a variable takes besides, if an operand of any lane does not fit in 32 bits."""
 SCALING = Cost(2, 2)
 """``mul`` or ``mad`` of a 64-bit number by a power of two."""
 WIDENING_PRODUCT = Cost(1, 1)

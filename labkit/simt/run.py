@@ -56,9 +56,9 @@ class TraceBuffer:
     def __init__(self, first: int, count: int) -> None:
         self.first = first
         self.steps = state.Step.table(count)
-        self.stacks = state.StackEntry.table(count, codes.TRACED_DEPTH)
-        self.values = np.zeros((count, WARP_SIZE), np.int64)
-        self.offsets = np.zeros((count, WARP_SIZE), np.int64)
+        self.stacks = np.empty((count, codes.TRACED_DEPTH), state.STACK_ENTRY)
+        self.values = np.empty((count, WARP_SIZE), np.int64)
+        self.offsets = np.empty((count, WARP_SIZE), np.int64)
         self.row: Any = None
 
 
@@ -196,7 +196,7 @@ class Run:
             detail = f"Simulating the resident threads would take over {MOST_STATE_BYTES // GB} GB of this computer."
             raise KernelError("capacity", f"{detail}\nUse smaller local arrays, or fewer blocks.")
         self.sms, self.blocks = state.Sm.table(count), state.Block.table(count, resident)
-        warps = state.Warp.table(count, resident * shape.warps)
+        warps = self._aligned(state.Warp.table(count, resident * shape.warps))
         sm_addresses, block_addresses, warp_addresses = map(self._addresses, (self.sms, self.blocks, warps))
         stack_size = 2 * WARP_SIZE + len(program.listing.blocks)
         self._set(sms=self.sms, sm_count=count)
@@ -249,19 +249,23 @@ class Run:
         self._set(scheduler_count=per_sm)
 
     def _build_caches(self, resident: int) -> None:
-        device, entry = self.job.device, state.LINE.itemsize
+        device, buffers = self.job.device, self.placement.table
+        data_lines = int((buffers["place"] + buffers["nbytes"]).max(initial=0)) // LINE_BYTES + 2
         l1_bytes = device.l1_bytes - device.l1_gives_shared * resident * self.shared_bytes
         l1_sets = max(int(l1_bytes // (LINE_BYTES * device.l1_ways)), 1)
-        instruction_sets = max(
-            int(device.instruction_bytes // (device.instruction_line_bytes * device.instruction_ways)), 1
-        )
+        code_sets = max(int(device.instruction_bytes // (device.instruction_line_bytes * device.instruction_ways)), 1)
         l2_sets = int(device.l2_bytes // (LINE_BYTES * device.l2_ways))
-        self.sms["l1"] = self._pieces(self.sms.shape, l1_sets * int(device.l1_ways) * entry, zeroed=True)
-        self.sms["instruction_cache"] = self._pieces(
-            self.sms.shape, instruction_sets * int(device.instruction_ways) * entry, zeroed=True
-        )
-        self._set("caches", l1_sets=l1_sets, instruction_sets=instruction_sets, l2_sets=l2_sets, dram=np.zeros(1))
-        self._set("caches", l2=state.Line.table(l2_sets * int(device.l2_ways)), slices=np.zeros(int(device.slices)))
+
+        def caches(count: int, sets: int, ways: float, lines: int) -> np.ndarray:
+            """A line's set is below the next power of two after its number, so a small launch needs only the first."""
+            entries = min(sets, 1 << lines.bit_length()) * int(ways)
+            return self._pieces(count, entries * state.LINE.itemsize, zeroed=True)
+
+        self.sms["l1"] = caches(len(self.sms), l1_sets, device.l1_ways, data_lines)
+        code_lines = int(self.code["fetch_line"].max())
+        self.sms["instruction_cache"] = caches(len(self.sms), code_sets, device.instruction_ways, code_lines)
+        self._set("caches", l1_sets=l1_sets, instruction_sets=code_sets, l2_sets=l2_sets, dram=np.zeros(1))
+        self._set("caches", l2=caches(1, l2_sets, device.l2_ways, data_lines)[0], slices=np.zeros(int(device.slices)))
 
     def _open_windows(self) -> None:
         table = state.TraceWindow.table(len(self.windows))

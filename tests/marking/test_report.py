@@ -57,8 +57,15 @@ def test_json_has_the_public_keys_and_reads_back():
     assert Report.from_json(report.to_json()) == report
 
 
+def test_a_report_names_its_timing_model_and_an_old_one_had_the_first():
+    report = dataclasses.replace(report_with("words"), timing_model=2)
+    assert "timing model 2" in " ".join(report.to_text().split())
+    old = {name: value for name, value in report.to_dict().items() if name != "timing_model"} | {"version": 1}
+    assert Report.from_dict(old).timing_model == 1
+
+
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"version": 2}', "Upgrade labkit"), ("[]", "not a labkit report"), ("{", "not a labkit")]
+    ("text", "message"), [('{"version": 3}', "Upgrade labkit"), ("[]", "not a labkit report"), ("{", "not a labkit")]
 )
 def test_what_is_not_a_report_of_this_version_is_refused(text, message):
     with pytest.raises(ReportError, match=message):

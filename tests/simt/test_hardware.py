@@ -1,5 +1,9 @@
 """Wide accesses, the tensor core, asynchronous copies and barriers of the grid, through the IR's own operations."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -66,6 +70,7 @@ poll = Builtin(
     ),
 )
 NUMBERS = np.arange(1024, dtype=np.float32)
+CARD = json.loads((Path(__file__).parents[2] / "benchmarks/h100/units.json").read_text(encoding="utf-8"))
 
 
 @cuda.jit
@@ -96,6 +101,24 @@ def test_a_wide_access_must_be_aligned_and_inside_its_array():
         reverse_fours[2, 64](np.zeros(512, np.float32), NUMBERS, 2)
     with pytest.raises(KernelError, match="out-of-bounds"):
         reverse_fours[2, 64](np.zeros(511, np.float32), NUMBERS, 0)
+
+
+@cuda.jit
+def read_fours(out, together, different, apart):
+    tile = cuda.shared.array(1280, np.float32)
+    for i in range(cuda.laneid, tile.size, 32):
+        tile[i] = i
+    cuda.syncwarp()
+    x, y, z, w = load(tile, cuda.laneid // together % different * apart // 4, 4)
+    out[cuda.laneid] = x + y + z + w
+
+
+def test_a_wide_shared_load_takes_as_many_cycles_as_on_the_card():
+    recorded = {name: cycles for name, cycles in CARD.items() if name.startswith("128-bit")}
+    assert len(recorded) == 13
+    for name, cycles in recorded.items():
+        launch = read_fours[1, 32](np.zeros(32), *map(int, re.findall(r"\d+", name)[1:]))
+        assert launch.counters["shared_load_wavefronts"] == round(cycles), name
 
 
 @cuda.jit
@@ -132,6 +155,25 @@ def test_the_tensor_core_multiplies_tiles(optimise, rows):
 def lone(out):
     x = np.float32(1)
     out[cuda.laneid] = mma((x, x, x, x, x, x, x, x), (x, x, x, x), (x, x, x, x))[0]
+
+
+@cuda.jit
+def chain(out, turns):
+    x = out[0]
+    c = (x, x, x, x)
+    for _ in range(turns):
+        for _ in range(16):
+            c = mma((x, x, x, x, x, x, x, x), (x, x, x, x), c)
+    out[1 + cuda.threadIdx.x] = c[0] + c[1] + c[2] + c[3]
+
+
+@pytest.mark.parametrize(("warps", "probe"), [(1, "one chain"), (32, "4 chains in 4 warps of a scheduler")])
+def test_the_tensor_core_has_the_latency_and_the_rate_of_the_card(warps, probe):
+    # Taking turns, all the chains end together, so that the unit is busy to the last.
+    with labkit.device("h100"), cuda.options(scheduler="round-robin"):
+        few, many = (chain[1, 32 * warps](np.zeros(1025, np.float32), turns) for turns in (2, 12))
+    assert (many.cycles - few.cycles) / 160 / -(-warps // 4) == pytest.approx(CARD[f"mma, {probe}"], rel=0.05)
+    assert many.roofline.bound == "compute"
 
 
 def test_mistakes_with_the_tensor_core():

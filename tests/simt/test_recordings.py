@@ -24,7 +24,7 @@ def cycles_of(results):
     return np.abs(simulated / real - 1).mean(), compare.rank_correlation(real, simulated)
 
 
-def test_the_kernels_that_took_no_part_in_the_fit():
+def test_everyday_kernels():
     module, results = run_all("held_out")
     for case, (card, counters, output) in results.items():
         if case in module.ROUNDED:
@@ -37,6 +37,13 @@ def test_the_kernels_that_took_no_part_in_the_fit():
     error, correlation = cycles_of(results)
     assert error < 0.2
     assert correlation > 0.9
+
+
+@pytest.mark.slow
+def test_the_kernels_that_were_written_after_the_model_was_fixed():
+    results = run_all("unseen")[1]
+    assert [case for case, (card, _, output) in results.items() if compare.digest(output) != card["sha256_16"]] == []
+    assert cycles_of(results)[0] < 0.25
 
 
 @pytest.mark.slow

@@ -32,6 +32,7 @@ _RECORDED = {
     "answer_hash": "the answer",
     "rubric_hash": "the rubric",
     "device_hash": "the device table",
+    "timing_model": "the timing model",
     "model_hash": "the model or its samples",
     "labkit_version": "labkit's version",
 }

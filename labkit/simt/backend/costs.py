@@ -23,6 +23,8 @@ class Price:
     kind: Scalar | None = None
     """The type that the listing shows."""
     flops: int = 0
+    may_be_long: bool = False
+    """Whether `isa.LONG_DIVISION` applies."""
 
 
 def fuse(function: ir.Function) -> None:
@@ -170,4 +172,5 @@ class Pricing:
         if name in isa.BY_CONSTANT and code.constant(each.operands[1]) is not None:
             row = isa.BY_CONSTANT[name]
         shown = (Scalar.INT32 if kind.is_signed else Scalar.UINT32) if is_narrow and kind.size == 8 else kind
-        return Price(Unit.INTEGER, row.narrow if is_narrow else row.wide, shown)
+        may_be_long = name in ("floordiv", "mod", "quot", "rem") and row is isa.ON_INTEGERS[name] and not is_narrow
+        return Price(Unit.INTEGER, row.narrow if is_narrow else row.wide, shown, may_be_long=may_be_long)

@@ -38,7 +38,7 @@ def schedule(function: ir.Function, pricing: Pricing) -> None:
 
 
 def _dependencies(block: ir.Block) -> list[set[int]]:
-    """Faults keep their order, except that a load may pass a store that it cannot overlap."""
+    """Faults keep their order, except that a load may pass a store, or a shared atomic, that it cannot overlap."""
     work: Sequence[Any] = block.instructions
     maker = {each.result: index for index, each in enumerate(work)}
     needs = [{maker[operand] for operand in each.operands if operand in maker} for each in work]
@@ -48,7 +48,7 @@ def _dependencies(block: ir.Block) -> list[set[int]]:
         if each.pure:
             continue
         needs[index].update(last_read)
-        if each.operation == "st":
+        if each.operation == "st" or (each.operation == "atom" and each.detail.space == "shared"):
             needs[index].update(stores[-1:])
             stores.append(index)
             continue

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir as llvm
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from labkit.runtime.native.functions import inlined
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     def leading_zeros(bits: int) -> int: ...
     def reversed_bits(bits: int) -> int: ...
     def fused(a: Any, b: Any, c: Any) -> Any: ...
+    def prefetch(address: int) -> None: ...
     def pick(condition: bool, chosen: int, other: int) -> int: ...
 
 else:
@@ -37,6 +38,18 @@ else:
     def fused(context, a, b, c):
         """a * b + c, rounded once."""
         return a(a, a, a), lambda context, builder, signature, arguments: builder.fma(*arguments)
+
+    @intrinsic
+    def prefetch(context, address):
+        """Ask for a line of the host's cache. Any address is safe."""
+
+        def generate(context, builder, signature, arguments):
+            options = [cgutils.int32_t(each) for each in (0, 3, 1)]  # To read, and to keep, data.
+            kind = llvm.FunctionType(llvm.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *options])
+
+        return types.void(types.int64), generate
 
     @intrinsic
     def pick(context, condition, chosen, other):

@@ -6,12 +6,12 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine import collectives, copies, divergence, lanes, memory, taint, tensor
+from labkit.simt.engine import collectives, copies, divergence, lanes, memory, scheduling, taint, tensor
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.codes import REGISTER_BYTES, FaultCode, Op
 from labkit.simt.engine.lanes import register, row_of
 from labkit.simt.engine.rows import fill, load, repeated
-from labkit.simt.engine.state import BLOCK, INSTRUCTION, Instruction, Machine, Stats, Warp
+from labkit.simt.engine.state import BLOCK, INSTRUCTION, SCHEDULER, SCOREBOARD, Instruction, Machine, Stats, Warp
 from labkit.simt.engine.stopping import note
 from labkit.simt.operations import SPECIALS
 
@@ -39,12 +39,29 @@ def _failing_lanes(machine: Machine, warp: Warp, instruction: Instruction) -> in
     return warp.mask & (a == 0 if op == Op.ASSERT else b < 0 if op == Op.SHIFT else b == 0)
 
 
+@inlined
+def _is_long_division(machine: Machine, warp: Warp, instruction: Instruction) -> bool:
+    if not instruction.long_cycles:
+        return False
+    a, b = row_of(machine, warp, instruction.a), row_of(machine, warp, instruction.b)
+    return (((a ^ a >> 63) | (b ^ b >> 63)) >> 32 != 0) & warp.mask != 0
+
+
+@native
+def _divide_slowly(machine: Machine, warp: Warp, instruction: Instruction) -> None:
+    scheduler, cycles = record(SCHEDULER, warp.scheduler, 0), instruction.long_cycles
+    warp.not_before = scheduler.clock = scheduler.clock + cycles
+    busy_until = pointer(np.float64, scheduler.units)[instruction.unit] + cycles * machine.device.integer_interval
+    scheduling.reserve(scheduler, instruction.unit, busy_until)
+    record(SCOREBOARD, warp.scoreboard, instruction.sets).time += instruction.long_latency
+
+
 @native
 def run_ahead(machine: Machine, warp: Warp) -> int:
     """Carry out the next instructions for as long as they touch only registers, and give their number.
 
     Their timing is still to come. Running them together keeps the warp's registers in the host's cache. It ends before
-    a check that fails, which is then noted at its own time.
+    a check that fails, which is then noted at its own time, and before a division that takes longer than usual.
     """
     pc = warp.pc
     while pc != warp.reconvergence:
@@ -55,6 +72,8 @@ def run_ahead(machine: Machine, warp: Warp) -> int:
         elif op != Op.COMPUTE and (not instruction.runs_ahead or _failing_lanes(machine, warp, instruction)):
             break
         elif instruction.result:
+            if _is_long_division(machine, warp, instruction):
+                break
             lanes.compute(machine, warp, instruction)
         pc += 1
     return pc - warp.pc
@@ -87,6 +106,8 @@ def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
             a = pointer(np.int64, register(machine, warp, instruction.a))[lowest(wrong)]
             b = pointer(np.int64, register(machine, warp, instruction.b))[lowest(wrong)]
             note(machine, warp, instruction.mode if op == Op.ASSERT else code, wrong, a, b)
+        if _is_long_division(machine, warp, instruction):
+            _divide_slowly(machine, warp, instruction)
         if instruction.result:
             lanes.compute(machine, warp, instruction)
     elif op == Op.ACTIVE_MASK:

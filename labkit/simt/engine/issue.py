@@ -6,8 +6,8 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine import collectives, divergence, execute, hierarchy, scheduling, taint, tensor, tracing
-from labkit.simt.engine.bits import count_ones, later, pick
+from labkit.simt.engine import collectives, divergence, execute, hierarchy, memory, scheduling, taint, tensor, tracing
+from labkit.simt.engine.bits import count_ones, later, lowest, pick
 from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, STALL_COUNT, Mode, Op, Stall
 from labkit.simt.engine.state import (
     BLOCK,
@@ -57,6 +57,15 @@ def _fetch(machine: Machine, warp: Warp, line: int) -> None:
 
 
 @inlined
+def _prepare_for_unit(machine: Machine, warp: Warp, instruction: Instruction) -> None:
+    if instruction.is_global:
+        memory.look_ahead(machine, warp, instruction)
+    elif instruction.op == Op.MMA:
+        for index in range(instruction.target, instruction.target + tensor.OPERANDS):
+            _await(warp, max(pointer(np.int64, machine.kernel.listed_operands)[index], 0) // REGISTER_BYTES)
+
+
+@inlined
 def _take_effect(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
     if warp.done_ahead:
         checks = min(instruction.checks_after, warp.done_ahead - 1)
@@ -85,10 +94,8 @@ def _advance(machine: Machine, warp: Warp, now: float) -> bool:
             if instruction.fetch_line != warp.fetch_line:
                 _fetch(machine, warp, instruction.fetch_line)
             _await_operands(warp, instruction)
-            for index in range(
-                instruction.target, instruction.target + (tensor.OPERANDS if instruction.op == Op.MMA else 0)
-            ):
-                _await(warp, max(pointer(np.int64, machine.kernel.listed_operands)[index], 0) // REGISTER_BYTES)
+            if instruction.unit >= Unit.MEMORY:
+                _prepare_for_unit(machine, warp, instruction)
             scheduling.set_ready(warp, warp.not_before, instruction.unit)
             return True
         machine.clock.checks += 1
@@ -223,17 +230,25 @@ def _issue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
 
 @native
 def run_until(machine: Machine, sm: Sm, end: float) -> None:
+    """Go from one time at which any scheduler issues to the next. Those that are due together go in order."""
+    schedulers, due, time = sm.schedulers, 0, 0.0
     while not machine.fault.code:
-        first, time = 0, record(SCHEDULER, sm.schedulers, 0).next_time
-        for index in range(1, machine.scheduler_count):
-            other = record(SCHEDULER, sm.schedulers, index).next_time
-            first, time = pick(other < time, index, first), other if other < time else time
-        sm.next_time, scheduler = time, record(SCHEDULER, sm.schedulers, first)
-        if time >= end:
-            return
-        wants_memory = pointer(np.int64, scheduler.wanted_units)[scheduler.choice] == Unit.MEMORY
-        if sm.memory_free - machine.device.memory_queue_cycles > time and wants_memory:
-            scheduler.clock = time  # Another scheduler has filled the queue since this one chose.
-        else:
-            _issue(machine, sm, scheduler)
-        scheduling.choose(machine, sm, scheduler)
+        if not due:
+            time = NEVER
+            for index in range(machine.scheduler_count):
+                next_time = record(SCHEDULER, schedulers, index).next_time
+                due = pick(next_time < time, 0, due) | (next_time <= time) << index
+                time = next_time if next_time < time else time
+            if time >= end:
+                break
+        scheduler = record(SCHEDULER, schedulers, lowest(due))
+        if scheduler.next_time == time:  # It may have chosen again since, when a barrier let warps go.
+            is_full = sm.memory_free - machine.device.memory_queue_cycles > time
+            if is_full and pointer(np.int64, scheduler.wanted_units)[scheduler.choice] == Unit.MEMORY:
+                scheduler.clock = time  # Another scheduler has filled the queue since this one chose.
+            else:
+                _issue(machine, sm, scheduler)
+            scheduling.choose(machine, sm, scheduler)
+        if scheduler.next_time != time:
+            due &= due - 1
+    sm.next_time = time

@@ -59,6 +59,8 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Sequence[An
     operation, narrowing, mask, *addresses = arguments
     results = cgutils.alloca_once(builder, _WORD, size=WARP_SIZE)
     results.align = 64
+    # With narrower stores, the processor could not forward the results to the one load that takes the whole row.
+    set.add(builder.function.attributes, '"prefer-vector-width"="512"')
 
     def switch(number: Any, table: Sequence[Any], inputs: Sequence[Any]) -> None:
         done = builder.append_basic_block("done")

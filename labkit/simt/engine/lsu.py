@@ -34,16 +34,15 @@ def _wavefronts(machine: Machine, lanes: int, place: int, size: int, broadcasts:
 
 @native
 def _wide_wavefronts(machine: Machine, lanes: int, place: int) -> int:
-    """A 128-bit access is served a quarter of the warp at a time, or a half if that wants at most 128 bytes."""
-    total = 0
-    for first in range(0, WARP_SIZE, 16):
-        half, low = lanes & 0xFFFF << first, 0xFF << first
-        count = _wavefronts(machine, half, place, 16, True) if half else 0
-        if half & low and half & ~low and count_ones(machine.access.distinct) > 8:
-            count = _wavefronts(machine, half & low, place, 16, True) + _wavefronts(
-                machine, half & ~low, place, 16, True
-            )
-        total += count
+    """A 128-bit access is served a quarter of the warp at a time, or a half if its lanes share addresses in pairs."""
+    offsets, unpaired_1, unpaired_2, total = pointer(np.int64, machine.access.offsets), 0, 0, 0
+    for lane in range(WARP_SIZE):
+        unpaired_1 |= lanes >> lane & lanes >> (lane ^ 1) & (offsets[lane] != offsets[lane ^ 1])
+        unpaired_2 |= lanes >> lane & lanes >> (lane ^ 2) & (offsets[lane] != offsets[lane ^ 2])
+    count = 8 if unpaired_1 and unpaired_2 else 16
+    for quarter in range(WARP_SIZE // count):
+        served = lanes & ((1 << count) - 1) << quarter * count
+        total += _wavefronts(machine, served, place, 16, True) if served else 0
     return total
 
 

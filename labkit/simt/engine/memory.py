@@ -9,14 +9,15 @@ from labkit.runtime.native.structs import Address
 from labkit.simt.backend.code import BUFFER_SHIFT
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import atomics, copies, divergence, lsu, races, taint
-from labkit.simt.engine.bits import lowest
-from labkit.simt.engine.codes import FaultCode, Op, Space, Stall
+from labkit.simt.engine.bits import lowest, prefetch
+from labkit.simt.engine.codes import REGISTER_BYTES, FaultCode, Op, Space, Stall
 from labkit.simt.engine.lanes import apply, register
 from labkit.simt.engine.rows import fill, gather, lane_numbers, load, repeated, scatter, shifted, store, where
 from labkit.simt.engine.state import BLOCK, BUFFER, SCOREBOARD, SM, Buffer, Instruction, Machine, Stats, Warp
 from labkit.simt.engine.stopping import note, note_access
 
 _MIDDLE = 1 << BUFFER_SHIFT - 1
+_HOST_LINE = 64
 
 
 @native
@@ -140,6 +141,20 @@ def _carry_out(machine: Machine, warp: Warp, instruction: Instruction, stats: St
         _store(machine, warp, instruction, buffer, data)
     elif instruction.moves_data:
         _load(machine, warp, instruction, buffer, data)
+
+
+@native
+def look_ahead(machine: Machine, warp: Warp, instruction: Instruction) -> None:
+    """Other warps will issue before this access does, so the host has time to fetch what it is likely to touch."""
+    address = pointer(np.int64, register(machine, warp, instruction.a))[lowest(warp.mask)] + instruction.displacement
+    number, offset = (address >> BUFFER_SHIFT) - 1, (address & 2 * _MIDDLE - 1) - _MIDDLE
+    buffer = record(BUFFER, machine.kernel.buffers, number)
+    if 0 <= number < machine.kernel.buffer_count and buffer.space == Space.GLOBAL:
+        prefetch(buffer.data + offset)
+        prefetch(buffer.data + offset + _HOST_LINE)
+        for plane in range(buffer.planes):
+            for line in range(0, REGISTER_BYTES, _HOST_LINE):
+                prefetch(buffer.shadow + plane * buffer.plane_bytes + (offset >> buffer.granule_shift << 3) + line)
 
 
 @native

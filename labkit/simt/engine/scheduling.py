@@ -9,7 +9,7 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.numbers import double_bits, double_from
-from labkit.simt.engine.bits import later, pick
+from labkit.simt.engine.bits import later, pick, prefetch
 from labkit.simt.engine.codes import NEVER, REGISTER_BYTES, SLOT_BITS, Policy
 from labkit.simt.engine.rows import fill, load, repeated, smallest, where
 from labkit.simt.engine.state import SCHEDULER, Machine, Scheduler, Sm, Warp
@@ -70,6 +70,7 @@ def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
     else:
         best = _next_in_turn(machine, scheduler, time)
     scheduler.choice = best & (1 << SLOT_BITS) - 1
+    prefetch(pointer(np.int64, scheduler.warps)[scheduler.choice])
 
 
 @native

@@ -48,6 +48,7 @@ class Instruction(Struct):
     """It touches only the warp's registers, so it can take effect before it issues."""
     moves_data: bool
     """False for a wide access itself, whose elements do that."""
+    is_global: bool
     is_async: bool
     polls: bool
     """It reads memory in a way that a thread may use to wait for another."""
@@ -61,6 +62,9 @@ class Instruction(Struct):
     busy_cycles: float
     special_cycles: float
     latency: float
+    long_cycles: float
+    long_latency: float
+    """What `isa.LONG_DIVISION` adds to the issue and to the latency."""
 
 
 class Stats(Struct):
@@ -190,9 +194,9 @@ class Warp(Struct):
     """See `copies`; 0 if the kernel has none."""
     last_poll: int
     poll_before: int
-    idle_polls: int
+    idle_polls: Int32
     """How many polls in a row have found what one of the two before them found."""
-    index: int
+    index: Int32
 
 
 class Fault(Struct):
