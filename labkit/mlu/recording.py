@@ -16,7 +16,10 @@ from labkit.runtime.launch import Launch, LineProfile, Notice, Roofline, Trace
 UNITS = ("scalar", "compute", "move", "io")
 _COUNTED = tuple(name for name in Counters.dtype.names if Counters.dtype[name].kind == "i")
 _UNFINISHED_SHOWN = 16
-_OVERFLOW = "A half overflowed here and became infinity: the largest half is 65,504. Scale the data, or use float32."
+_OVERFLOW = (
+    "A half overflowed here and became infinity: the largest half is 65,504. That does no harm in padding that is "
+    "never stored. In real data, scale the values down, or use float32."
+)
 
 
 def launch_record(run: Run, *, faulted: bool = False, notices: Iterable[Notice] = ()) -> Launch:

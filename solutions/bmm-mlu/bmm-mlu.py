@@ -265,8 +265,7 @@ practice.check("bmm_aligned", bmm_aligned)
 # %% [markdown]
 # <details><summary>Hint 1: the buffers</summary>
 #
-# A buffer's size is fixed when the kernel is compiled, so it cannot depend on `k`. Make room for the largest:
-# `bang.nram(64 * 256, np.float16)`, and `bang.wram(64 * 256, np.int16)`.
+# A buffer's size is fixed when the kernel is compiled, so it cannot depend on `k`. What is the most that it must hold?
 #
 # </details>
 #
@@ -280,7 +279,8 @@ practice.check("bmm_aligned", bmm_aligned)
 # ### Padding
 #
 # Real sizes are not multiples of 64. So give each row more room on the chip than it has in GDRAM, and let the extra be
-# **zeros**, which add nothing to a sum. The extra columns of the result are simply not stored.
+# **zeros**, which add nothing to a sum. The extra columns of the result are simply not stored. This picture and
+# the next are drawings of the idea, and not runs of your kernel.
 
 # %%
 views.matmul(9, 10, 100)
@@ -323,23 +323,24 @@ def bmm_padded(left, right, dst, dim_0, dim_1, m, n, k, scale_0, pos_0, scale_1,
 practice.check("bmm_padded", bmm_padded)
 
 # %% [markdown]
-# <details><summary>Hint 1: loading</summary>
+# <details><summary>Hint 1: two questions</summary>
 #
-# With `depth = round_up(k, 64)`, each of the n pieces is `k * 2` bytes. They lie `k * 2` bytes apart in GDRAM, and must
-# land `depth * 2` bytes apart in the tile. From then on, the matrix unit is told that k is `depth`.
-#
-# </details>
-#
-# <details><summary>Hint 2: the zeros</summary>
-#
-# `bang.write_zero(tile, count)` clears a tile. No load touches the padding, and quantising leaves a zero as it is, so
-# once before the loop is enough.
+# How far apart are two rows in GDRAM, and how far apart must they be on the chip? Does anything that you do ever
+# change the padding?
 #
 # </details>
 #
-# <details><summary>Hint 3: storing</summary>
+# <details><summary>Hint 2: the idea</summary>
 #
-# A row of `sums` is 64 long, and a row of `dst` is n long. Store m pieces of `n * 2` bytes.
+# A load reads rows that lie end to end, and spreads them out. The store does the opposite. No load touches the
+# padding, and quantising leaves a zero as it is, so one `bang.write_zero(tile, count)` before the loop is enough.
+#
+# </details>
+#
+# <details><summary>Hint 3: the formulas</summary>
+#
+# With `depth = round_up(k, 64)`, load pieces of `k * 2` bytes, which land `depth * 2` bytes apart. Tell the matrix unit
+# that k is `depth`. Store m pieces of `n * 2` bytes, which lie `64 * 2` bytes apart in `sums`.
 #
 # </details>
 #
@@ -358,7 +359,8 @@ views.matmul(127, 255, 100, tile_m=64, tile_n=64, tasks=4)
 # Your constants and further helpers go here.
 ### BEGIN SOLUTION
 COLUMNS = 128  # of the result, that one core makes: their filters fit in WRAM at the largest k
-TILE = 64 * 1024  # halves in a buffer of NRAM
+TILE = 64 * 1024  # halves in the buffer that filters are prepared in
+HALF = 16 * 1024  # halves in each half of a double buffer
 BAND = 4 * COLUMNS  # columns that one cluster makes
 
 
@@ -390,26 +392,38 @@ def load_filters(filters, tile, right, columns, k, scale, pos):
 
 
 @bang.func
-def alone(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
-    """A narrow result is one core's work, and there is nothing to share."""
+def alone(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
+    """A narrow result is one core's work. A turn loads a tile, multiplies the one before, and stores a third."""
     depth, width = round_up(k, 64), round_up(n, 64)
-    step = TILE // max(depth, width)
-    for matrix in range(bang.taskId, matrices, bang.taskDim):
-        load_filters(filters, tile, right[matrix * n * k :], n, k, scale_1, pos_1)
-        for row in range(matrix * m, (matrix + 1) * m, step):
-            rows = min(step, (matrix + 1) * m - row)
-            bang.memcpy(tile, left[row * k :], k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
-            multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
-            bang.memcpy(dst[row * n :], sums, n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
+    step = HALF // max(depth, width)
+    tiles = ceil_div(m, step)
+    count = tiles * ceil_div(matrices - bang.taskId, bang.taskDim)
+    for turn in range(count + 2):
+        even, odd = turn % 2 * HALF, (turn + 1) % 2 * HALF
+        if 1 <= turn <= count and (turn - 1) % tiles == 0:
+            matrix = bang.taskId + (turn - 1) // tiles * bang.taskDim
+            load_filters(filters, tile, right[matrix * n * k :], n, k, scale_1, pos_1)
+        if turn < count:
+            matrix, row = bang.taskId + turn // tiles * bang.taskDim, turn % tiles * step
+            rows, source = min(step, m - row), left[(matrix * m + row) * k :]
+            bang.memcpy_async(pixels[even:], source, k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
+        if turn >= 2:
+            matrix, row = bang.taskId + (turn - 2) // tiles * bang.taskDim, (turn - 2) % tiles * step
+            rows, target = min(step, m - row), dst[(matrix * m + row) * n :]
+            bang.memcpy_async(target, sums[even:], n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
+        if 1 <= turn <= count:
+            rows = min(step, m - (turn - 1) % tiles * step)
+            multiply(sums[odd:], pixels[odd:], filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
+        bang.sync()
 
 
 @bang.func
-def together(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
+def together(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
     """A cluster makes a band of columns, a quarter on each core. The left rows and the results pass through SRAM."""
-    shared_left = bang.sram(2 * TILE, np.float16)
-    shared_sums = bang.sram(2 * TILE, np.float16)
+    shared_left = bang.sram(2 * HALF, np.float16)
+    shared_sums = bang.sram(2 * HALF, np.float16)
     depth, bands = round_up(k, 64), ceil_div(n, BAND)
-    step = TILE // max(depth, BAND)
+    step = HALF // max(depth, BAND)
     for job in range(bang.clusterId, matrices * bands, bang.clusterDim):
         matrix, first = job // bands, job % bands * BAND
         band = min(BAND, n - first)
@@ -420,22 +434,26 @@ def together(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, 
         if columns > 0:
             load_filters(filters, tile, right[(matrix * n + first + column) * k :], columns, k, scale_1, pos_1)
 
-        # In one turn the memory core loads a tile and stores another, while the cores work on the one between.
+        # A tile takes five turns: into SRAM, into NRAM, through conv, into SRAM, and out. Five tiles move at once.
         tiles = ceil_div(m, step)
-        for turn in range(tiles + 2):
-            moving, working = turn % 2 * TILE, (turn + 1) % 2 * TILE
+        for turn in range(tiles + 4):
+            even, odd = turn % 2 * HALF, (turn + 1) % 2 * HALF
             if turn < tiles:
                 rows = min(step, m - turn * step)
-                bang.memcpy_async(shared_left[moving:], source[turn * step * k :], rows * k * 2, bang.GDRAM2SRAM)
-            if turn >= 2:
-                row = (turn - 2) * step
-                rows, done = min(step, m - row), shared_sums[moving:]
+                bang.memcpy_async(shared_left[even:], source[turn * step * k :], rows * k * 2, bang.GDRAM2SRAM)
+            if turn >= 4:
+                row = (turn - 4) * step
+                rows, done = min(step, m - row), shared_sums[even:]
                 bang.memcpy_async(target[row * n :], done, band * 2, bang.SRAM2GDRAM, n * 2, band * 2, rows - 1)
-            if 1 <= turn <= tiles and columns > 0:
-                rows, own = min(step, m - (turn - 1) * step), shared_sums[working + column :]
-                bang.memcpy(tile, shared_left[working:], k * 2, bang.SRAM2NRAM, depth * 2, k * 2, rows - 1)
-                multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
-                bang.memcpy(own, sums, columns * 2, bang.NRAM2SRAM, band * 2, width * 2, rows - 1)
+            if 1 <= turn < tiles + 1 and columns > 0:
+                rows = min(step, m - (turn - 1) * step)
+                bang.memcpy_async(pixels[odd:], shared_left[odd:], k * 2, bang.SRAM2NRAM, depth * 2, k * 2, rows - 1)
+            if 3 <= turn < tiles + 3 and columns > 0:
+                rows, own = min(step, m - (turn - 3) * step), shared_sums[odd + column :]
+                bang.memcpy_async(own, sums[odd:], columns * 2, bang.NRAM2SRAM, band * 2, width * 2, rows - 1)
+            if 2 <= turn < tiles + 2 and columns > 0:
+                rows = min(step, m - (turn - 2) * step)
+                multiply(sums[even:], pixels[even:], filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
             bang.sync_cluster()
 
 
@@ -450,14 +468,16 @@ def bmm(left, right, dst, dim_0, dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
     # 4. Do what bmm_padded does, on those rows.
     ### BEGIN SOLUTION
     tile = bang.nram(TILE, np.float16)
-    sums = bang.nram(TILE, np.float16)
+    pixels, sums = bang.nram(2 * HALF, np.float16), bang.nram(2 * HALF, np.float16)
     filters = bang.wram(COLUMNS * 3968, np.int16)
     if k % 64:
         bang.write_zero(tile, TILE)
+        bang.write_zero(pixels, 2 * HALF)
+    matrices = dim_0 * dim_1
     if n > COLUMNS:
-        together(left, right, dst, tile, sums, filters, dim_0 * dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+        together(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1)
     elif bang.coreId != bang.MEMORY_CORE:
-        alone(left, right, dst, tile, sums, filters, dim_0 * dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+        alone(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1)
     ### END SOLUTION
 
 
@@ -465,24 +485,25 @@ def bmm(left, right, dst, dim_0, dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
 practice.check("bmm_tiled", bmm)
 
 # %% [markdown]
-# <details><summary>Hint 1: does it fit?</summary>
+# <details><summary>Hint 1: two questions</summary>
 #
-# 64 rows of 3,968 halves are 496 KB, and 64 x 64 sums are 8 KB. NRAM has 512 KB, so one tile fits if both operands take
-# turns in it and are quantised in place.
-#
-# </details>
-#
-# <details><summary>Hint 2: numbering the blocks</summary>
-#
-# With `down = ceil_div(m, 64)` and `across = ceil_div(n, 64)`, there are `dim_0 * dim_1 * down * across` jobs. Job `j`
-# is in matrix `j // (down * across)`, at row `j // across % down * 64` and column `j % across * 64`.
+# How many KB are 64 rows of 3,968 halves, and how many such tiles fit in NRAM? If you number all the blocks of all the
+# matrices, how do you get from a number back to its block?
 #
 # </details>
 #
-# <details><summary>Hint 3: where a block lives</summary>
+# <details><summary>Hint 2: the idea</summary>
 #
-# Its left rows start at `(matrix * m + row) * k`, its right rows at `(matrix * n + column) * k`, and its results at
-# `(matrix * m + row) * n + column`. The last block of a side has only `min(64, m - row)` rows.
+# Just one tile fits, so let both operands take turns in it. Read a job's number as three digits: its matrix, its row
+# of blocks and its column of blocks. The last block of a side may be short. Quantise only the rows that you loaded.
+#
+# </details>
+#
+# <details><summary>Hint 3: the formulas</summary>
+#
+# With `down = ceil_div(m, 64)` and `across = ceil_div(n, 64)`, job `j` is in matrix `j // (down * across)`, at row
+# `j // across % down * 64` and column `j % across * 64`. Its left rows start at `(matrix * m + row) * k`, its right
+# rows at `(matrix * n + column) * k`, and its results at `(matrix * m + row) * n + column`.
 #
 # </details>
 #
@@ -557,10 +578,15 @@ def launch_bmm(left, right, output, adj_x, adj_y, scale_0, pos_0, scale_1, pos_1
 labkit.check("bmm-mlu", step="kernel")
 
 # %% [markdown]
-# <details><summary>Hint: broadcasting</summary>
+# <details><summary>Hint 1: a question</summary>
 #
-# For matrix `[i][j]` of the output, `left[i % left.shape[0]][j % left.shape[1]]` is the right one whether or not an
-# axis is broadcast. Launch the kernel on it with `dim_0 = dim_1 = 1`.
+# Which matrix of `left` goes with matrix `[i][j]` of the output, if an axis of `left` has length 1? And if not?
+#
+# </details>
+#
+# <details><summary>Hint 2: the formula</summary>
+#
+# `left[i % left.shape[0]][j % left.shape[1]]` serves in both cases. Launch the kernel on it with `dim_0 = dim_1 = 1`.
 #
 # </details>
 #
@@ -743,17 +769,20 @@ views.model({way: four_ways[way] for way in ("products on the host", "your opera
 # %% [markdown]
 # ## Step 7. Measure and improve
 #
-# The report shows two marks, and your instructor says which one counts. F1 and exact match (EM) are measured as
-# fractions of what the course's own quantisation scores. `strict` also limits the kernel's cycles on four products of
-# 512 x 512 x 512, as a multiple of the best reference answer's.
+# Your mark follows the rubric that the notebook's first cell names. That is `strict`, unless your course chose another.
+# F1 and exact match (EM) are measured as fractions of what the course's own quantisation scores.
+#
+# `strict` also times `bmm` on 16 cores, on four batches that each move 6.3 MB: four products of 512 x 512 x 512, eight
+# of a ragged size, and BERT's own two. Each must be within 0.2%. **The slowest counts**, as a multiple of the best
+# reference answer's slowest, so a fast path for one size gains nothing.
 #
 # | points | `textbook` | `strict` also needs | the idea |
 # |:--|:--|:--|:--|
 # | 60 | every case is within 5% | | padding and tiles |
 # | 70 | within 1% | at most 12 times | all the cores |
-# | 80 | in the graph; F1 over 0.931, EM over 0.893; under 100 ms | at most 3.5 times | reuse in WRAM |
-# | 90 | F1 over 0.954, EM over 0.931; under 60 ms | at most 1.6 times | sharing through SRAM |
-# | 100 | F1 over 0.960, EM over 0.944; under 50 ms | at most 1.15 times | double buffering |
+# | 80 | in the graph; F1 over 0.931, EM over 0.893; under 100 ms | at most 4 times | reuse in WRAM |
+# | 90 | F1 over 0.954, EM over 0.931; under 60 ms | at most 2 times | sharing through SRAM |
+# | 100 | F1 over 0.960, EM over 0.944; under 50 ms | at most 1.4 times | double buffering |
 #
 # For each idea below, change `bmm` in its cell in step 3, run that cell, and then run the idea's check. Keep a copy of
 # the last version that worked, under another name.
@@ -798,17 +827,24 @@ practice.check("wram_row", wram_row)
 practice.check("bmm_reuse", bmm)
 
 # %% [markdown]
-# <details><summary>Hint 1: the layout costs nothing</summary>
+# <details><summary>Hint 1: two questions</summary>
 #
-# Load each set of 64 filters with its own strided copy. Set `s` starts at row `s` of the tile, and its rows land
-# `sets * depth * 2` bytes apart.
+# Could the copy from GDRAM put each filter into its row, at no further cost? And 128 filters of 3,968 fit in WRAM, but
+# do they fit in NRAM?
 #
 # </details>
 #
-# <details><summary>Hint 2: when k is large</summary>
+# <details><summary>Hint 2: the idea</summary>
 #
-# 128 filters of 3,968 fit in WRAM, but not in NRAM. Prepare a few lanes at a time, and copy each group to its own place
-# in WRAM. Choose the number of left rows in a tile in the same way: `TILE // max(depth, 128)`.
+# Load each set of 64 filters with its own strided copy, which leaves room for the other set between its rows. When k
+# is large, prepare a few lanes at a time, and copy each group to its own place in WRAM.
+#
+# </details>
+#
+# <details><summary>Hint 3: the formulas</summary>
+#
+# Set `s` starts at row `s` of the tile, and its rows land `sets * depth * 2` bytes apart. A tile of `TILE` halves holds
+# `TILE // (sets * depth)` lanes, or `TILE // max(depth, 128)` left rows.
 #
 # </details>
 #
@@ -825,15 +861,47 @@ practice.check("bmm_reuse", bmm)
 #                   memory core          four cores, each with its own 128 filters          memory core
 # left rows ──▶ GDRAM2SRAM ──▶ barrier ──▶ SRAM2NRAM, conv, NRAM2SRAM ──▶ barrier ──▶ SRAM2GDRAM ──▶ whole rows
 # ```
+#
+# Here is the first half of that, on a smaller job. All four cores need the same 16 tiles. The memory core reads each
+# tile from GDRAM once, and every core adds it to its own total. Take either barrier away, and read what happens.
+
+# %%
+DEMO_TILE, DEMO_TILES = 4096, 16
+
+
+@bang.kernel
+def demo_shared(source, totals):
+    shared = bang.sram(DEMO_TILE, np.float16)
+    own, total = bang.nram(DEMO_TILE, np.float16), bang.nram(DEMO_TILE, np.float16)
+    bang.write_zero(total, DEMO_TILE)
+    for turn in range(DEMO_TILES):
+        bang.memcpy(shared, source[turn * DEMO_TILE :], DEMO_TILE * 2, bang.GDRAM2SRAM)  # only the memory core
+        bang.sync_cluster()  # the tile has arrived
+        bang.memcpy(own, shared, DEMO_TILE * 2, bang.SRAM2NRAM)  # only the other four
+        bang.add(total, total, own, DEMO_TILE)
+        bang.sync_cluster()  # every core has read it, so the next tile may take its place
+    if bang.coreId != bang.MEMORY_CORE:
+        bang.memcpy(totals[bang.coreId * DEMO_TILE :], total, DEMO_TILE * 2, bang.NRAM2GDRAM)
+
+
+demo_source = np.random.default_rng(0).integers(0, 9, (DEMO_TILES, DEMO_TILE)).astype(np.float16)
+demo_totals = np.zeros((4, DEMO_TILE), np.float16)
+shared_launch = demo_shared[bang.UNION1, 4](demo_source, demo_totals)
+print("Right:", (demo_totals == demo_source.sum(axis=0)).all())
+views.timeline(shared_launch)
+
+# %% [markdown]
+# That timeline is the example's: `mem. 0` is the memory core, and **move** is the stream for copies that stay on the
+# chip. Now share the left rows of `bmm` in the same way, and gather its results.
 
 # %%
 practice.check("bmm_sram", bmm)
 
 # %% [markdown]
-# <details><summary>Hint 1: who does what</summary>
+# <details><summary>Hint 1: two questions</summary>
 #
-# Deal jobs to clusters, with `bang.clusterId` and `bang.clusterDim`. A job is a band of 512 columns of one matrix, and
-# core `bang.coreId` takes a quarter of it. The memory core's `coreId` is `bang.MEMORY_CORE`: give it no columns.
+# Which four jobs of your last version read the same left rows? BERT's own products have at most 128 columns, so what
+# would the four cores of a cluster do there?
 #
 # </details>
 #
@@ -844,17 +912,47 @@ practice.check("bmm_sram", bmm)
 #
 # </details>
 #
-# <details><summary>Hint 3: BERT's own products</summary>
+# <details><summary>Hint 3: who does what</summary>
 #
-# They have at most 128 columns, so three cores in four would have nothing to do. Keep your last version for
-# `n <= 128`, with a whole matrix for each core.
+# Deal jobs to clusters, with `bang.clusterId` and `bang.clusterDim`. A job is a band of 512 columns of one matrix, and
+# core `bang.coreId` takes a quarter of it. Give the memory core no columns. Keep your last version for `n <= 128`,
+# with a whole matrix for each core.
 #
 # </details>
 #
 # ### Double buffering
 #
-# The memory core now waits while the others compute, and they wait while it copies. The timeline shows it: `mem. 0` is
-# the memory core, and **move** is the stream for copies that stay on the chip.
+# In the example's timeline, the memory core waits while the others compute, and they wait while it copies. A
+# **pipeline** lets both work at once. The buffer gets two halves: the memory core fills one, while the cores read the
+# tile before from the other. One barrier ends each turn, and there is one more turn than there are tiles.
+
+
+# %%
+@bang.kernel
+def demo_pipeline(source, totals):
+    shared = bang.sram(2 * DEMO_TILE, np.float16)
+    own, total = bang.nram(DEMO_TILE, np.float16), bang.nram(DEMO_TILE, np.float16)
+    bang.write_zero(total, DEMO_TILE)
+    for turn in range(DEMO_TILES + 1):
+        filling, reading = shared[turn % 2 * DEMO_TILE :], shared[(turn + 1) % 2 * DEMO_TILE :]
+        if turn < DEMO_TILES:
+            bang.memcpy_async(filling, source[turn * DEMO_TILE :], DEMO_TILE * 2, bang.GDRAM2SRAM)
+        if turn > 0:
+            bang.memcpy(own, reading, DEMO_TILE * 2, bang.SRAM2NRAM)
+            bang.add(total, total, own, DEMO_TILE)
+        bang.sync_cluster()  # which also waits for the copy
+    if bang.coreId != bang.MEMORY_CORE:
+        bang.memcpy(totals[bang.coreId * DEMO_TILE :], total, DEMO_TILE * 2, bang.NRAM2GDRAM)
+
+
+demo_totals = np.zeros((4, DEMO_TILE), np.float16)
+pipeline_launch = demo_pipeline[bang.UNION1, 4](demo_source, demo_totals)
+print("Right:", (demo_totals == demo_source.sum(axis=0)).all())
+print(f"{shared_launch.cycles:,} simulated cycles before, and {pipeline_launch.cycles:,} with the pipeline")
+views.timeline(pipeline_launch)
+
+# %% [markdown]
+# `bmm` has one stage more, since its results leave through SRAM too. The timeline below is your own kernel's.
 
 # %%
 overlap_check = practice.check("bmm_overlap", bmm)
@@ -863,18 +961,24 @@ if overlap_check.launch:
     display(views.timeline(overlap_check.launch, cores=[0, 16]))  # the first core, and its cluster's memory core
 
 # %% [markdown]
-# <details><summary>Hint</summary>
+# <details><summary>Hint 1: a question</summary>
+#
+# While the cores work on one tile, which tile can the memory core load, and which can it store?
+#
+# </details>
+#
+# <details><summary>Hint 2: the turns</summary>
 #
 # Give both SRAM buffers two halves. In turn `t`, the memory core loads tile `t` and stores tile `t - 2` with
-# `memcpy_async`, while the other cores work on tile `t - 1`. One barrier ends the turn, and there are two more turns
-# than tiles.
+# `memcpy_async`, while the other cores work on tile `t - 1`. There are two more turns than tiles. To go further, make
+# the copies between SRAM and NRAM stages of their own.
 #
 # </details>
 #
 # ### Your mark
 #
 # This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
-# sizes and numbers. For the `strict` rubric's advice, run `labkit.check("bmm-mlu", rubric="strict")` in a new cell.
+# random data of the same sizes.
 
 # %% nbgrader={"grade_id": "labkit-mark", "grade": true, "locked": true, "points": 100}
 from labkit.course import Examiner
@@ -909,7 +1013,7 @@ examiner.mark()
 # conv wants each filter's k values side by side, and a filter is one column of the product. Stored [n, k], a filter is
 # one contiguous row, so any block of filters is one long copy. Stored [k, n], it would be k pieces of 2 bytes. The
 # values in BERT's second product come as [k, n], so the launcher first transposes them, which is a further launch and
-# a further trip of 1.5 MB each way through GDRAM: about 40 µs on top of the product's 83 µs.
+# a further trip of 1.5 MB each way through GDRAM: about 40 µs on top of the product's 75 µs.
 
 # %% [markdown]
 # **Question 2.** Your kernel is fast on 512 x 512 x 512 because of SRAM, yet SRAM does nothing for BERT's own products.
@@ -919,7 +1023,7 @@ examiner.mark()
 # SRAM saves traffic only when several cores need the same data, or each holds a part of the same rows. A 512-column
 # product is split among four cores, which share every left row. BERT's matrices are small enough for one core each, so
 # every byte is already read once and written once, in whole rows. The 61,440 cycles of traffic are 20 times the 3,072
-# of arithmetic, and the kernel's 85,000 are near that floor. Only moving fewer bytes would help much.
+# of arithmetic, and the kernel's 77,000 are near that floor. Only moving fewer bytes would help much.
 
 # %% [markdown]
 # **Question 3.** Explain the gaps between the four ways of running the model in step 6. Why does fusing a layer gain

@@ -29,7 +29,7 @@ from IPython.display import display
 
 import labkit
 from labkit import cuda, practice, views
-from labkit.labs import workbench
+from labkit.labs import find, workbench
 from labkit.labs.bmm import lab_simt as bmm_simt
 
 # %% [markdown]
@@ -57,7 +57,7 @@ print(bench.stock.show())
 # %% [markdown]
 # ### What limits a product?
 #
-# Your kernel is timed on four of BERT-base's heads: four products of [128, 64] by [64, 128], in half. Moving each
+# One of the timed products is four of BERT-base's heads: four products of [128, 64] by [64, 128], in half. Moving each
 # tensor through DRAM once takes about 4,400 cycles. This GPU has 8 SMs, and each can start 2 warp instructions in a
 # cycle. If every one of those were a **multiply-add**, `total += a * b` in each lane, how many cycles would the
 # arithmetic take?
@@ -83,7 +83,7 @@ def bmm_numpy(left, right):
 
 
 # %%
-practice.check("bmm_numpy", bmm_numpy)
+practice.check("bmm_simt_numpy", bmm_numpy)
 
 # %% [markdown]
 # ## Step 3. The kernel and its launcher
@@ -139,8 +139,8 @@ TILE = SIDE * EACH
 def element(matrix, row, column):
     """Zero beyond the edges, which adds nothing to a sum."""
     if row < matrix.shape[0] and column < matrix.shape[1]:
-        return np.float32(matrix[row, column])
-    return np.float32(0)
+        return matrix[row, column]
+    return np.float16(0)
 
 
 ### END SOLUTION
@@ -153,7 +153,7 @@ def element(matrix, row, column):
 
 # %% nbgrader={"grade_id": "kernel", "solution": true}
 @cuda.jit
-def bmm(left, right, output):
+def bmm(left, right, output, adj_y):
     # 1. Pick this block's matrix of each of the three tensors.
     # 2. Find this thread's row and column. Spare threads store nothing.
     # 3. Sum the products along k, and store the total.
@@ -161,6 +161,7 @@ def bmm(left, right, output):
     a_tile = cuda.shared.array((TILE, SIDE), np.float32)
     b_tile = cuda.shared.array((TILE, PADDED), np.float32)
     totals = cuda.local.array((EACH, EACH), np.float32)  # in registers, since every index is known when compiling
+    loaded = cuda.local.array((2, EACH), np.float16)
     a, b, c = left[matrix_of(left, output)], right[matrix_of(right, output)], output[matrix_of(output, output)]
     x, y = cuda.threadIdx.x, cuda.threadIdx.y
     first_row, first_column = cuda.blockIdx.y * TILE, cuda.blockIdx.x * TILE
@@ -169,9 +170,18 @@ def bmm(left, right, output):
             totals[i, j] = 0
 
     for start in range(0, a.shape[1], SIDE):
+        for i in range(EACH):  # Start all the loads before using any, so that their waits overlap.
+            loaded[0, i] = element(a, first_row + y + i * SIDE, start + x)
+            if adj_y:
+                loaded[1, i] = element(b, first_column + y + i * SIDE, start + x)
+            else:
+                loaded[1, i] = element(b, start + y, first_column + x + i * SIDE)
         for i in range(EACH):
-            a_tile[y + i * SIDE, x] = element(a, first_row + y + i * SIDE, start + x)
-            b_tile[y + i * SIDE, x] = element(b, first_column + y + i * SIDE, start + x)
+            a_tile[y + i * SIDE, x] = loaded[0, i]
+            if adj_y:
+                b_tile[y + i * SIDE, x] = loaded[1, i]
+            else:  # stored [k, n], and transposed on its way into the tile
+                b_tile[x + i * SIDE, y] = loaded[1, i]
         cuda.syncthreads()
         for k in range(SIDE):
             for i in range(EACH):
@@ -194,11 +204,9 @@ def launch_bmm(left, right, output, adj_x, adj_y):
     ### BEGIN SOLUTION
     if adj_x:
         left = transposed(left)
-    if not adj_y:
-        right = transposed(right)  # the kernel takes it as [n, k]
     outer, inner, m, n = output.shape
     blocks = ((n + TILE - 1) // TILE, (m + TILE - 1) // TILE, outer * inner)
-    bmm[blocks, (SIDE, SIDE)](left, right, output)
+    bmm[blocks, (SIDE, SIDE)](left, right, output, adj_y)
     ### END SOLUTION
 
 
@@ -206,9 +214,9 @@ def launch_bmm(left, right, output, adj_x, adj_y):
 # Test it on an awkward size first.
 
 # %%
-trial_left = np.random.default_rng(0).integers(-3, 4, (1, 2, 3, 19)).astype(np.float16)
-trial_right = np.random.default_rng(1).integers(-3, 4, (1, 2, 5, 19)).astype(np.float16)
-trial_result, trial_expected = np.zeros((1, 2, 3, 5), np.float16), bmm_numpy(trial_left, trial_right)
+trial_left = np.random.default_rng(0).integers(-3, 4, (2, 2, 3, 19)).astype(np.float16)
+trial_right = np.random.default_rng(1).integers(-3, 4, (2, 2, 5, 19)).astype(np.float16)
+trial_result, trial_expected = np.zeros((2, 2, 3, 5), np.float16), bmm_numpy(trial_left, trial_right)
 
 if launch_bmm(trial_left, trial_right, trial_result, adj_x=False, adj_y=True) is None or trial_expected is None:
     print("This needs bmm_numpy, your kernel and its launcher.")
@@ -303,15 +311,16 @@ if graph_check:
 #
 # Your mark is the highest tier that holds along with all those below it. Under 60, you get up to 50 for the share of
 # the test cases that you pass. Cycles are counted on the `caslab` GPU, over all the launches that your launcher makes,
-# as a multiple of the best reference answer's.
+# on three products of the same difficulty: BERT's two, and one of a ragged size. **The slowest counts**, as a multiple
+# of the best reference answer's slowest. All three must be within 0.01%, which needs sums in float32.
 #
 # | points | needs | cycles | the idea |
 # |:--|:--|:--|:--|
 # | 60 | the results are within 5% | | |
-# | 70 | within 1% | at most 11 times | coalescing |
-# | 80 | in the graph; F1 over 93.1%, exact match over 89.3% of the stock's | at most 6.3 times | shared tiles |
-# | 90 | over 95.4% and 93.1% | at most 3 times | no bank conflicts |
-# | 100 | over 96.0% and 94.4% | at most 1.5 times | register blocking |
+# | 70 | within 0.1% | at most 10.2 times | coalescing |
+# | 80 | in the graph; F1 over 93.1%, exact match over 89.3% of the stock's | at most 7 times | shared tiles |
+# | 90 | over 95.4% and 93.1% | at most 4.5 times | no bank conflicts |
+# | 100 | over 96.0% and 94.4% | at most 2.4 times | register blocking |
 #
 # Each idea moves the numbers one step nearer to the arithmetic. Work out what it is worth before you write it.
 #
@@ -324,14 +333,15 @@ if graph_check:
 practice.check("right_row_sectors", None)  # put your answer in place of None
 
 # %% [markdown]
-# Stored [k, n], it would be two. Even after paying for the transposing, that wins.
+# Stored [k, n], it would be two. Even after paying for the transposing, that wins, and BERT's second product is
+# stored that way already.
 #
 # ### Shared tiles
 #
 # Still, every multiply-add costs two loads from global memory, and a block's threads load the same numbers over and
 # over. So let a block of 16 x 16 threads go along k in steps of 16. At each step, every thread loads *one* element of
-# each matrix into a shared **tile**. After a barrier, each does 16 multiply-adds from the tiles. Play the picture: the
-# tile of the result is one block's work.
+# each matrix into a shared **tile**. After a barrier, each does 16 multiply-adds from the tiles. Play the picture. It
+# is a drawing of the idea, and not a run of your kernel: the tile of the result is one block's work.
 
 # %%
 views.matmul(64, 64, 64, tile_m=16, tile_n=16, tile_k=16, pad=16)
@@ -343,7 +353,7 @@ views.matmul(64, 64, 64, tile_m=16, tile_n=16, tile_k=16, pad=16)
 practice.check("tile_reuse", None)  # put your answer in place of None
 
 # %% [markdown]
-# Tiles are loaded along k, so `right` can stay [n, k], and the timed product needs no transposing any more.
+# Tiles are loaded along k, so `right` can stay [n, k], and this product needs no transposing any more.
 #
 # ### Bank conflicts
 #
@@ -379,11 +389,15 @@ practice.check("loads_per_product", None)  # put your answer in place of None
 # %% [markdown]
 # ### Where does your time go?
 #
-# Run this cell once. It makes the data to time your kernel on, and an empty list of tries.
+# Run this cell once. It makes the data to time your kernel on, and an empty list of tries. Come back to it to choose
+# another of the three products.
 
 # %%
-timed_left, timed_right = bmm_simt.TIMED.operands(0)
-timed_expected = timed_left.astype(np.float32) @ timed_right.astype(np.float32).swapaxes(2, 3)
+print(list(bmm_simt.WORKLOAD))
+timed_product = bmm_simt.WORKLOAD["BERT's queries times keys"]
+timed_case = find("bmm-simt").timed_case(timed_product, "lesson")
+timed_left, timed_right = timed_case.make_inputs()
+timed_expected = find("bmm-simt").problem.reference([timed_left, timed_right], timed_case.attrs)
 timed_result = np.zeros(timed_expected.shape, np.float16)
 tries = []
 
@@ -392,7 +406,7 @@ tries = []
 # again. It keeps your last few times, so that you can see what each change was worth.
 
 # %%
-timed_launch = launch_bmm(timed_left, timed_right, timed_result, adj_x=False, adj_y=True)
+timed_launch = launch_bmm(timed_left, timed_right, timed_result, adj_x=False, adj_y=timed_product.adj_y)
 
 if timed_launch is None:
     print("This needs your kernel and its launcher, from step 3.")
@@ -411,6 +425,13 @@ if tries:
     display(views.roofline(dict(tries[-6:])))
 
 # %% [markdown]
+# <details><summary>Hint for every tier: a question</summary>
+#
+# Look at the line of your kernel that takes longest. What does one warp read there, and how much of that does it use?
+# Who else reads the same numbers?
+#
+# </details>
+#
 # <details><summary>Hint for 70: coalescing</summary>
 #
 # Let the kernel take `right` as [k, n], and the launcher transpose it when `adj_y` is true. Keep `threadIdx.x` on the
@@ -437,6 +458,7 @@ if tries:
 # Keep the totals in `cuda.local.array((4, 4), np.float32)`. It stays in registers if you index it only from loops of a
 # constant length. Give thread `x` the columns `x`, `x + 16`, `x + 32` and `x + 48`, so that neighbouring lanes still
 # have neighbouring columns. A block then covers 64 x 64 results, and each thread loads four elements of each tile.
+# That is enough for 100. To go further, start all eight loads before you use any, so that their waits overlap.
 #
 # </details>
 
@@ -493,7 +515,7 @@ examiner.mark()
 # would 16 x 16 results for each thread not be better still?
 
 # %% [markdown] nbgrader={"grade_id": "what-next", "solution": true, "grade": true, "points": 5}
-# It reaches about a quarter of the limit. Even the inner loop spends a third of its instructions on shared loads, and
+# It reaches about a third of the limit. Even the inner loop spends a third of its instructions on shared loads, and
 # with k only 64 the loading of tiles, the addresses and the stores take about as long again. 256 totals would not fit
 # in a thread's 255 registers, and long before that the SM could hold too few warps to hide any waiting. There would
 # also be too few blocks for the 8 SMs.

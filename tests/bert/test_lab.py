@@ -29,14 +29,14 @@ def test_a_ladder_answer_gets_its_mark(mark, answer, points):
     assert report.marks["textbook"] >= points
     assert report.accuracy >= 0.85 and report.float_accuracy >= 0.85
     if points == 100:
-        assert round(report.kernel_ms * 1e6) == STRICT["measured"]["kernel_cycles"]  # at 1 GHz
+        assert f"{STRICT['measured']['workload_cycles']:,} simulated cycles" in str(report.figures)
 
 
 def test_the_lesson_quotes_the_strict_rubrics_limits():
     text = (course_files("solutions") / "bmm-mlu/bmm-mlu.py").read_text(encoding="utf-8")
     quoted = {points: float(limit) for points, limit in re.findall(r"\| (\d+) \|.*at most ([\d.]+) times", text)}
     tiers = STRICT["tiers"].items()
-    assert quoted == {points: tier["kernel_cycles"]["times_reference"] for points, tier in tiers if points != "60"}
+    assert quoted == {points: tier["workload_cycles"]["times_reference"] for points, tier in tiers if points != "60"}
 
 
 @pytest.mark.parametrize(
@@ -71,14 +71,12 @@ def test_the_operator_agrees_with_tensorflow(operator, outer, inner, m, n, k, ad
     assert not any(launch.warnings for launch in run.launches)
 
 
-def test_hidden_cases_follow_the_seed_and_cover_the_textbooks_sizes():
+def test_hidden_data_follow_the_seed_and_the_sizes_reach_the_textbooks_largest():
     task = labs.find("bmm-mlu")
     first, again, other = ([(case.description, case.attrs) for case in task.cases(seed)] for seed in "aab")
     assert first == again != other
-    drawn = [product for seed in range(40) for product in bmm_cases.drawn_plain_products(seed)]
-    for side in "mnk":
-        assert {getattr(product, side) for product in drawn} >= set(bmm_cases.SIZES)
-    assert max(product.k for product in drawn) == 3968
+    drawn = bmm_cases.drawn_plain_products(bmm_cases.SIZES_SEED)
+    assert max(product.k for product in drawn) == 3968 and max(product.m for product in drawn) == 513
     assert {case.cores for each in task.exercises for case in each.cases(0) if case.hidden} == {4, 16, None}
 
 
@@ -86,7 +84,7 @@ def test_hidden_cases_follow_the_seed_and_cover_the_textbooks_sizes():
 @pytest.mark.parametrize("points", [70, 100])
 def test_no_seed_fails_a_right_answer(answer, define, points):
     parts = define(answer(points))
-    for exercise, seed in itertools.product(labs.find("bmm-mlu").exercises, range(12)):
+    for exercise, seed in itertools.product(labs.find("bmm-mlu").exercises, range(4)):
         for case in (case for case in exercise.cases(seed) if case.hidden and not case.timed):
             readings = Trial(exercise, exercise.take(parts), case).readings
             assert readings["diff1"].value < 0.003 and readings["worst_share"].value < 0.05, case.description

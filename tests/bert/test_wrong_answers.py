@@ -51,7 +51,7 @@ KERNELS = {
     ),
     "no barrier after the load": (90, {FIRST_BARRIER: ""}, "race"),
     "no barrier before the store": (90, {SECOND_BARRIER: ""}, "sync_cluster"),
-    "the last turn is missing": (100, {"range(tiles + 2)": "range(tiles + 1)"}, "the last tile"),
+    "the last turn is missing": (100, {"range(tiles + 4)": "range(tiles + 3)"}, "the last tile"),
     "adj_y is ignored": (80, {"    if not adj_y:\n        right = transposed(right)": "    pass"}, "adj_y is False"),
     "broadcasting takes the first matrix": (80, {"[j % right.shape[1]]": "[0]"}, "This case broadcasts"),
 }

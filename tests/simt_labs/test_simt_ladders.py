@@ -65,8 +65,11 @@ def test_the_best_answer_gets_100_in_class_and_sets_the_rubrics_cycles(mark, ans
     assert report.score == 100
     assert report.accuracy == pytest.approx(report.float_accuracy) and report.accuracy > 0.85
     assert report.latency_ms == report.kernel_ms
-    measure = "workload_cycles" if lab == "nms-simt" else "kernel_cycles"
-    assert report.kernel_ms * 1.3e6 == pytest.approx(rubric(lab)["measured"][measure], rel=0.04)  # the scenes vary
+    (best,) = rubric(lab)["measured"].values()
+    if lab == "bmm-simt":  # whose kernel_ms is for one of the timed products
+        assert f"{best:,} simulated cycles" in str(report.figures) and 0 < report.kernel_ms * 1.3e6 <= best
+    else:
+        assert report.kernel_ms * 1.3e6 == pytest.approx(best, rel=0.04)  # the scenes vary
     assert "8c1f77e2d0" not in report.to_json()
 
 
@@ -104,7 +107,7 @@ MISTAKES = [
     ("nms-simt", 100, {" - intersection\n": "\n"}, None, "counts the shared part twice"),
     ("nms-simt", 90, {"boxes[warp]\n    cuda.syncthreads()\n": "boxes[warp]\n"}, "race", "best_of_block"),
     ("bmm-simt", 100, {"        cuda.syncthreads()\n\n": "\n"}, "race", "a_tile"),
-    ("bmm-simt", 100, {"if not adj_y:": "if not adj_y and not adj_x:"}, None, "wrong way round"),
+    ("bmm-simt", 90, {"if not adj_y:": "if not adj_y and not adj_x:"}, None, "wrong way round"),
 ]
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,11 @@ from labkit import bang
 from labkit.graph.rounding import largest_integer
 from labkit.labs import Case, generator
 from labkit.labs.bmm import diagnosis, products
-from labkit.labs.bmm.products import LARGEST_K, Multiplication, Product
+from labkit.labs.bmm.problem import as_multiplied
+from labkit.labs.bmm.products import LARGEST_K, SIZES_SEED, Multiplication, Product
+from labkit.labs.bmm.workload import Workload
 from labkit.marking.attempt import Attempt, stage
-from labkit.marking.cases import VISIBLE_SEED
+from labkit.marking.cases import VISIBLE_SEED, errors
 from labkit.marking.exercise import Arrays
 from labkit.marking.measures import AnswerError, CaseResult
 from labkit.marking.trials import CaseRuns, run_cases
@@ -25,10 +26,19 @@ from labkit.models import bert
 from labkit.models.bert.workbench import FORMAT_ROLES
 from labkit.runtime.operator import OperatorRun, run_launcher
 
-
 KERNEL_PARAMETERS = ("left", "right", "dst", "dim_0", "dim_1", "m", "n", "k", *FORMAT_ROLES)
 
 TIMED = Product.plain(2, 2, 512, 512, 512)
+_SCORES, _CONTEXT = products.bert_products()
+WORKLOAD = {
+    "four products of 512 x 512 x 512": TIMED,
+    "eight ragged products": Product.plain(4, 2, 300, 449, 345),
+    "BERT's queries times keys": _SCORES,
+    "its shares times values": replace(_CONTEXT, adj_y=True),
+}
+"""Each has 6.3 MB of operands and results. They go to the kernel itself, so that the self-checks can time them too."""
+LARGEST_TIMED_ERROR = 0.002
+"""int16 stays under half of this. int8, for even one operand, is several times over it."""
 VISIBLE = (  # easiest first, so that the first to fail has one cause
     (Product.plain(1, 1, 64, 64, 64), 4),
     (Product.plain(1, 1, 9, 10, 127), 4),
@@ -77,10 +87,9 @@ def bert_cases(seed: int | str, batch: int) -> list[BmmCase]:
 
 
 class InInt16(Multiplication):
-    def diagnose(self, case: Case, inputs: Arrays, outputs: Arrays) -> str:
+    def diagnose_product(self, case: Case, inputs: Arrays, actual: np.ndarray) -> str:
         assert isinstance(case, BmmCase)
-        actual = outputs[0].astype(np.float32)
-        operands = products.as_multiplied(inputs, case.attrs)
+        operands = as_multiplied(inputs, case.attrs)
         left, right = (
             np.broadcast_to(each, (*actual.shape[:2], *each.shape[2:])).reshape(-1, *each.shape[2:])
             for each in operands
@@ -88,6 +97,9 @@ class InInt16(Multiplication):
         actual = actual.reshape(-1, *actual.shape[2:])
         guess = diagnosis.diagnose(left, right, actual, case.attrs["scale_0"], case.attrs["scale_1"])
         return guess if case.cores else _launcher_advice(case, inputs) or guess
+
+    def run(self, taken: Any, case: Case, inputs: Arrays, expected: Arrays) -> OperatorRun:
+        return _without_harmless_overflows(super().run(taken, case, inputs, expected), expected)
 
     def array_names(self, taken: Any) -> Sequence[str]:
         return KERNEL_PARAMETERS[:3]
@@ -99,17 +111,27 @@ class Kernel(InInt16):
 
     def cases(self, seed: int | str) -> Sequence[Case]:
         secret = f"hidden {seed}"
-        drawn = enumerate(products.drawn_plain_products(secret))
-        return [
+        drawn = enumerate(products.drawn_plain_products(SIZES_SEED))
+        cases = [
             *(make_case(product, VISIBLE_SEED, cores) for product, cores in VISIBLE),
             make_case(TIMED, VISIBLE_SEED, 16, timed=True),
             *(make_case(product, secret, (4, 16)[index % 2], hidden=True) for index, product in drawn),
             make_case(TIMED, secret, 16, hidden=True, timed=True),
         ]
+        return list(map(self.problem.posed, cases))
+
+    def timed_case(self, product: Product, seed: str) -> Case:
+        return self.problem.posed(make_case(product, seed, 16, hidden=True, timed=True))
 
     def run(self, taken: Any, case: Any, inputs: Arrays, expected: Arrays) -> OperatorRun:
         attrs = {**case.attrs, "kernel": taken, "cores": case.cores}
-        return run_launcher(launch_alone, inputs, [(expected[0].shape, np.float16)], attrs)
+        published_shape = self.problem.stored("result", expected[0]).shape  # which begins with dim_0 and dim_1
+        run = run_launcher(launch_alone, inputs, [(published_shape, np.float16)], attrs)
+        return _without_harmless_overflows(replace(run, outputs=[run.outputs[0].reshape(expected[0].shape)]), expected)
+
+
+def workload(kernel: Kernel) -> Workload:
+    return Workload(kernel, WORKLOAD, LARGEST_TIMED_ERROR)
 
 
 class Launcher(InInt16):
@@ -117,11 +139,12 @@ class Launcher(InInt16):
 
     def cases(self, seed: int | str) -> Sequence[Case]:
         secret = f"hidden {seed}"
-        return [
+        cases = [
             *(make_case(product, VISIBLE_SEED) for product in products.OPERATOR_PRODUCTS),
-            *(make_case(product, secret, hidden=True) for product in products.drawn_operator_products(secret)),
+            *(make_case(product, secret, hidden=True) for product in products.drawn_operator_products(SIZES_SEED)),
             *bert_cases(seed, bert.BATCH),
         ]
+        return list(map(self.problem.posed, cases))
 
     @stage
     def runs(self, attempt: Attempt) -> CaseRuns:
@@ -136,6 +159,20 @@ class Launcher(InInt16):
             return CaseRuns(
                 tuple(CaseResult("one for the launcher", fault=fault, hidden=case.hidden) for case in cases)
             )
+
+
+def _without_harmless_overflows(run: OperatorRun, expected: Arrays) -> OperatorRun:
+    """If every result is right, then whatever overflowed was padding, and it was never stored."""
+    if not any(launch.warnings for launch in run.launches):
+        return run
+    if errors(run.outputs[0], expected[0]).worst_error > diagnosis.NEAR * np.abs(expected[0]).max():
+        return run
+    launches = []
+    for launch in run.launches:
+        overflowed = {line.location for line in launch.lines if "half_overflows" in line.counters}
+        kept = tuple(notice for notice in launch.warnings if notice.kind or notice.location not in overflowed)
+        launches.append(replace(launch, warnings=kept))
+    return replace(run, launches=tuple(launches))
 
 
 def _launcher_advice(case: Case, inputs: Arrays) -> str:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from labkit import graph as graphs
 from labkit.graph.custom import node_attributes
 from labkit.labs import Lab
 from labkit.labs.bmm.exact_match import ExactMatch
-from labkit.labs.bmm.exercises_mlu import Kernel, Launcher, bert_cases
+from labkit.labs.bmm.exercises_mlu import Kernel, Launcher, bert_cases, workload
+from labkit.labs.bmm.problem import PUBLISHED, BmmWorkbench, Problem
 from labkit.marking.attempt import Attempt, stage
 from labkit.marking.kernel_files import KernelFile
 from labkit.marking.measures import AnswerError
 from labkit.marking.model_steps import Declare, Edit, Price, Quantise
 from labkit.marking.trials import run_cases
 from labkit.models import bert
-from labkit.models.bert.workbench import FORMAT_ROLES, BertModel, BertWorkbench
+from labkit.models.bert.workbench import FORMAT_ROLES, BertModel
 from labkit.runtime import devices
 from labkit.runtime.operator import Operator
 
@@ -47,16 +49,17 @@ class EditProducts(Edit):
 
 
 class PriceProducts(Price):
+    kernel: Launcher
+
     @stage
     def operator_seconds(self, attempt: Attempt) -> float:
         """The mean of BERT-base's two products, on the part of the card and of the batch that SESSION gives them."""
         options = graphs.SessionOptions.parse(self.session(attempt))
         seconds = []
         for case in bert_cases(attempt.conditions.seed, max(1, bert.BATCH // options.data_parallelism)):
+            timed = self.kernel.problem.posed(replace(case, timed=True))
             with devices.device(options.share()[0], attempt.conditions.step_limit):
-                runs = run_cases(
-                    self.kernel, self.kernel.taken(attempt), [replace(case, timed=True)], attempt.conditions
-                )
+                runs = run_cases(self.kernel, self.kernel.taken(attempt), [timed], attempt.conditions)
             (result,) = runs.results
             if result.fault or result.readings["diff1"].value > LARGEST_ERROR_WHEN_TIMED:
                 detail = result.fault.detail if result.fault else result.readings["diff1"].advice
@@ -78,35 +81,42 @@ class PriceProducts(Price):
         )
 
 
-LAUNCHER = Launcher()
-OPERATOR = Declare(LAUNCHER, "MLUBatchMatMulV2", ["float16"] * 2, ["float16"], ["adj_x", "adj_y", *FORMAT_ROLES])
-LAB = Lab(
-    "BERT's matrix products: padding, tiling, SRAM and double buffering",
-    [Kernel(), LAUNCHER],
-    device="mlu270",
-    needs=["sbc-mlu"],
-    hours=8,
-    week=5,
-    weight=1.2,
-    bench=BertWorkbench,
-    model=[
-        OPERATOR,
-        Quantise("F1", PRECISION_ADVICE),
-        PriceProducts(LAUNCHER, work=" for a batch of 8"),
-        EditProducts(OPERATOR, "F1"),
-        ExactMatch(),
-    ],
-    kernel_file=KernelFile(
-        Kernel.subject,
-        "BatchMatMulV2Kernel_MLU270_half",
-        "In BERT, the kernel needs a launch_bmm that transposes and broadcasts, and OPERATOR, QUANTISATION, "
-        "GRAPH_EDIT and SESSION.",
-        headers={"plugin_batch_matmul_v2_kernel.h": ""},
-    ),
-    steps={
-        "kernel": ("diff1", "worst_share", "inputs_unchanged"),
-        "operator": ("operator_declared",),
-        "quantisation": ("quantised_accuracy",),
-        "graph": ("in_graph", "relative_accuracy"),
-    },
-)
+def lab(problem: Problem) -> Lab:
+    kernel, launcher = Kernel(problem), Launcher(problem)
+    operator = Declare(launcher, "MLUBatchMatMulV2", ["float16"] * 2, ["float16"], ["adj_x", "adj_y", *FORMAT_ROLES])
+    return Lab(
+        "BERT's matrix products: padding, tiling, SRAM and double buffering",
+        [kernel, launcher],
+        device="mlu270",
+        needs=["sbc-mlu"],
+        hours=8,
+        week=5,
+        weight=1.2,
+        bench=functools.partial(BmmWorkbench, problem=problem),
+        problem=problem,
+        variants=lambda random: lab(Problem.drawn(random)),
+        model=[
+            workload(kernel),
+            operator,
+            Quantise("F1", PRECISION_ADVICE),
+            PriceProducts(launcher, work=" for a batch of 8"),
+            EditProducts(operator, "F1"),
+            ExactMatch(),
+        ],
+        kernel_file=KernelFile(
+            Kernel.subject,
+            "BatchMatMulV2Kernel_MLU270_half",
+            "In BERT, the kernel needs a launch_bmm that transposes and broadcasts, and OPERATOR, QUANTISATION, "
+            "GRAPH_EDIT and SESSION.",
+            headers={"plugin_batch_matmul_v2_kernel.h": ""},
+        ),
+        steps={
+            "kernel": ("diff1", "worst_share", "inputs_unchanged"),
+            "operator": ("operator_declared",),
+            "quantisation": ("quantised_accuracy",),
+            "graph": ("in_graph", "relative_accuracy"),
+        },
+    )
+
+
+LAB = lab(PUBLISHED)

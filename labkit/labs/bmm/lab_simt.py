@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from labkit.labs import Case, Lab, generator
 from labkit.labs.bmm.exact_match import ExactMatch
-from labkit.labs.bmm.products import LARGEST_K, OPERATOR_PRODUCTS, SIZES, Multiplication, Product, as_multiplied
+from labkit.labs.bmm.problem import ALIKE, PUBLISHED, BmmWorkbench, Problem, as_multiplied
+from labkit.labs.bmm.products import LARGEST_K, OPERATOR_PRODUCTS, SIZES, SIZES_SEED, Multiplication, Product
+from labkit.labs.bmm.workload import Workload
 from labkit.marking.cases import VISIBLE_SEED, errors
 from labkit.marking.model_steps import Declare, Edit
-from labkit.models.bert.workbench import BertWorkbench
 from labkit.models.workbench import GpuWorkbench
-
 
 SCORED_QUESTIONS = {"builtin": 4, "full": 8}
 TIMED = Product.plain(1, 4, 128, 128, 64)
 """Queries times keys, for four of BERT-base's heads."""
+WORKLOAD = {
+    "BERT's queries times keys": TIMED,
+    "its shares times values": Product((2, 2), (2, 2), 128, 64, 128, adj_y=False),
+    "a ragged product": Product((2, 2), (2, 2), 110, 125, 78, adj_y=False),
+}
+"""Each has about 4.2 million multiply-adds."""
+LARGEST_TIMED_ERROR = 1e-4
+"""Sums in float32 stay under a hundredth of this. Sums in half are ten times over it."""
 VISIBLE = (  # easiest first, so that the first to fail has one cause
     Product.plain(1, 1, 64, 64, 64),
     Product.plain(1, 1, 9, 10, 63),
@@ -28,13 +34,11 @@ VISIBLE = (  # easiest first, so that the first to fail has one cause
     *OPERATOR_PRODUCTS,
     Product.plain(1, 1, 9, 10, LARGEST_K),
 )
-ALIKE = 0.02
-"""The relative L2 error within which a result is taken to be a guess's."""
 
 
-class BertOnGpu(GpuWorkbench, BertWorkbench):
-    def __init__(self, edition: str, model: str | None = None) -> None:
-        super().__init__(edition, model)
+class BertOnGpu(GpuWorkbench, BmmWorkbench):
+    def __init__(self, edition: str, model: str | None = None, problem: Problem = PUBLISHED) -> None:
+        super().__init__(edition, model, problem)
         self.score_only(SCORED_QUESTIONS[edition])
 
 
@@ -57,17 +61,18 @@ class Bmm(Multiplication):
 
     def cases(self, seed: int | str) -> list[Case]:
         secret = f"hidden {seed}"
-        return [
+        cases = [
             *(product.case(VISIBLE_SEED, timed=product == TIMED) for product in (*VISIBLE, TIMED)),
             *(
                 product.case(secret, hidden=True, timed=product == TIMED)
-                for product in (*drawn_products(secret), TIMED)
+                for product in (*drawn_products(SIZES_SEED), TIMED)
             ),
         ]
+        return list(map(self.problem.posed, cases))
 
-    def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
+    def diagnose_product(self, case: Case, inputs: Sequence[np.ndarray], actual: np.ndarray) -> str:
         left, right = as_multiplied(inputs, case.attrs)
-        actual, k = outputs[0].astype(np.float32), left.shape[3]
+        k = left.shape[3]
         if not np.isfinite(actual).all():
             return "Some results are infinite or NaN. Start each sum at np.float32(0), and pad the tiles with zeros."
 
@@ -99,20 +104,26 @@ class Bmm(Multiplication):
         )
 
 
-KERNEL = Bmm()
-OPERATOR = Declare(KERNEL, "GPUBatchMatMulV2", ["float16", "float16"], ["float16"], ["adj_x", "adj_y"])
-LAB = Lab(
-    "shared tiles, bank conflicts and register blocking",
-    [KERNEL],
-    needs=["sbc-simt"],
-    hours=5,
-    week=10,
-    weight=1.2,
-    bench=BertOnGpu,
-    model=[OPERATOR, Edit(OPERATOR, "F1"), ExactMatch()],
-    steps={
-        "kernel": ("diff1", "worst_share", "inputs_unchanged"),
-        "operator": ("operator_declared",),
-        "graph": ("in_graph", "relative_accuracy"),
-    },
-)
+def lab(problem: Problem) -> Lab:
+    kernel = Bmm(problem)
+    operator = Declare(kernel, "GPUBatchMatMulV2", ["float16", "float16"], ["float16"], ["adj_x", "adj_y"])
+    return Lab(
+        "shared tiles, bank conflicts and register blocking",
+        [kernel],
+        needs=["sbc-simt"],
+        hours=5,
+        week=10,
+        weight=1.2,
+        bench=functools.partial(BertOnGpu, problem=problem),
+        problem=problem,
+        variants=lambda random: lab(Problem.drawn(random)),
+        model=[Workload(kernel, WORKLOAD, LARGEST_TIMED_ERROR), operator, Edit(operator, "F1"), ExactMatch()],
+        steps={
+            "kernel": ("diff1", "worst_share", "inputs_unchanged"),
+            "operator": ("operator_declared",),
+            "graph": ("in_graph", "relative_accuracy"),
+        },
+    )
+
+
+LAB = lab(PUBLISHED)

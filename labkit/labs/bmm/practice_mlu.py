@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import tomllib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,9 @@ from labkit import views
 from labkit.graph.rounding import FixedPoint
 from labkit.labs import Case, Prediction, PythonExercise, find
 from labkit.labs.bmm import products
-from labkit.labs.bmm.exercises_mlu import TIMED, VISIBLE, Kernel, make_case
+from labkit.labs.bmm.exercises_mlu import VISIBLE, WORKLOAD, Kernel, make_case, workload
+from labkit.labs.bmm.practice_numpy import in_numpy
+from labkit.labs.bmm.problem import PUBLISHED, Problem
 from labkit.labs.bmm.products import Product
 from labkit.marking.cases import VISIBLE_SEED
 from labkit.marking.exercise import Arrays
@@ -31,17 +31,6 @@ _SCORES_BYTES = 2 * (sum(map(math.prod, _SCORES.shapes)) + math.prod(_SCORES.lef
 _SCORES_MULTIPLY_ADDS = math.prod(_SCORES.shapes[0]) * _SCORES.n
 _MATRIX_CYCLES = _SCORES_MULTIPLY_ADDS / MLU270.int16_mac_rate / MLU270.cores
 _MEMORY_CYCLES = _SCORES_BYTES / MLU270.gdram_rate
-
-
-def _product_objection(result: object, left: np.ndarray, right: np.ndarray) -> str:
-    expected = products.reference([left, right], {"adj_x": False, "adj_y": True})
-    if not isinstance(result, np.ndarray) or result.shape != expected.shape:
-        return f"For left {left.shape} and right {right.shape}, the result must be an array of shape {expected.shape}."
-    if result.dtype != np.float16:
-        return f"The result is {result.dtype}. Sum in float32, and round the result to half at the end."
-    if not np.allclose(result, expected, rtol=0.01, atol=0.002):
-        return "The values differ. Element [i, j] is the sum over row i of left times row j of right."
-    return ""
 
 
 def _format_objection(result: object, values: np.ndarray) -> str:
@@ -76,16 +65,24 @@ def _row_objection(result: object, channel: int, count: int) -> str:
 
 
 class ProductExercise(Kernel):
-    """The lab's kernel, which must be right on some products, and perhaps quick on the last."""
+    """The lab's kernel, which must be right on some products, and perhaps quick on the timed ones."""
 
     device, tolerance = "mlu270", LARGEST_DIFF1
 
-    def __init__(self, launches: Sequence[tuple[Product, int]], tier: int | None = None) -> None:
-        """Each product comes with its cores. The tier is the strict rubric's, whose limit on cycles must be met."""
+    def __init__(self, launches: Sequence[tuple[Product, int]] = (), tier: int | None = None) -> None:
+        """A trial kernel is given its own products, each with its cores, and is not asked for the course's variant.
+
+        The tier is the strict rubric's, whose limit on cycles must be met.
+        """
         self.launches, self.tier = launches, tier
 
+    @property
+    def problem(self) -> Problem:  # type: ignore[override]
+        return PUBLISHED if self.launches else find("bmm-mlu").problem
+
     def cases(self, seed: int | str) -> list[Case]:
-        return [make_case(product, VISIBLE_SEED, cores) for product, cores in self.launches]
+        launches = self.launches or (*VISIBLE, *((product, 16) for product in WORKLOAD.values()))
+        return [self.problem.posed(make_case(product, VISIBLE_SEED, cores)) for product, cores in launches]
 
     def mistake(self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun) -> str:
         readings = self.compare(case, inputs, expected, run)
@@ -98,19 +95,20 @@ class ProductExercise(Kernel):
         return views.heatmap(errors, title) if np.isfinite(errors).all() else None
 
     def praise(self, taken: Any, trials: Sequence[Trial]) -> Verdict:
-        (launch,), error = trials[-1].run.launches, trials[-1].readings["diff1"].value
         if self.tier is None:
+            (launch,), error = trials[-1].run.launches, trials[-1].readings["diff1"].value
             last = f"The last is off by {error:.2%}, and takes {duration(launch.seconds)} simulated."
             return Verdict("passed", f"Right on {len(trials)} shapes. {last}", launch=launch)
         tier = next(tier for tier in load_rubric(find("bmm-mlu"), "strict").tiers if tier.points == self.tier)
-        limit = next(each.limit for each in tier.conditions if each.measure.name == "kernel_cycles")
-        reason = f"The results are right, in {launch.cycles:,} simulated cycles. {self.tier} points allow {limit:,}."
-        if launch.cycles > limit:
-            return Verdict("not yet", f"{reason} {tier.hint}", picture=views.profile(launch), launch=launch)
-        return Verdict("passed", reason, launch=launch)
+        limit = next(each.limit for each in tier.conditions if each.measure.name == "workload_cycles")
+        timed = [trial.run.launches[0] for trial in trials[-len(WORKLOAD) :]]
+        cycles = [launch.cycles for launch in timed]
+        reason = f"The results are right. {workload(self).shares(cycles)} {self.tier} points allow {limit:,} for each."
+        if max(cycles) > limit:
+            slowest = views.profile(timed[cycles.index(max(cycles))])
+            return Verdict("not yet", f"{reason} {tier.hint}", picture=slowest, launch=timed[0])
+        return Verdict("passed", reason, launch=timed[0])
 
-
-_ALL_SHAPES = (*VISIBLE, (TIMED, 16))
 
 EXERCISES = {
     "scores_matrix_cycles": Prediction(
@@ -126,11 +124,7 @@ EXERCISES = {
         "Add the bytes of both operands and of the result, and divide by 102.4.",
         {1 / 2: "That is half of it. A half takes 2 bytes, and the result must be written too."},
     ),
-    "bmm_numpy": PythonExercise(
-        lambda: [tuple(Product.plain(*sizes).operands("lesson")) for sizes in ((1, 1, 2, 3, 4), (2, 3, 63, 63, 63))],
-        _product_objection,
-        "It agrees with TensorFlow's BatchMatMulV2 with adj_y = True.",
-    ),
+    "bmm_numpy": in_numpy("bmm-mlu"),
     "int16_format": PythonExercise(
         lambda: [(np.array(values),) for values in ([0.9, -0.31, 0.02], [1.5, -70.0], [1e-3], [0.0, 0.0])],
         _format_objection,
@@ -148,9 +142,9 @@ EXERCISES = {
             for sizes in ((1, 1, 9, 10, 64), (1, 1, 64, 64, 10), (1, 1, 1, 1, 1), (2, 3, 63, 9, 255))
         ]
     ),
-    "bmm_tiled": ProductExercise(_ALL_SHAPES),
-    "bmm_all_cores": ProductExercise(_ALL_SHAPES, tier=70),
-    "bmm_reuse": ProductExercise(_ALL_SHAPES, tier=80),
-    "bmm_sram": ProductExercise(_ALL_SHAPES, tier=90),
-    "bmm_overlap": ProductExercise(_ALL_SHAPES, tier=100),
+    "bmm_tiled": ProductExercise(),
+    "bmm_all_cores": ProductExercise(tier=70),
+    "bmm_reuse": ProductExercise(tier=80),
+    "bmm_sram": ProductExercise(tier=90),
+    "bmm_overlap": ProductExercise(tier=100),
 }

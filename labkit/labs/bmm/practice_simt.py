@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
-
-import numpy as np
 
 from labkit.labs import Prediction
 from labkit.labs.bmm.lab_simt import TIMED
+from labkit.labs.bmm.practice_numpy import in_numpy
 from labkit.simt.device import CASLAB, WARP_SIZE
 
 _BMM_CYCLES = 2 * math.prod(TIMED.shapes[0]) * TIMED.n / CASLAB.peak_flops
 
 EXERCISES = {
+    "bmm_simt_numpy": in_numpy("bmm-simt"),
     "bmm_floor_cycles": Prediction(
         _BMM_CYCLES,
         f"{_BMM_CYCLES:,.0f} cycles, which is about twice what DRAM needs.",

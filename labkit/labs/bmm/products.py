@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from labkit.labs import Case, KernelExercise, Measure, Reading, generator
+from labkit.labs.bmm.problem import PUBLISHED, Problem
 from labkit.marking.cases import ERROR_MEASURES
 from labkit.marking.exercise import Arrays
+from labkit.marking.measures import PUBLIC_SEED
 from labkit.models import bert
 from labkit.runtime.operator import OperatorRun
 
 SIZES = (1, 2, 9, 10, 63, 127, 128, 255, 256, 512, 513)
 LARGEST_K = 3968
+SIZES_SEED = f"hidden {PUBLIC_SEED}"
+"""Draws the hidden cases' sizes, which are the same in every course. A course's own seed draws only their data."""
+reference = PUBLISHED.reference
 DEVIATIONS = 4  # in an operand's largest magnitude
 FEW_RESULTS = 64
 """A relative error over fewer is at the mercy of a sum that cancels, so there all the terms of a sum get one sign."""
@@ -100,7 +105,7 @@ def drawn_operator_products(seed: int | str) -> list[Product]:
 
 
 def drawn_plain_products(seed: int | str) -> list[Product]:
-    """Every seed draws from the same kinds, so that a mistake costs about the same on each."""
+    """One of each kind of shape."""
     chance = generator(seed, "bmm plain products")
     small, middle, large, ragged = SIZES[:4], SIZES[4:7], SIZES[7:], (9, 10, 63, 127, 255, 513)
     kinds = (  # what each of dim_0, dim_1, m, n and k may be
@@ -123,17 +128,6 @@ def bert_products(batch: int = bert.BATCH) -> list[Product]:
     return [scores, replace(scores, n=sizes.head_size, k=tokens, adj_y=False)]
 
 
-def as_multiplied(inputs: Sequence[np.ndarray], attrs: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    """The operands in float32, as [..., m, k] and [..., k, n]."""
-    left, right = (array.astype(np.float32) for array in inputs)
-    return left.mT if attrs["adj_x"] else left, right.mT if attrs["adj_y"] else right
-
-
-def reference(inputs: Sequence[np.ndarray], attrs: Mapping[str, Any]) -> np.ndarray:
-    """Summed in double precision, so that every computer rounds it to the same halves."""
-    return np.matmul(*as_multiplied(inputs, attrs), dtype=np.float64).astype(np.float16)
-
-
 class Multiplication(KernelExercise):
     """What the lab asks on both machines."""
 
@@ -142,8 +136,24 @@ class Multiplication(KernelExercise):
     tolerance: float | None = None
     case_measures = (*ERROR_MEASURES, WORST_SHARE)
 
+    def __init__(self, problem: Problem = PUBLISHED) -> None:
+        self.problem = problem
+
+    def timed_case(self, product: Product, seed: str) -> Case:
+        """A hidden one."""
+        return self.problem.posed(product.case(seed, hidden=True, timed=True))
+
     def expected(self, case: Case, inputs: Arrays) -> list[np.ndarray]:
-        return [reference(inputs, case.attrs)]
+        return [self.problem.reference(inputs, case.attrs)]
+
+    def diagnose(self, case: Case, inputs: Arrays, outputs: Arrays) -> str:
+        return self.problem.diagnose(inputs, case.attrs, outputs[0]) or self.diagnose_product(
+            case, self.problem.operands(inputs), self.problem.product_in(outputs[0])
+        )
+
+    def diagnose_product(self, case: Case, inputs: Arrays, actual: np.ndarray) -> str:
+        """As `diagnose`, for the plain product inside the operator."""
+        raise NotImplementedError
 
     def compare(self, case: Case, inputs: Arrays, expected: Arrays, run: OperatorRun) -> dict[str, Reading]:
         """One wrong row would hide in diff1, so the worst element is held against the result's root mean square."""

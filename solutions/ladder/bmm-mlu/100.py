@@ -1,11 +1,12 @@
-"""100 points: double buffering. The memory core keeps GDRAM busy while the other cores compute."""
+"""100 points: double buffering. Every copy runs while the cores compute, so GDRAM is always busy."""
 
 import numpy as np
 
 from labkit import bang
 
 COLUMNS = 128  # of the result, that one core makes: their filters fit in WRAM at the largest k
-TILE = 64 * 1024  # halves in a buffer of NRAM
+TILE = 64 * 1024  # halves in the buffer that filters are prepared in
+HALF = 16 * 1024  # halves in each half of a double buffer
 BAND = 4 * COLUMNS  # columns that one cluster makes
 
 
@@ -54,26 +55,38 @@ def load_filters(filters, tile, right, columns, k, scale, pos):
 
 
 @bang.func
-def alone(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
-    """A narrow result is one core's work, and there is nothing to share."""
+def alone(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
+    """A narrow result is one core's work. A turn loads a tile, multiplies the one before, and stores a third."""
     depth, width = round_up(k, 64), round_up(n, 64)
-    step = TILE // max(depth, width)
-    for matrix in range(bang.taskId, matrices, bang.taskDim):
-        load_filters(filters, tile, right[matrix * n * k :], n, k, scale_1, pos_1)
-        for row in range(matrix * m, (matrix + 1) * m, step):
-            rows = min(step, (matrix + 1) * m - row)
-            bang.memcpy(tile, left[row * k :], k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
-            multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
-            bang.memcpy(dst[row * n :], sums, n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
+    step = HALF // max(depth, width)
+    tiles = ceil_div(m, step)
+    count = tiles * ceil_div(matrices - bang.taskId, bang.taskDim)
+    for turn in range(count + 2):
+        even, odd = turn % 2 * HALF, (turn + 1) % 2 * HALF
+        if 1 <= turn <= count and (turn - 1) % tiles == 0:
+            matrix = bang.taskId + (turn - 1) // tiles * bang.taskDim
+            load_filters(filters, tile, right[matrix * n * k :], n, k, scale_1, pos_1)
+        if turn < count:
+            matrix, row = bang.taskId + turn // tiles * bang.taskDim, turn % tiles * step
+            rows, source = min(step, m - row), left[(matrix * m + row) * k :]
+            bang.memcpy_async(pixels[even:], source, k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
+        if turn >= 2:
+            matrix, row = bang.taskId + (turn - 2) // tiles * bang.taskDim, (turn - 2) % tiles * step
+            rows, target = min(step, m - row), dst[(matrix * m + row) * n :]
+            bang.memcpy_async(target, sums[even:], n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
+        if 1 <= turn <= count:
+            rows = min(step, m - (turn - 1) % tiles * step)
+            multiply(sums[odd:], pixels[odd:], filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
+        bang.sync()
 
 
 @bang.func
-def together(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
+def together(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1):
     """A cluster makes a band of columns, a quarter on each core. The left rows and the results pass through SRAM."""
-    shared_left = bang.sram(2 * TILE, np.float16)
-    shared_sums = bang.sram(2 * TILE, np.float16)
+    shared_left = bang.sram(2 * HALF, np.float16)
+    shared_sums = bang.sram(2 * HALF, np.float16)
     depth, bands = round_up(k, 64), ceil_div(n, BAND)
-    step = TILE // max(depth, BAND)
+    step = HALF // max(depth, BAND)
     for job in range(bang.clusterId, matrices * bands, bang.clusterDim):
         matrix, first = job // bands, job % bands * BAND
         band = min(BAND, n - first)
@@ -84,36 +97,42 @@ def together(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, 
         if columns > 0:
             load_filters(filters, tile, right[(matrix * n + first + column) * k :], columns, k, scale_1, pos_1)
 
-        # In one turn the memory core loads a tile and stores another, while the cores work on the one between.
+        # A tile takes five turns: into SRAM, into NRAM, through conv, into SRAM, and out. Five tiles move at once.
         tiles = ceil_div(m, step)
-        for turn in range(tiles + 2):
-            moving, working = turn % 2 * TILE, (turn + 1) % 2 * TILE
+        for turn in range(tiles + 4):
+            even, odd = turn % 2 * HALF, (turn + 1) % 2 * HALF
             if turn < tiles:
                 rows = min(step, m - turn * step)
-                bang.memcpy_async(shared_left[moving:], source[turn * step * k :], rows * k * 2, bang.GDRAM2SRAM)
-            if turn >= 2:
-                row = (turn - 2) * step
-                rows, done = min(step, m - row), shared_sums[moving:]
+                bang.memcpy_async(shared_left[even:], source[turn * step * k :], rows * k * 2, bang.GDRAM2SRAM)
+            if turn >= 4:
+                row = (turn - 4) * step
+                rows, done = min(step, m - row), shared_sums[even:]
                 bang.memcpy_async(target[row * n :], done, band * 2, bang.SRAM2GDRAM, n * 2, band * 2, rows - 1)
-            if 1 <= turn <= tiles and columns > 0:
-                rows, own = min(step, m - (turn - 1) * step), shared_sums[working + column :]
-                bang.memcpy(tile, shared_left[working:], k * 2, bang.SRAM2NRAM, depth * 2, k * 2, rows - 1)
-                multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
-                bang.memcpy(own, sums, columns * 2, bang.NRAM2SRAM, band * 2, width * 2, rows - 1)
+            if 1 <= turn < tiles + 1 and columns > 0:
+                rows = min(step, m - (turn - 1) * step)
+                bang.memcpy_async(pixels[odd:], shared_left[odd:], k * 2, bang.SRAM2NRAM, depth * 2, k * 2, rows - 1)
+            if 3 <= turn < tiles + 3 and columns > 0:
+                rows, own = min(step, m - (turn - 3) * step), shared_sums[odd + column :]
+                bang.memcpy_async(own, sums[odd:], columns * 2, bang.NRAM2SRAM, band * 2, width * 2, rows - 1)
+            if 2 <= turn < tiles + 2 and columns > 0:
+                rows = min(step, m - (turn - 2) * step)
+                multiply(sums[even:], pixels[even:], filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
             bang.sync_cluster()
 
 
 @bang.kernel
 def bmm(left, right, dst, dim_0, dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1):
     tile = bang.nram(TILE, np.float16)
-    sums = bang.nram(TILE, np.float16)
+    pixels, sums = bang.nram(2 * HALF, np.float16), bang.nram(2 * HALF, np.float16)
     filters = bang.wram(COLUMNS * 3968, np.int16)
     if k % 64:
         bang.write_zero(tile, TILE)
+        bang.write_zero(pixels, 2 * HALF)
+    matrices = dim_0 * dim_1
     if n > COLUMNS:
-        together(left, right, dst, tile, sums, filters, dim_0 * dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+        together(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1)
     elif bang.coreId != bang.MEMORY_CORE:
-        alone(left, right, dst, tile, sums, filters, dim_0 * dim_1, m, n, k, scale_0, pos_0, scale_1, pos_1)
+        alone(left, right, dst, tile, pixels, sums, filters, matrices, m, n, k, scale_0, pos_0, scale_1, pos_1)
 
 
 @bang.kernel

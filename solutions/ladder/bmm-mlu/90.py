@@ -60,11 +60,11 @@ def alone(left, right, dst, tile, sums, filters, matrices, m, n, k, scale_0, pos
     step = TILE // max(depth, width)
     for matrix in range(bang.taskId, matrices, bang.taskDim):
         load_filters(filters, tile, right[matrix * n * k :], n, k, scale_1, pos_1)
-        for row in range(matrix * m, (matrix + 1) * m, step):
-            rows = min(step, (matrix + 1) * m - row)
-            bang.memcpy(tile, left[row * k :], k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
+        for row in range(0, m, step):
+            rows = min(step, m - row)
+            bang.memcpy(tile, left[(matrix * m + row) * k :], k * 2, bang.GDRAM2NRAM, depth * 2, k * 2, rows - 1)
             multiply(sums, tile, filters, rows, depth, width, scale_0, pos_0, scale_1, pos_1)
-            bang.memcpy(dst[row * n :], sums, n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
+            bang.memcpy(dst[(matrix * m + row) * n :], sums, n * 2, bang.NRAM2GDRAM, n * 2, width * 2, rows - 1)
 
 
 @bang.func

@@ -39,15 +39,16 @@ def transposed(tensor):
 def element(matrix, row, column):
     """Zero beyond the edges, which adds nothing to a sum."""
     if row < matrix.shape[0] and column < matrix.shape[1]:
-        return np.float32(matrix[row, column])
-    return np.float32(0)
+        return matrix[row, column]
+    return np.float16(0)
 
 
 @cuda.jit
-def bmm(left, right, output):
+def bmm(left, right, output, adj_y):
     a_tile = cuda.shared.array((TILE, SIDE), np.float32)
     b_tile = cuda.shared.array((TILE, PADDED), np.float32)
     totals = cuda.local.array((EACH, EACH), np.float32)  # in registers, since every index is known when compiling
+    loaded = cuda.local.array((2, EACH), np.float16)
     a, b, c = left[matrix_of(left, output)], right[matrix_of(right, output)], output[matrix_of(output, output)]
     x, y = cuda.threadIdx.x, cuda.threadIdx.y
     first_row, first_column = cuda.blockIdx.y * TILE, cuda.blockIdx.x * TILE
@@ -56,9 +57,18 @@ def bmm(left, right, output):
             totals[i, j] = 0
 
     for start in range(0, a.shape[1], SIDE):
+        for i in range(EACH):  # Start all the loads before using any, so that their waits overlap.
+            loaded[0, i] = element(a, first_row + y + i * SIDE, start + x)
+            if adj_y:
+                loaded[1, i] = element(b, first_column + y + i * SIDE, start + x)
+            else:
+                loaded[1, i] = element(b, start + y, first_column + x + i * SIDE)
         for i in range(EACH):
-            a_tile[y + i * SIDE, x] = element(a, first_row + y + i * SIDE, start + x)
-            b_tile[y + i * SIDE, x] = element(b, first_column + y + i * SIDE, start + x)
+            a_tile[y + i * SIDE, x] = loaded[0, i]
+            if adj_y:
+                b_tile[y + i * SIDE, x] = loaded[1, i]
+            else:  # stored [k, n], and transposed on its way into the tile
+                b_tile[x + i * SIDE, y] = loaded[1, i]
         cuda.syncthreads()
         for k in range(SIDE):
             for i in range(EACH):
@@ -77,11 +87,9 @@ def bmm(left, right, output):
 def launch_bmm(left, right, output, adj_x, adj_y):
     if adj_x:
         left = transposed(left)
-    if not adj_y:
-        right = transposed(right)  # the kernel takes it as [n, k]
     outer, inner, m, n = output.shape
     blocks = ((n + TILE - 1) // TILE, (m + TILE - 1) // TILE, outer * inner)
-    bmm[blocks, (SIDE, SIDE)](left, right, output)
+    bmm[blocks, (SIDE, SIDE)](left, right, output, adj_y)
 
 
 @labkit.host
