@@ -184,7 +184,7 @@ class Platforms:
             return Upload(()), (*above, part)
         if not (below and _GRADESCOPE.fullmatch(part)) or (above not in self._indexes and self._has_owner(above)):
             return None
-        record = self._indexes.get(above, {}).get(part)
+        record = self._indexes.get(above, {}).get(part, {})
         if above not in self._indexes and self._has_owner((*above, part, *below), whole=True):
             return None
         try:
