@@ -48,6 +48,7 @@ def on_the_gpu(function, *inputs, dtype=np.float64):
         (lambda x, e: math.ldexp(x, e), [0, 3, 1100, -1074, -1075, -2000, 2090, 10**6, -(10**6)]),
         (lambda x, n: round(x, n), [0, 2, 12, -2, 400, -400]),
         (lambda x, y: math.nextafter(x, y), EDGES),
+        (lambda x, y: math.remainder(x, y), [3.0, -0.3, 1e-300, math.inf]),
     ],
 )
 def test_the_edges_of_math_are_pythons(function, seconds):
