@@ -1,4 +1,4 @@
-"""Kernels that were written after version 2 of the timing model was fixed. Half are CUDA C++, in unseen.cu.
+"""Kernels whose times took no part in fitting the timing model. Half are CUDA C++, in unseen.cu.
 
 The form is that of held_out.py. A kernel in CUDA C++ is given by its name.
 """

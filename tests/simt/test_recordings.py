@@ -40,7 +40,7 @@ def test_everyday_kernels():
 
 
 @pytest.mark.slow
-def test_the_kernels_that_were_written_after_the_model_was_fixed():
+def test_the_kernels_that_took_no_part_in_the_fit():
     results = run_all("unseen")[1]
     assert [case for case, (card, _, output) in results.items() if compare.digest(output) != card["sha256_16"]] == []
     assert cycles_of(results)[0] < 0.25
