@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from labkit.languages import bang_c
 from labkit.languages.bang_c import headers
 from labkit.languages.bang_c.functions import CKernel
@@ -41,7 +43,7 @@ def _attribute(card: Card, attribute: int, device: int) -> int:
 
 
 _COPY = "void *dst, const void *src, size_t nbytes"
-_CALLS = {
+_CALLS: dict[str, Callable[..., object]] = {
     "cnrtInit(unsigned flags)": Card.nothing,
     "cnrtDestroy()": Card.nothing,
     "cnrtGetDeviceCount(unsigned *result)": Card.one,

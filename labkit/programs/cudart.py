@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from labkit.compiler.types import Scalar
 from labkit.errors import KernelError
@@ -174,7 +174,7 @@ _COPY = "void *dst, const void *src, size_t nbytes, cudaMemcpyKind direction"
 _ROWS = "void *dst, size_t dst_pitch, const void *src, size_t src_pitch, size_t width, size_t height"
 _TO = "labkit::Symbol symbol, const void *src, size_t nbytes, size_t offset = 0, cudaMemcpyKind direction"
 _FROM = "void *dst, labkit::Symbol symbol, size_t nbytes, size_t offset = 0, cudaMemcpyKind direction"
-_CALLS = {
+_CALLS: dict[str, Callable[..., object]] = {
     "cudaGetDeviceCount(int *result)": Card.one,
     "cudaGetDevice(int *result)": Card.nothing,
     "cudaSetDevice(int device)": Card.choose_device,

@@ -44,14 +44,15 @@ def explain(run: Run, launch: Launch) -> KernelError:
 
 def warnings(run: Run) -> tuple[Notice, ...]:
     """What did not stop the launch, once for each line and kind."""
-    found = {}
+    found: dict[object, Notice] = {}
     for fault in run.warnings[: run.machine["log"]["warning_count"]]:
         writer, check = _Writer(run, fault), FaultCode(fault["code"]).name.lower()
         words, location = getattr(writer, check)(), writer.step.location
         if isinstance(words, str):
             found.setdefault((location, check), Notice(location, words))
         else:
-            error = KernelError(*words, location, writer.describe(writer.thread), writer.other)
+            kind, message = words
+            error = KernelError(kind, message, location, writer.describe(writer.thread), writer.other)
             found.setdefault((location, error.kind), checks.as_notice(error))
     return (*_missing_axis(run), *found.values())
 

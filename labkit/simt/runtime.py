@@ -195,7 +195,8 @@ class DeviceNDArray(Tensor):
         if not isinstance(ary, Tensor):
             _copy_on(stream, self.nbytes)
             return
-        for target, source in zip(self._leaves(), ary._leaves(), strict=True):
+        sources = ary._leaves() if isinstance(ary, DeviceNDArray) else [ary]
+        for target, source in zip(self._leaves(), sources, strict=True):
             if source.poison is not None and target.poison is not None:
                 target.poison[...] = source.poison.reshape(target.shape)
 

@@ -398,7 +398,7 @@ class Storage:
         if not isinstance(value, Address):
             return value
         first = value.row[0] if value.row else None
-        owner = first and _owner_of(first)
+        owner = _owner_of(first) if first else None
         if first is None or owner is None or owner.type.holds("pointer") or first.type.holds("pointer"):
             raise self.builder.error(
                 "This pointer to a pointer, or into a struct or array that holds pointers, cannot be followed at "

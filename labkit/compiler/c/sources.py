@@ -66,7 +66,8 @@ def is_standard(header: str) -> bool:
 def gather(main: Cell, path: str, find: Finder, folders: Sequence[str] = ()) -> Sources:
     """``path`` is where the main file lies, as ``find`` counts paths."""
     searched = list(dict.fromkeys([posixpath.dirname(path), *folders]))
-    found, libraries = {path: main}, {}
+    found = {path: main}
+    libraries: dict[str, None] = {}
     pending = [path]
     for parent in pending:
         for bracket, written in list(dict.fromkeys(_INCLUDE.findall("\n".join(found[parent].lines))))[: 4 * MOST_FILES]:

@@ -63,7 +63,7 @@ def _rows(sheet: Any) -> list[Row]:
         if column <= MOST_COLUMNS and (text := _tidied(_shown(cell))):
             filled[row][column] = text
     for merged in sheet.merged_cells.ranges:  # A group's name is often written once, beside all of its members.
-        if text := filled.get(merged.min_row, {}).get(merged.min_col):
+        if text := filled.get(merged.min_row, {}).get(merged.min_col, ""):
             for row in filled.keys() & range(merged.min_row, merged.max_row + 1):
                 filled[row][merged.min_col] = text
     return [(row, [cells.get(n + 1, "") for n in range(max(cells))]) for row, cells in sorted(filled.items())]

@@ -44,11 +44,11 @@ def sort_files(files: Iterable[Entry], platforms: Platforms) -> Sorted:
     folders = defaultdict(list)
     for _, entry in strays:
         folders[entry.parts[:-1]].append(entry)
-    for error, entry in strays:
+    for cause, entry in strays:
         if entry.suffix in (".ipynb", ".py", *archives.ARCHIVES):
             beside = folders[entry.parts[:-1]] if entry.parts[1:] else []
             others = [each for each in beside if each.suffix not in (".ipynb", ".py", *archives.ARCHIVES)]
-            result.unknown.append((error, [entry, *others]))
+            result.unknown.append((cause, [entry, *others]))
     return result
 
 

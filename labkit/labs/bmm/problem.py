@@ -63,7 +63,7 @@ class Problem:
 
     def product_in(self, result: np.ndarray) -> np.ndarray:
         """The plain product that a result was made from, in float32."""
-        return replace(self, slope=1 / self.slope)._activated("result", self.stored("result", np.float32(result)))
+        return replace(self, slope=1 / self.slope)._activated("result", self.stored("result", np.asarray(result, np.float32)))
 
     def diagnose(self, inputs: Sequence[np.ndarray], attrs: Mapping[str, Any], actual: np.ndarray) -> str:
         """For a mistake in what the variant adds, or else ""."""

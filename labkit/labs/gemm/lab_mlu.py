@@ -32,7 +32,7 @@ class Small(KernelExercise):
     def inputs(self, random: np.random.Generator, shape: int) -> list[np.ndarray]:
         return [random.standard_normal(size, np.float32) for size in ((shape, K), (K, N))]
 
-    def reference(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:  # type: ignore[override]
+    def reference(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return left @ right
 
     def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:

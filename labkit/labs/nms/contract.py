@@ -154,7 +154,7 @@ class Function(Exercise):
     name, subject, decorator, parameters = "function", "nms_detection", "bang.func", NMS_PARAMETERS
     first_step = "Begin with nms_detection, on one core and in NRAM. Make it right first, then fast."
     tolerance: float | None = None
-    case_measures = (BOXES_RIGHT, INPUTS_UNCHANGED)
+    case_measures: Sequence[Measure] = (BOXES_RIGHT, INPUTS_UNCHANGED)
     further_measures = tuple(
         Measure(f"{stage}_right", "yes or no", f"the function is right {how}") for stage, how in STAGES.items()
     )

@@ -138,7 +138,7 @@ def _in_half(launches: Sequence[Launch]) -> bool:
 def _close_detections(actual: np.ndarray, expected: np.ndarray) -> bool:
     got, wanted = map(detection.rows_of, (actual, expected))
     close = (np.abs(got[:, None] - wanted) <= HALF_TOLERANCE).all(axis=2)
-    unmatched = np.count_nonzero(~close.any(axis=0)), np.count_nonzero(~close.any(axis=1)), abs(len(got) - len(wanted))
+    unmatched = int(np.sum(~close.any(axis=0))), int(np.sum(~close.any(axis=1))), abs(len(got) - len(wanted))
     return max(unmatched) <= math.ceil(HALF_DISAGREEMENT * len(wanted))
 
 

@@ -52,7 +52,7 @@ class YoloOnGpu(GpuWorkbench, YoloWorkbench):
         with tf.Graph().as_default() as graph:
             shapes = (1, count, 1, 4), (1, count, layout.classes)
             given = [tf.compat.v1.placeholder(tf.float32, *each) for each in zip(shapes, decoded, strict=True)]
-            corners, boxes, scores = _candidates(*given, self.problem)
+            corners, boxes, scores = _candidates(given[0], given[1], self.problem)
             _detections(corners, scores, _suppression(boxes, scores, self.problem))
         added = [node for node in graph.as_graph_def().node if node.op != "Placeholder"]
         return graph_of([*in_order(by_name(whole), decoded), *added], whole)

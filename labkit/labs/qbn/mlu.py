@@ -21,7 +21,7 @@ LANES = 64
 STEEPEST = 4096.0
 """With a multiplier of this size, every input but one saturates, so a larger one gives the same bytes."""
 
-normalising, chained = map(bang.func, (definition.normalising, definition.chained))
+normalising, chained = bang.func(definition.normalising), bang.func(definition.chained)
 
 
 @bang.func

@@ -97,10 +97,10 @@ class SbcWorkbench(EastWorkbench):
                 planes = [getattr(tf.raw_ops, op)(x=plane, y=value, name=name) for plane, value, name in named]
             result = tf.cast(tf.concat(planes, 3, name=roles.CONCAT), tf.float32, name=roles.CAST)
             if self.problem.op == "Mul":
-                gain = np.float32(self.problem.values)
+                gain = np.array(self.problem.values, np.float32)
                 result = tf.raw_ops.Mul(x=result, y=1 / gain, name="undo_gain")
                 if self.problem.comes_first:
-                    result = tf.raw_ops.Add(x=result, y=np.float32(MEANS) * (1 / gain - 1), name="undo_offset")
+                    result = tf.raw_ops.Add(x=result, y=np.array(MEANS, np.float32) * (1 / gain - 1), name="undo_offset")
         graph = front.as_graph_def()
         taken = {node.name for node in graph.node}
         for node in (node for node in published.node if node.name not in taken):

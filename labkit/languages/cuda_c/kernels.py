@@ -37,7 +37,8 @@ class _Version(CDefinition):
         self._constants, self._others, self._count = constants, others, len(self.parameters)
         names = map(variables.key_of, others)
         self.parameters = [*self.parameters, *(f"::{each}" if each in self.parameters else each for each in names)]
-        self.defaults, self._pointers = {}, {}
+        self.defaults = {}
+        self._pointers: dict[Node, Value] = {}
 
     def lower(self, builder: Builder, arguments: Sequence[Value]) -> Value:
         self._pointers = dict(zip(self._others, arguments[self._count :], strict=True))
@@ -87,7 +88,7 @@ class CudaKernel(FromC, GpuKernel):
 
     def _prepared(self, arguments: Sequence[Argument]) -> tuple[GpuKernel, list[Argument]]:
         definition = self.definition
-        passed = [
+        passed: list[Any] = [
             *map(_flat, self.parameters, arguments),
             *map(definition.defaults.get, self.parameters[len(arguments) :]),
         ]

@@ -145,7 +145,7 @@ class CudaTarget(GpuTarget):
         tests = (values.is_array if letter == "p" else values.is_scalar for letter in letters)
         if not is_typed or len(given) != len(letters) or not all(map(lambda test, x: test(x), tests, given)):
             raise self.builder.error(f"The GPU has no operation {name[:50]} for these types.")
-        operators, wanted = call.storage.operators, _OPERANDS | {"r": kind}
+        operators, wanted = call.storage.operators, _OPERANDS | ({"r": kind} if kind else {})
         operands = [
             operators.cast(each, wanted[letter]) if letter in wanted else each
             for letter, each in zip(letters, given, strict=True)

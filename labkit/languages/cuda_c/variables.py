@@ -56,7 +56,8 @@ def memory_of(translation: Translation, unit: Unit, declaration: Node) -> Tensor
 
 
 def _layout(kind: CType) -> tuple[tuple[int, ...], Scalar]:
-    element, shape, item = kind.only_scalar or Scalar.UINT8, [], kind
+    element, item = kind.only_scalar or Scalar.UINT8, kind
+    shape: list[int] = []
     while item.kind == "array":
         shape, item = [*shape, item.count], item.item
     inner = item.size // element.size

@@ -64,7 +64,8 @@ class _Search:
 
     def _uses(self, load: Any) -> list[Any]:
         """What the value reaches in the end, through arithmetic, jumps and local arrays."""
-        values, found = [load.result], {}
+        values = [load.result]
+        found: dict[Any, None] = {}
         for value in values:
             for user in self.users[value]:
                 if isinstance(user, ir.Jump):

@@ -144,7 +144,8 @@ class Classes:
 
     def closure(self, cursor: Cursor) -> Row:
         """A lambda's object. Each of its fields lies where its variable is first named."""
-        nodes, named = self._nodes, {}
+        nodes = self._nodes
+        named: dict[int, Cursor] = {}
         for part in cursor.walk_preorder():
             if kind(part) in ("DeclRefExpr", "VariableRef"):
                 named.setdefault(part.location.int_data, part)

@@ -81,7 +81,8 @@ class Diagnostics:
             key = libclang.identity(declaration)
             if key in self._reached and self._reached[key] is None:
                 continue
-            if error := self._reached.get(key) or self._inspect(declaration, used := []):
+            used: list[Cursor] = []
+            if error := self._reached.get(key) or self._inspect(declaration, used):
                 self._reached[key] = error
                 return error
             for each in used:
