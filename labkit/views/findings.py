@@ -173,7 +173,13 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
     occupancy, blocks, slack = launch.occupancy, launch.counters["blocks"], 1 - launch.roofline_share
     stalled = {reason: cycles / (sum(launch.stalls.values()) or 1) for reason, cycles in launch.stalls.items()}
 
-    share, line, name = _worst(launch, lambda line: line.units.get("global", 0) * (1 - bytes_used(line.counters)))
+    def unless_for_the_warp(lost: Callable[[Any], float]) -> Callable[[Any], float]:
+        diverges = launch.counters.get("divergent_branches")
+        return lambda line: 0 if diverges and _stores_for_its_warp(line) else lost(line)
+
+    share, line, name = _worst(
+        launch, unless_for_the_warp(lambda line: line.units.get("global", 0) * (1 - bytes_used(line.counters)))
+    )
     words = (
         f"At {name}, lanes use only {percent(bytes_used(line.counters))} of the bytes that are moved for them: "
         "give neighbouring lanes neighbouring addresses."
@@ -189,7 +195,9 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
     )
     yield Finding(2 * share, words, "Memory", line)
 
-    share, line, name = _worst(launch, lambda line: line.units.get("issue", 0) * (1 - line.lane_use))
+    share, line, name = _worst(
+        launch, unless_for_the_warp(lambda line: line.units.get("issue", 0) * (1 - line.lane_use))
+    )
     if launch.counters.get("divergent_branches"):
         words = (
             f"Warps diverge, and {name} runs with {32 * line.lane_use:.1f} of 32 lanes: "
@@ -226,6 +234,13 @@ def _of_gpu(launch: GpuLaunch) -> Iterator[Finding]:
     share = stalled.get("barrier", 0)
     words = f"{share:.0%} of the warps' waiting is at barriers: do more between them, or use shuffles within a warp."
     yield Finding(0.4 * share * (share > 0.3), words, "Stalls")
+
+
+def _stores_for_its_warp(line: Any) -> bool:
+    """One lane stores what the warp has worked out, as after a ballot or a reduction. That is how it should be done."""
+    requests = total(line.counters, "global_store_requests", "shared_store_requests")
+    stored = total(line.counters, "global_store_bytes", "shared_store_bytes")
+    return 0 < stored <= 8 * requests and line.lane_use < 1 / 8
 
 
 def _has_atomics(line: LineProfile) -> bool:
