@@ -323,17 +323,15 @@ def load_boxes(tile, length, boxes, stride, count, src):
 
 
 @bang.func
-def pack(packed, tile, result, segment, scores, boxes, stride, count, src, thresh_score):
+def pack(packed, tile, segment, scores, boxes, stride, count, src, thresh_score):
     """Gathers the boxes above the threshold into five planes of PACKED. Returns their number, or -1 for too many."""
     total = 0
     for start in range(0, count, segment):
         n = min(segment, count - start)
         length = load_scores(tile, scores[start:], n, src)
         mask, gathered = tile[5 * length :], tile[6 * length :]
-        bang.nramset(mask, length, thresh_score)
-        bang.gt(mask, tile, mask, length)
-        bang.count(result, mask, length)
-        found = result.view(np.uint32)[0]
+        bang.gt_scalar(mask, tile, thresh_score, length)
+        found = bang.count(mask, length)
         if total + found > PACKED:
             return -1
         if found:
@@ -346,21 +344,24 @@ def pack(packed, tile, result, segment, scores, boxes, stride, count, src, thres
 
 
 @bang.func
-def agree(sram, score, index, box):
+def agree(sram, score, index, box, thresh_score):
     """Each core posts its best box. All return the best of the four, and the core that has it."""
     indices, posts = sram.view(np.int32), sram[8:]  # a half cannot hold a large index
-    indices[bang.coreId] = index
     posts[bang.coreId] = score
-    for side in range(4):
-        posts[4 + 4 * bang.coreId + side] = box[side]
+    if score > thresh_score:
+        indices[bang.coreId] = index
+        for side in range(4):
+            posts[4 + 4 * bang.coreId + side] = box[side]
     bang.sync_cluster()
     owner, score = 0, posts[0]
     for core in range(1, 4):
-        if posts[core] > score:  # on a tie the lower core, which has the lower indices, keeps the lead
-            owner, score = core, posts[core]
-    winner = score, indices[owner], [posts[4 + 4 * owner + side] for side in range(4)], owner
+        posted = posts[core]
+        if posted > score:  # on a tie the lower core, which has the lower indices, keeps the lead
+            owner, score = core, posted
+    if score > thresh_score and owner != bang.coreId:
+        index, box = indices[owner], [posts[4 + 4 * owner + side] for side in range(4)]
     bang.sync_cluster()  # or a quick core would post again while a slow one still reads
-    return winner
+    return score, index, box, owner
 
 
 @bang.func
@@ -409,15 +410,24 @@ def nms_detection(
     # Packing loses the boxes' indices, which save_method 2 needs.
     if save_method != 2 and room >= 5 * PACKED + 9 * 64:
         packed, tile, segment = tile, tile[5 * PACKED :], (room - 5 * PACKED) // (9 * 64) * 64
-        alive = pack(packed, tile, result, segment, scores, boxes, stride, count, src, thresh_score)
+        alive = pack(packed, tile, segment, scores, boxes, stride, count, src, thresh_score)
         if alive >= 0:
             scores, boxes, stride, count, src = packed, packed[PACKED:], PACKED, alive, bang.NRAM
+
+    # Boxes that fit into one tile are loaded once, and stay there.
+    resident, length = 0 < count <= segment, 0
+    if resident:
+        length = load_scores(tile, scores, count, src)
+        bang.write_zero(tile[length:], 4 * length)  # the padding goes through every round
+        load_boxes(tile, length, boxes, stride, count, src)
+        scores = tile
 
     kept = 0
     while kept < keep_num:
         score, index = 0, 0
         for start in range(0, count, segment):
-            length = load_scores(tile, scores[start:], min(segment, count - start), src)
+            if not resident:
+                length = load_scores(tile, scores[start:], min(segment, count - start), src)
             best, place = best_in_tile(tile, result, length)
             if best > score:
                 score, index = best, start + place
@@ -426,7 +436,7 @@ def nms_detection(
             box = [boxes[side * stride + index] for side in range(4)]
         index, owner = first + index, 0
         if split_mode == 4:
-            score, index, box, owner = agree(sram, score, index, box)
+            score, index, box, owner = agree(sram, score, index, box, thresh_score)
         if score <= thresh_score:
             break
 
@@ -445,10 +455,12 @@ def nms_detection(
             scores[index - first] = 0  # a box of no area does not suppress itself
         for start in range(0, count, segment):
             n = min(segment, count - start)
-            length = load_scores(tile, scores[start:], n, src)
-            load_boxes(tile, length, boxes[start:], stride, n, src)
+            if not resident:
+                length = load_scores(tile, scores[start:], n, src)
+                load_boxes(tile, length, boxes[start:], stride, n, src)
             suppress_in_tile(tile, length, box, thresh_iou)
-            bang.memcpy(scores[start:], tile, n * tile.itemsize, outward(src))
+            if not resident:
+                bang.memcpy(scores[start:], tile, n * tile.itemsize, outward(src))
 
     waiting = kept % STAGED
     if bang.coreId == 0 and dst != bang.NRAM and waiting:
@@ -865,8 +877,8 @@ if graph_check:
 #
 # ### Where does the time go?
 #
-# The time of NMS depends on the picture, so the marker takes the mean over four fixed scenes. This is the first of
-# them. Read the profile, change **one** thing, run that cell, and then this one again.
+# The time of NMS depends on the picture, so the marker takes the mean over three scenes that it draws anew. This one
+# is like them. Read the profile, change **one** thing, run that cell, and then this one again.
 
 # %%
 if operator_check:
@@ -891,13 +903,22 @@ else:
 #
 # </details>
 #
-# <details><summary>Hint: less work</summary>
+# <details><summary>Less work, hint 1: a question</summary>
 #
-# Of 851,760 scores, only about 170 are above the threshold, and yet every round goes through all 10,647 boxes. So
-# **pack** the live ones before the first round:
+# Of 851,760 scores, only about 170 are above the threshold. How many boxes does each of your rounds go through?
 #
-# 1. For each segment, `bang.gt(mask, scores, limits, n)` marks the scores above a plane of `thresh_score`.
-#    `bang.count(result, mask, n)` puts their number in `result.view(np.uint32)[0]`, for halves too.
+# </details>
+#
+# <details><summary>Less work, hint 2: the idea</summary>
+#
+# A box below the threshold can never win, so look at it just once. **Pack** the live ones before the first round.
+#
+# </details>
+#
+# <details><summary>Less work, hint 3: how to pack</summary>
+#
+# 1. For each segment, `bang.gt_scalar(mask, scores, thresh_score, n)` marks the scores above the threshold, and
+#    `bang.count(mask, n)` gives their number.
 # 2. If there are any, load the boxes. `bang.collect(dst, plane, mask, n)` gathers the marked elements at the start of
 #    `dst`, and a copy adds them to a packed plane in `buffer`.
 # 3. Point your rounds at the packed planes. They are just a smaller input, in NRAM, and still in the same order.
@@ -910,7 +931,7 @@ else:
 
 # %%
 if graph_check:
-    edited_latency = edited_model.latency(SESSION)
+    edited_latency = bench.stock.quantised(QUANTISATION).edited(GRAPH_EDIT, OPERATOR).latency(SESSION)
     display(views.model({"stock YOLOv3": bench.reference.latency(SESSION), "with your operator": edited_latency}))
     print(edited_latency.table(5))
 else:
@@ -919,8 +940,8 @@ else:
 # %% [markdown]
 # ### Your mark
 #
-# This marks the cells that you have run. Your instructor's marker does the same with your saved notebook, on other
-# random boxes. For the advice of the `strict` rubric, run `labkit.check("nms-mlu", rubric="strict")` in a new cell.
+# This marks the notebook as it stands, under the rubric that its folded first cell names: `strict`, unless your course
+# chose another. Your instructor's marker does the same with your saved file, on other random boxes.
 
 # %% nbgrader={"grade_id": "labkit-mark", "grade": true, "locked": true, "points": 100}
 from labkit.course import Examiner
@@ -961,7 +982,7 @@ examiner.mark()
 # **Question 2.** Time your operator with `split_mode` 1 and with 4. Why is it not four times as fast?
 
 # %% [markdown] nbgrader={"grade_id": "four-cores", "solution": true, "grade": true, "points": 5}
-# With packing it takes over 0.8 ms on one core and 0.66 ms on four. Decoding, 0.29 ms, is the same in both. The scan of
+# With packing it takes about 0.8 ms on one core and 0.6 ms on four. Decoding, 0.29 ms, is the same in both. The scan of
 # each class's scores does divide by four, but a round on a few packed boxes is nearly all start-up costs, which do not.
 # And four cores add work to each round: posting, two barriers and reading back, all of it scalar. The rounds cannot
 # overlap, since each needs the last one's winner.
@@ -972,7 +993,7 @@ examiner.mark()
 
 # %% [markdown] nbgrader={"grade_id": "what-next", "solution": true, "grade": true, "points": 5}
 # Most goes on Split and Concat, which move each box's coordinates as separate tiny pieces. Then 3.4 MB of scores
-# cross PCIe, where the fused operator sends 29 KB. Now the operator is 0.7 ms of 16 ms, so little is left to win in it.
+# cross PCIe, where the fused operator sends 29 KB. Now the operator is 0.6 ms of 16 ms, so little is left to win in it.
 # The network's layers are nearly all the rest: 16 cores in place of 4, or half in place of float between the layers,
 # would gain far more. Within the operator, dropping unlikely boxes first would skip most of the decoding.
 

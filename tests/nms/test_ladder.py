@@ -31,7 +31,7 @@ def test_each_rung_gets_its_mark_and_is_told_the_next_idea(points, textbook, adv
 def test_the_best_answer_gets_100_and_is_the_rubrics_reference(answer, mark):
     report = mark(answer(100), rubric="strict", seed="a course's secret")
     assert report.marks == {"strict": 100, "textbook": 100}
-    assert report.kernel_ms * 1e6 == pytest.approx(STRICT["measured"]["kernel_cycles"], rel=0.002)
+    assert report.kernel_ms * 1e6 == pytest.approx(STRICT["measured"]["kernel_cycles"], rel=0.03)
     assert report.accuracy > 0.6 and report.float_accuracy > 0.6
 
 

@@ -26,6 +26,8 @@ MOST_ALIVE = 400
 """Of more boxes than this, the rest score too little, as most of a detector's do."""
 DOUBLES, STRAYS = 4, 3.6
 """Candidates for each object, beside its best: a scene then has as many, and keeps as many, as a COCO photograph."""
+KEPT = 3.6
+"""Boxes for each object, in a scene that a seed draws. Chance nearly always gives more, and the worst are dropped."""
 
 
 def random_boxes(
@@ -89,11 +91,15 @@ def scene_heads(index: int, layout: Layout = TEXTBOOK_LAYOUT, seed: int | str | 
     """Heads for a batch of one, as a detector might give them for a fixed built-in scene.
 
     They are made from the scene's true boxes and not by a network, so that they are the same on every computer. A seed
-    shuffles the classes, which changes the result but not the work.
+    moves the objects and draws every box and score anew, with the same amount of work.
     """
-    random = generator(index, "nms scene")
+    random = generator(index, "nms scene") if seed is None else generator(seed, f"nms scene {index}")
     _, truth, categories = scenes.generate("timing", index)
     truth = truth.T.astype(np.float64) / scenes.SIDE
+    if seed is not None:  # each class moves as one, so that its heaps stay heaps
+        middle = (truth[:2] + truth[2:]) / 2
+        truth += np.tile((middle + random.random((2, categories.max() + 1))[:, categories]) % 1 - middle, (2, 1))
+        categories = random.permutation(layout.classes)[categories % layout.classes]
     priors = layout.priors().astype(np.float64)
     raw = random.random((len(priors), 5 + layout.classes), np.float32) * 2 - 1
     raw[:, 4:] -= 7
@@ -118,7 +124,10 @@ def scene_heads(index: int, layout: Layout = TEXTBOOK_LAYOUT, seed: int | str | 
     for category, plane in enumerate(scores):
         raw[too_close(boxes, plane, NMS_THRESHOLD, CONFIDENCE_THRESHOLD), 5 + category] = -7
     if seed is not None:
-        raw[:, 5:] = raw[:, 5 + generator(seed, f"nms classes {index}").permutation(layout.classes)]
+        scores = np.where(raw[:, 5:].T == -7, 0, scores)
+        limits = len(priors), NMS_THRESHOLD, CONFIDENCE_THRESHOLD
+        kept = np.sort(np.concatenate([plane[detection.suppress(boxes, plane, *limits)] for plane in scores]))
+        raw[:, 5:][((scores > CONFIDENCE_THRESHOLD) & (scores < kept[-round(KEPT * len(each)) :][0])).T] = -7
     return _as_heads(raw, layout.shapes())
 
 

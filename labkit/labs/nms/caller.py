@@ -12,11 +12,11 @@ import numpy as np
 from labkit import bang
 from labkit.compiler import live
 from labkit.errors import KernelError
+from labkit.labs.nms.operator import LEAST_BUFFER, SRAM_ELEMENTS, STAGING
+from labkit.labs.nms.yolov3_kernels import checked_count, meet
 from labkit.mlu import runtime
 from labkit.mlu.intrinsics import Space, TaskType
 from labkit.mlu.kernel import Kernel, type_of
-from labkit.labs.nms.operator import LEAST_BUFFER, SRAM_ELEMENTS, STAGING
-from labkit.labs.nms.yolov3_kernels import checked_count, meet
 from labkit.runtime import devices
 from labkit.runtime.operator import OperatorRun
 

@@ -14,21 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from labkit.mlu.intrinsics import Space
-from labkit.models.yolo.detection import MOST_BOXES, suppress
-from labkit.runtime.operator import OperatorRun
-from labkit.labs import Exercise, Measure
+from labkit.labs import PUBLIC_SEED, Exercise, Measure
 from labkit.labs.nms import caller, diagnosis
-from labkit.labs.nms.boxes import BOXES_RIGHT
-from labkit.labs.nms.operator import LEAST_BUFFER, NMS_PARAMETERS
-from labkit.marking.attempt import Attempt
-from labkit.marking.cases import INPUTS_UNCHANGED
-from labkit.marking.measures import AnswerError
-from labkit.marking.trials import require_no_fault, run_cases
-from labkit.marking.cases import Case, generator
-from labkit.marking.measures import Reading
-from labkit.labs.nms.boxes import Kind, random_boxes
+from labkit.labs.nms.boxes import BOXES_RIGHT, Kind, random_boxes
 from labkit.labs.nms.caller import IN_PLACE, PLANES, ROWS, Mode
+from labkit.labs.nms.operator import LEAST_BUFFER, NMS_PARAMETERS
+from labkit.labs.nms.problem import PUBLISHED, Problem
+from labkit.marking.attempt import Attempt
+from labkit.marking.cases import INPUTS_UNCHANGED, Case, generator
+from labkit.marking.measures import AnswerError, Reading
+from labkit.marking.trials import require_no_fault, run_cases
+from labkit.mlu.intrinsics import Space
+from labkit.models.yolo.detection import MOST_BOXES
+from labkit.runtime.operator import OperatorRun
 
 GDRAM, SRAM, NRAM = SPACES = Space.GDRAM, Space.SRAM, Space.NRAM
 STAGES = {
@@ -131,7 +129,7 @@ COURSE_SITUATIONS = (
 
 
 def every_mode(random: np.random.Generator) -> Iterator[Situation]:
-    """Each combination of source, destination, split, save method and type, at sizes left to chance."""
+    """Each combination of source, destination, split, save method and type, at sizes of all kinds."""
     for cores, src, dst, method, dtype in itertools.product((1, 4), SPACES, SPACES, range(3), ("float16", "float32")):
         if method == IN_PLACE and dst != NRAM:
             continue
@@ -159,6 +157,9 @@ class Function(Exercise):
         Measure(f"{stage}_right", "yes or no", f"the function is right {how}") for stage, how in STAGES.items()
     )
 
+    def __init__(self, problem: Problem = PUBLISHED) -> None:
+        self.problem = problem
+
     def measure(self, attempt: Attempt, name: str) -> Reading:
         """A stage asks only for the cases that the lesson has taught so far."""
         taught = list(STAGES)[: list(STAGES).index(name.removesuffix("_right")) + 1]
@@ -172,7 +173,9 @@ class Function(Exercise):
 
     def cases(self, seed: int | str) -> list[Case]:
         def case(number: int, situation: Situation, hidden: bool) -> Case:
-            make_inputs = functools.partial(_inputs, situation, f"hidden {seed}" if hidden else "visible", number)
+            make_inputs = functools.partial(
+                _inputs, self.problem, situation, f"hidden {seed}" if hidden else "visible", number
+            )
             nothing_kept = 0 in (situation.count, situation.mode.keep_num) or situation.kind == "low scores"
             attrs = {"mode": situation.mode, "stage": situation.stage}
             return Case(str(situation), make_inputs, hidden, attrs=attrs, empty_kernel_passes=nothing_kept)
@@ -180,16 +183,16 @@ class Function(Exercise):
         return [
             case(number, situation, hidden)
             for hidden in (False, True)
-            for number, situation in enumerate(self.situations(seed, hidden))
+            for number, situation in enumerate(self.situations(hidden))
         ]
 
-    def situations(self, seed: int | str, hidden: bool) -> Sequence[Situation]:
-        return (*SITUATIONS, *every_mode(generator(seed, "nms modes"))) if hidden else SITUATIONS
+    def situations(self, hidden: bool) -> Sequence[Situation]:
+        return (*SITUATIONS, *every_mode(generator(PUBLIC_SEED, "nms modes"))) if hidden else SITUATIONS
 
     def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         (boxes, scores), mode = inputs, case.attrs["mode"]
-        kept = suppress(boxes, scores, mode.keep_num, mode.thresh_iou, mode.thresh_score)
-        return [saved(boxes, scores, kept, mode), np.full(mode.split_mode, len(kept), np.int32)]
+        kept = self.problem.suppress(boxes, scores, mode.keep_num, mode.thresh_iou, mode.thresh_score)
+        return [saved(self.problem.corners(boxes), scores, kept, mode), np.full(mode.split_mode, len(kept), np.int32)]
 
     def run(self, taken: Any, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> OperatorRun:
         return caller.call(taken, inputs[0], inputs[1], case.attrs["mode"])
@@ -197,10 +200,10 @@ class Function(Exercise):
     def compare(
         self, case: Case, inputs: Sequence[np.ndarray], expected: Sequence[np.ndarray], run: OperatorRun
     ) -> dict[str, Reading]:
-        (boxes, scores), (output, counts), mode = inputs, run.outputs, case.attrs["mode"]
+        (output, counts), mode = run.outputs, case.attrs["mode"]
         promised = expected[0] != caller.UNWRITTEN
         right = np.array_equal(counts, expected[1]) and np.array_equal(output[promised], expected[0][promised])
-        advice = "" if right else diagnosis.diagnose(boxes, scores, mode, output, counts)
+        advice = "" if right else self._cause(inputs, mode, output, counts)
         if not right and not case.hidden:
             advice += f"\n{_first_difference(mode, expected, run.outputs)}"
         return {
@@ -210,6 +213,12 @@ class Function(Exercise):
                 "The function writes to input_data_box, which the next class still needs. Only the scores may change.",
             ),
         }
+
+    def _cause(self, inputs: Sequence[np.ndarray], mode: Mode, output: np.ndarray, counts: np.ndarray) -> str:
+        boxes, scores = self.problem.published(*inputs)
+        if mode.save_method == IN_PLACE:
+            output = np.concatenate([self.problem.ordered(output[: len(scores)]), output[len(scores) :]])
+        return self.problem.reworded(diagnosis.diagnose(boxes, scores, mode, output, counts))
 
     def array_names(self, taken: Any) -> Sequence[str]:
         return ("input_data_box", "input_data_score", "output_data", "returned")
@@ -230,7 +239,7 @@ class CourseCalls(Function):
     )
     further_measures = ()
 
-    def situations(self, seed: int | str, hidden: bool) -> Sequence[Situation]:
+    def situations(self, hidden: bool) -> Sequence[Situation]:
         return COURSE_SITUATIONS
 
     def compare(
@@ -265,8 +274,11 @@ def _first_difference(mode: Mode, expected: Sequence[np.ndarray], actual: Sequen
     return counts
 
 
-def _inputs(situation: Situation, seed: str, number: int) -> list[np.ndarray]:
+def _inputs(problem: Problem, situation: Situation, seed: str, number: int) -> list[np.ndarray]:
     random, mode = generator(seed, f"nms boxes {number}"), situation.mode
     count = situation.count - situation.padding
     boxes, scores = random_boxes(random, count, situation.kind, situation.dtype, mode.thresh_iou, mode.thresh_score)
+    if problem != PUBLISHED and boxes.dtype == np.float32:
+        boxes = np.round(boxes * 4096) / 4096  # so that the corners can be worked out exactly, as they can in half
+    boxes, scores = problem.posed(boxes, scores)
     return [np.pad(boxes, [(0, 0), (0, situation.padding)]), np.pad(scores, (0, situation.padding))]

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from labkit.labs.nms.caller import IN_PLACE, PLANES, UNWRITTEN, Mode
 from labkit.mlu.intrinsics import Space
 from labkit.models.yolo.detection import overlaps, suppress
-from labkit.labs.nms.caller import IN_PLACE, PLANES, UNWRITTEN, Mode
 
 STAGED_BOXES = 256
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
-from statistics import fmean
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from labkit.graph.custom import node_attributes
 from labkit.labs import Lab, Measure, Reading
 from labkit.labs.nms.contract import STAGES, CourseCalls, Function
 from labkit.labs.nms.operator import HEADER, ROW
+from labkit.labs.nms.problem import PUBLISHED, Problem
 from labkit.labs.nms.scenes_mlu import NmsWorkbench, WholeOperator
 from labkit.marking.attempt import Attempt, Step
 from labkit.marking.kernel_files import KernelFile
@@ -24,7 +23,7 @@ from labkit.models.yolo.graphs import OPERATOR_INPUTS
 from labkit.models.yolo.workbench import CORES, YoloWorkbench
 from labkit.runtime.operator import Operator
 
-
+OP = "Yolov3DetectionOutput"
 SOUND_SHARE = 0.981
 
 
@@ -75,54 +74,59 @@ class PriceYolo(Price):
         )
 
 
-def launcher_for(parameters: Sequence[str]) -> str:
+def launcher_for(problem: Problem, parameters: Sequence[str]) -> str:
     """The launcher and the declaration that go round a kernel file."""
     inputs, attributes = [f"input{number}" for number in range(OPERATOR_INPUTS)], TEXTBOOK_LAYOUT.attributes()
     passed = ", ".join([*inputs, "output", *attributes])
-    declared = {"name": OPERATOR.op, "inputs": dict.fromkeys(inputs, "float32"), "outputs": {"output": "float32"}}
+    declared = {"name": OP, "inputs": dict.fromkeys(inputs, "float32"), "outputs": {"output": "float32"}}
     return (
-        f"@bang.host\ndef {KERNEL.launcher}({passed}):\n"
-        f"    bang.yolov3_detection_output({KERNEL.subject}, {passed}, course_calls=True)\n"
+        f"@bang.host\ndef {WholeOperator.launcher}({passed}):\n"
+        f"    bang.yolov3_detection_output({WholeOperator.subject}, {passed}, course_calls=True, "
+        f"box_form={problem.form!r})\n"
         f"@bang.host\ndef shape({', '.join(inputs)}, batchNum, maxBoxNum):\n"
         f"    return batchNum, {HEADER} + {ROW} * maxBoxNum\n"
         f"OPERATOR = dict({', '.join(f'{key}={value!r}' for key, value in declared.items())}, "
-        f"attrs={attributes!r}, shape=shape, launch={KERNEL.launcher})"
+        f"attrs={attributes!r}, shape=shape, launch={WholeOperator.launcher})"
     )
 
 
-KERNEL = WholeOperator()
-OPERATOR = Declare(
-    KERNEL, "Yolov3DetectionOutput", ["float32"] * OPERATOR_INPUTS, ["float32"], list(TEXTBOOK_LAYOUT.attributes())
-)
-LAB = Lab(
-    "YOLOv3's suppression, from one tile to four cores that must agree",
-    [Function(), CourseCalls()],
-    device="mlu270",
-    needs=["sbc-mlu"],
-    hours=8,
-    week=3,
-    weight=1.1,
-    bench=NmsWorkbench,
-    model=[
-        KERNEL,
-        OPERATOR,
-        Quantise("mAP"),
-        SoundQuantisation(),
-        PriceYolo(KERNEL, CORES),
-        EditHeads(OPERATOR, "mAP"),
-    ],
-    kernel_file=KernelFile(
-        KERNEL.subject,
-        "nms_detection",
-        "From 70 points on, the operator runs inside YOLOv3, which needs a launcher of your own, OPERATOR, "
-        "QUANTISATION, GRAPH_EDIT and SESSION.",
-        launcher_for,
-    ),
-    steps={
-        **{stage: (f"{stage}_right",) for stage in STAGES},
-        "kernel": ("boxes_right", "inputs_unchanged"),
-        "operator": ("operator_declared", "operator_right"),
-        "quantisation": ("quantisation_sound",),
-        "graph": ("in_graph", "relative_accuracy", "latency_ms"),
-    },
-)
+def lab(problem: Problem) -> Lab:
+    kernel = WholeOperator(problem)
+    operator = Declare(kernel, OP, ["float32"] * OPERATOR_INPUTS, ["float32"], list(TEXTBOOK_LAYOUT.attributes()))
+    return Lab(
+        "YOLOv3's suppression, from one tile to four cores that must agree",
+        [Function(problem), CourseCalls(problem)],
+        device="mlu270",
+        needs=["sbc-mlu"],
+        hours=8,
+        week=3,
+        weight=1.1,
+        bench=NmsWorkbench,
+        problem=problem,
+        variants=lambda random: lab(Problem.drawn(random)),
+        model=[
+            kernel,
+            operator,
+            Quantise("mAP"),
+            SoundQuantisation(),
+            PriceYolo(kernel, CORES),
+            EditHeads(operator, "mAP"),
+        ],
+        kernel_file=KernelFile(
+            kernel.subject,
+            "nms_detection",
+            "From 70 points on, the operator runs inside YOLOv3, which needs a launcher of your own, OPERATOR, "
+            "QUANTISATION, GRAPH_EDIT and SESSION.",
+            functools.partial(launcher_for, problem),
+        ),
+        steps={
+            **{stage: (f"{stage}_right",) for stage in STAGES},
+            "kernel": ("boxes_right", "inputs_unchanged"),
+            "operator": ("operator_declared", "operator_right"),
+            "quantisation": ("quantisation_sound",),
+            "graph": ("in_graph", "relative_accuracy", "latency_ms"),
+        },
+    )
+
+
+LAB = lab(PUBLISHED)

@@ -12,6 +12,7 @@ from labkit.compiler import operators, values
 from labkit.compiler.builder import Builder
 from labkit.compiler.types import Scalar
 from labkit.compiler.values import Builtin, Compiled, Value, describe, integer
+from labkit.labs.nms.problem import FORMS
 from labkit.languages.bang_c.functions import CFunction
 from labkit.mlu.device import CORES_PER_CLUSTER
 from labkit.mlu.intrinsics import Space, TaskType
@@ -48,6 +49,8 @@ class Plan:
     most_boxes: int
     confidence: float
     overlap: float
+    box_form: str = "corners"
+    """How boxes are given to nms_detection. It saves corners in any case."""
 
     @property
     def anchors_per_head(self) -> int:
@@ -93,6 +96,7 @@ def _lower(
     src: Value = None,
     buffer_size: Value = None,
     course_calls: Value = None,
+    box_form: Value = "corners",
 ) -> None:
     from labkit.labs.nms import yolov3_kernels  # It imports this module.
 
@@ -100,6 +104,8 @@ def _lower(
         raise builder.error("bang.yolov3_detection_output launches kernels, so it belongs in a @bang.host launcher.")
     if problem := unsuitable(nms_detection):
         raise builder.error(problem)
+    if not isinstance(box_form, str) or box_form not in FORMS:
+        raise builder.error(f"box_form must be one of {', '.join(map(repr, FORMS))}.")
     read = _Arguments(builder)
     heads, per_head = (
         read.whole("inputNum", inputNum, 1, INPUTS),
@@ -119,6 +125,7 @@ def _lower(
         most_boxes=read.whole("maxBoxNum", maxBoxNum, 1, MOST_BOXES),
         confidence=read.real("confidence_thresh", confidence_thresh, 1),
         overlap=read.real("nms_thresh", nms_thresh, 1),
+        box_form=box_form,
     )
     asked = course_calls is not None and builder.need_constant(course_calls, "course_calls")
     if asked or only_course_calls.get() or (isinstance(nms_detection, CFunction) and nms_detection.takes_only_half()):

@@ -12,7 +12,7 @@ import numpy as np
 
 from labkit import bang, views
 from labkit.errors import LabkitError
-from labkit.labs import Case, Exercise, Prediction, PythonExercise
+from labkit.labs import Case, Exercise, Prediction, PythonExercise, find
 from labkit.labs.nms import caller, diagnosis
 from labkit.labs.nms.boxes import Kind, random_boxes
 from labkit.labs.nms.caller import Mode
@@ -21,7 +21,7 @@ from labkit.marking.exercise import Arrays
 from labkit.marking.trials import Trial
 from labkit.marking.verdict import Verdict
 from labkit.mlu.intrinsics import Space
-from labkit.models.yolo.detection import overlaps, suppress
+from labkit.models.yolo.detection import overlaps
 from labkit.runtime.launch import duration
 from labkit.runtime.operator import OperatorRun
 
@@ -36,9 +36,9 @@ _NUMPY_TRIALS: tuple[tuple[int, Kind, int], ...] = (
 
 
 def _numpy_arguments() -> list[tuple[Any, ...]]:
-    limits = Mode.thresh_iou, Mode.thresh_score
+    limits, posed = (Mode.thresh_iou, Mode.thresh_score), find("nms-mlu").problem.posed
     return [
-        (*random_boxes(np.random.default_rng(count), count, kind, np.float32, *limits), keep_num, *limits)
+        (*posed(*random_boxes(np.random.default_rng(count), count, kind, np.float32, *limits)), keep_num, *limits)
         for count, kind, keep_num in _NUMPY_TRIALS
     ]
 
@@ -47,11 +47,13 @@ def _numpy_objection(result: Any, boxes: np.ndarray, scores: np.ndarray, keep_nu
     listed = isinstance(result, list | tuple) or np.ndim(result) == 1
     if not listed or not all(isinstance(index, int | np.integer) and 0 <= index < len(scores) for index in result):
         return "Return a list of indices: whole numbers that count the boxes from 0."
-    kept, right = list(map(int, result)), suppress(boxes, scores, keep_num, *limits).tolist()
+    problem = find("nms-mlu").problem
+    kept, right = list(map(int, result)), problem.suppress(boxes, scores, keep_num, *limits).tolist()
     if kept == right:
         return ""
-    advice = diagnosis.wrong_choice(boxes, scores, Mode(keep_num=keep_num), kept, right, on_the_card=False)
-    return f"On {len(scores)} boxes: {advice}\n    kept     {kept[:20]}\n    expected {right[:20]}"
+    got, wanted = (problem.indices(np.array(each, int), len(scores)).tolist() for each in (kept, right))
+    advice = diagnosis.wrong_choice(*problem.published(boxes, scores), Mode(keep_num=keep_num), got, wanted, False)
+    return f"On {len(scores)} boxes: {problem.reworded(advice)}\n    kept     {kept[:20]}\n    expected {right[:20]}"
 
 
 class _BestInTile(Exercise):
@@ -162,7 +164,9 @@ def try_nms(nms_detection: object, boxes: Any, scores: Any, **settings: Any) -> 
         raise LabkitError(
             f"For n scores, boxes must be 4 x n, but the shapes are {scores.shape} and {inputs[0].shape}."
         )
-    return _OwnBoxes().check(nms_detection, [Case("", inputs.copy, attrs={"mode": _mode(settings, len(scores))})])
+    return _OwnBoxes(find("nms-mlu").problem).check(
+        nms_detection, [Case("", inputs.copy, attrs={"mode": _mode(settings, len(scores))})]
+    )
 
 
 def _mode(settings: dict[str, Any], count: int) -> Mode:

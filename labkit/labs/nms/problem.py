@@ -63,7 +63,8 @@ class Problem:
             return advice.replace("only with a score that is strictly larger", "with an equal score too")
         if "lowest index" in advice or self.form == "corners":
             return advice
-        return f"{advice} In your course a box is given as {FORMS[self.form]}, so work out its corners first."
+        reminder = f"In your course a box is given as {FORMS[self.form]}, so work out its corners first."
+        return f"{advice.replace(' and unchanged', '')} {reminder}"
 
 
 PUBLISHED = Problem()

@@ -1,4 +1,4 @@
-"""The whole operator Yolov3DetectionOutput, tried and timed on the heads of fixed scenes."""
+"""The whole operator Yolov3DetectionOutput, tried and timed on the heads of generated scenes."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from labkit import graph as graphs
 from labkit.labs import Case, KernelExercise, Measure, Reading
 from labkit.labs.nms.boxes import scene_heads
 from labkit.labs.nms.operator import only_course_calls
+from labkit.labs.nms.problem import PUBLISHED, Problem
 from labkit.marking.attempt import Attempt
 from labkit.marking.exercise import Arrays
 from labkit.marking.measures import AnswerError, Findings
@@ -36,6 +37,10 @@ HALF_TOLERANCE, HALF_DISAGREEMENT = 1e-3, 0.03
 """In half, also the share of the boxes that may differ: two scores can become equal, or one cross the threshold."""
 OTHER_LAYOUT = Layout(224, 320, (Head("", 7, 10, TINY_ANCHORS[4:], 12), Head("", 14, 20, TINY_ANCHORS[2:4], 12)))
 """Unlike YOLOv3's in every attribute, so that a launcher must pass them all on."""
+WIDE_LAYOUT = Layout(
+    384, 448, tuple(replace(head, rows=12 << n, columns=14 << n) for n, head in enumerate(TEXTBOOK_LAYOUT.heads))
+)
+"""Nearly as many boxes as YOLOv3's, in another shape."""
 
 SHORT_VECTOR_BYTES = 1024
 """Below this, starting a vector operation takes longer than doing it."""
@@ -60,7 +65,16 @@ class WholeOperator(KernelExercise):
     further_measures = (
         Measure("operator_right", "yes or no", "the operator finds the right boxes in YOLO's heads"),
         Measure("operator_builds", "yes or no", "the operator finds the right boxes, at least with the course's calls"),
+        Measure(
+            "operator_in_full",
+            "yes or no",
+            "the function gets all the boxes, in float",
+            "the launcher has course_calls=True, so labkit packs the boxes and rounds them to half",
+        ),
     )
+
+    def __init__(self, problem: Problem = PUBLISHED) -> None:
+        self.problem = problem
 
     def measure(self, attempt: Attempt, name: str) -> Reading:
         try:
@@ -84,17 +98,19 @@ class WholeOperator(KernelExercise):
     def cases(self, seed: int | str) -> list[Case]:
         def case(description: str, scenes: Sequence[int], layout: Layout, hidden: bool) -> Case:
             make_inputs = functools.partial(_heads, scenes, layout, seed if hidden else None)
-            return Case(description, make_inputs, hidden, layout == TEXTBOOK_LAYOUT, layout.attributes(len(scenes)))
+            return Case(description, make_inputs, hidden, layout != OTHER_LAYOUT, layout.attributes(len(scenes)))
 
-        first, *others = TIMED_SCENES
+        first, *others, last = TIMED_SCENES
         return [
             case("one image of YOLOv3", [first], TEXTBOOK_LAYOUT, hidden=False),
             case("a batch of 2, from a network with two heads and 12 classes", [5, 6], OTHER_LAYOUT, hidden=False),
             *(case("one image of YOLOv3", [index], TEXTBOOK_LAYOUT, hidden=True) for index in others),
+            case("one image of 384 x 448", [last], WIDE_LAYOUT, hidden=True),
         ]
 
     def expected(self, case: Case, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [detection.detection_output(inputs, TEXTBOOK_LAYOUT if case.timed else OTHER_LAYOUT)]
+        layout = next(each for each in (TEXTBOOK_LAYOUT, WIDE_LAYOUT, OTHER_LAYOUT) if each.width == case.attrs["netw"])
+        return [detection.detection_output(inputs, layout)]
 
     def run(self, taken: Any, case: Case, inputs: Arrays, expected: Arrays) -> OperatorRun:
         with devices.device(graphs.SessionOptions(core_num=CORES).share()[0]):
@@ -105,19 +121,24 @@ class WholeOperator(KernelExercise):
         return "" if all(map(agree, run.outputs[0], expected[0])) else self.diagnose(case, inputs, run.outputs)
 
     def diagnose(self, case: Case, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> str:
+        form = f', with box_form="{self.problem.form}"' * (self.problem != PUBLISHED)
         return (
-            f"Check that {self.launcher} hands on its inputs and every attribute in order and unchanged. If it does, "
+            f"Check that {self.launcher} hands on its inputs and every attribute in order and unchanged{form}. If so, "
             "look for what differs from the test cases: here there are 10,647 boxes, coordinates run from 0 to 1, and "
             "buffer and sram still hold what the class before left in them."
         )
 
     def read(self, measure: str, taken: Any, runs: CaseRuns) -> Reading:
-        return Reading(True)
+        if measure != "operator_in_full":
+            return Reading(True)
+        in_full = not any(_in_half(timing.launches) for timing in runs.timings)
+        return Reading(in_full, "Give split_mode, src and buffer_size in its place.")
 
     def overall(self, runs: CaseRuns) -> Timing:
-        """The mean over the scenes."""
+        """The mean over the hidden scenes. A table could know the visible one, which comes first."""
         cycles, seconds, share = (
-            fmean(getattr(timing, name) for timing in runs.timings) for name in ("cycles", "seconds", "roofline_share")
+            fmean(getattr(timing, name) for timing in runs.timings[1:])
+            for name in ("cycles", "seconds", "roofline_share")
         )
         return Timing(round(cycles), seconds, share, runs.shown)
 

@@ -72,6 +72,7 @@ def decoding(plan: Plan) -> Compiled:
     sides = tuple(side for anchor in plan.anchors for side in anchor)
     entries = 5 + classes
     padded = -(-entries // 16) * 16  # a side of a transpose is a multiple of 64 B
+    as_sizes, as_centres = plan.box_form != "corners", plan.box_form == "centres"
     longest = min(DECODING_FLOATS // padded, 1024) // 32 * 32
 
     @bang.kernel
@@ -100,6 +101,11 @@ def decoding(plan: Plan) -> Compiled:
                     bang.add_const(numbers, counting, start, tile)
                     grid = (widths[head], heights[head])
                     decode_tile(planes, work, numbers, tile, classes, grid, sides, head * anchors, anchors)
+                    if as_sizes:
+                        bang.sub(planes[3 * tile :], planes[3 * tile :], planes[tile:], 2 * tile)
+                    if as_centres:
+                        bang.mul_const(work, planes[3 * tile :], 0.5, 2 * tile)
+                        bang.add(planes[tile:], planes[tile:], work, 2 * tile)
                     target = decoded[image * (4 + classes) * total + before + start :]
                     bang.memcpy(target, planes[tile:], n * 4, bang.NRAM2GDRAM, total * 4, tile * 4, 3 + classes)
             before += count

@@ -75,17 +75,15 @@ def load_boxes(tile, length, boxes, stride, count, src):
 
 
 @bang.func
-def pack(packed, tile, result, segment, scores, boxes, stride, count, src, thresh_score):
+def pack(packed, tile, segment, scores, boxes, stride, count, src, thresh_score):
     """Gathers the boxes above the threshold into five planes of PACKED. Returns their number, or -1 for too many."""
     total = 0
     for start in range(0, count, segment):
         n = min(segment, count - start)
         length = load_scores(tile, scores[start:], n, src)
         mask, gathered = tile[5 * length :], tile[6 * length :]
-        bang.nramset(mask, length, thresh_score)
-        bang.gt(mask, tile, mask, length)
-        bang.count(result, mask, length)
-        found = result.view(np.uint32)[0]
+        bang.gt_scalar(mask, tile, thresh_score, length)
+        found = bang.count(mask, length)
         if total + found > PACKED:
             return -1
         if found:
@@ -98,21 +96,24 @@ def pack(packed, tile, result, segment, scores, boxes, stride, count, src, thres
 
 
 @bang.func
-def agree(sram, score, index, box):
+def agree(sram, score, index, box, thresh_score):
     """Each core posts its best box. All return the best of the four, and the core that has it."""
     indices, posts = sram.view(np.int32), sram[8:]  # a half cannot hold a large index
-    indices[bang.coreId] = index
     posts[bang.coreId] = score
-    for side in range(4):
-        posts[4 + 4 * bang.coreId + side] = box[side]
+    if score > thresh_score:
+        indices[bang.coreId] = index
+        for side in range(4):
+            posts[4 + 4 * bang.coreId + side] = box[side]
     bang.sync_cluster()
     owner, score = 0, posts[0]
     for core in range(1, 4):
-        if posts[core] > score:  # on a tie the lower core, which has the lower indices, keeps the lead
-            owner, score = core, posts[core]
-    winner = score, indices[owner], [posts[4 + 4 * owner + side] for side in range(4)], owner
+        posted = posts[core]
+        if posted > score:  # on a tie the lower core, which has the lower indices, keeps the lead
+            owner, score = core, posted
+    if score > thresh_score and owner != bang.coreId:
+        index, box = indices[owner], [posts[4 + 4 * owner + side] for side in range(4)]
     bang.sync_cluster()  # or a quick core would post again while a slow one still reads
-    return winner
+    return score, index, box, owner
 
 
 @bang.func
@@ -153,15 +154,24 @@ def nms_detection(
     # Packing loses the boxes' indices, which save_method 2 needs.
     if save_method != 2 and room >= 5 * PACKED + 9 * 64:
         packed, tile, segment = tile, tile[5 * PACKED :], (room - 5 * PACKED) // (9 * 64) * 64
-        alive = pack(packed, tile, result, segment, scores, boxes, stride, count, src, thresh_score)
+        alive = pack(packed, tile, segment, scores, boxes, stride, count, src, thresh_score)
         if alive >= 0:
             scores, boxes, stride, count, src = packed, packed[PACKED:], PACKED, alive, bang.NRAM
+
+    # Boxes that fit into one tile are loaded once, and stay there.
+    resident, length = 0 < count <= segment, 0
+    if resident:
+        length = load_scores(tile, scores, count, src)
+        bang.write_zero(tile[length:], 4 * length)  # the padding goes through every round
+        load_boxes(tile, length, boxes, stride, count, src)
+        scores = tile
 
     kept = 0
     while kept < keep_num:
         score, index = 0, 0
         for start in range(0, count, segment):
-            length = load_scores(tile, scores[start:], min(segment, count - start), src)
+            if not resident:
+                length = load_scores(tile, scores[start:], min(segment, count - start), src)
             best, place = best_in_tile(tile, result, length)
             if best > score:
                 score, index = best, start + place
@@ -170,7 +180,7 @@ def nms_detection(
             box = [boxes[side * stride + index] for side in range(4)]
         index, owner = first + index, 0
         if split_mode == 4:
-            score, index, box, owner = agree(sram, score, index, box)
+            score, index, box, owner = agree(sram, score, index, box, thresh_score)
         if score <= thresh_score:
             break
 
@@ -189,10 +199,12 @@ def nms_detection(
             scores[index - first] = 0  # a box of no area does not suppress itself
         for start in range(0, count, segment):
             n = min(segment, count - start)
-            length = load_scores(tile, scores[start:], n, src)
-            load_boxes(tile, length, boxes[start:], stride, n, src)
+            if not resident:
+                length = load_scores(tile, scores[start:], n, src)
+                load_boxes(tile, length, boxes[start:], stride, n, src)
             suppress_in_tile(tile, length, box, thresh_iou)
-            bang.memcpy(scores[start:], tile, n * tile.itemsize, outward(src))
+            if not resident:
+                bang.memcpy(scores[start:], tile, n * tile.itemsize, outward(src))
 
     waiting = kept % STAGED
     if bang.coreId == 0 and dst != bang.NRAM and waiting:
