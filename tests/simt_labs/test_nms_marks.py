@@ -78,13 +78,7 @@ def launch_nms(boxes, scores, kept, thresh_iou, thresh_score):
             60,
         ),
         # Quick on one shape only.
-        (
-            80,
-            {
-                "    nms[scores.shape[0], THREADS](": "    for _ in range(1 if scores.shape[1] == 1024 else 9):\n        nms[scores.shape[0], THREADS]("
-            },
-            70,
-        ),
+        (80, {"    nms[": "    for _ in range(1 if scores.shape[1] == 1024 else 9):\n        nms["}, 70),
         # A better tree, or a larger block, still looks at every box that is out.
         (80, {"THREADS = 256": "THREADS = 512"}, 80),
     ],
