@@ -37,6 +37,7 @@ class MluDevice(Device):
     """Everything that the timing model and the capacity checks know about one card."""
 
     machine: ClassVar[str] = "mlu"
+    timing_model: ClassVar[int] = 2
 
     architecture: int = _optional(270, "", "published", "__BANG_ARCH__, which decides the programming rules")
     clusters: int = parameter("", "published", "clusters of four cores and one memory core")
