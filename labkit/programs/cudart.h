@@ -34,6 +34,8 @@ enum cudaComputeMode { cudaComputeModeDefault, cudaComputeModeExclusive, cudaCom
 struct cudaDeviceProp {
 // PROPERTIES
   int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {2147483647, 65535, 65535};
+  int maxTexture1D = 0, maxTexture2D[2] = {}, maxTexture3D[3] = {}, maxTexture1DLayered[2] = {}, maxTexture2DLayered[3] = {};
+  int surfaceAlignment = 0, cooperativeMultiDeviceLaunch = 0;
 };
 
 namespace labkit {
