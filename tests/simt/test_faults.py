@@ -209,6 +209,14 @@ CASES = {
             if cuda.atomic.add(out, 0, 1) == 1:
                 out[3] = out[1] + out[2]  # here""",
     ),
+    "last block resets the counter": Case(
+        "race",
+        """
+        if t == 0:
+            <<cuda.threadfence()~pass>>
+            if cuda.atomic.add(out, 0, 1) == 1:  # other
+                out[0] = 0  # here""",
+    ),
     "views of one dynamic buffer": Case(
         "race",
         """

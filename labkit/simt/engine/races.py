@@ -51,7 +51,8 @@ def _epoch_of(access: int) -> int:
 
 
 @native
-def _is_synchronised(machine: Machine, block: Block, warp: Warp, other: int, epoch: int, thread: int) -> bool:
+def _is_synchronised(machine: Machine, block: Block, warp: Warp, earlier: int, thread: int) -> bool:
+    other, epoch = earlier >> THREAD_SHIFT, _epoch_of(earlier)
     if other < 0 or epoch < machine.grid.epoch:
         return other >= 0
     if warp.synced and other // WARP_SIZE == warp.number:
@@ -59,7 +60,8 @@ def _is_synchronised(machine: Machine, block: Block, warp: Warp, other: int, epo
         if epoch < synced[other % WARP_SIZE] and epoch < synced[thread % WARP_SIZE]:
             return True
     if machine.kernel.fences and block.has_used_atomics:
-        return epoch < pointer(np.int64, machine.kernel.fences)[other // (machine.grid.warps_per_block * WARP_SIZE)]
+        fenced = pointer(np.int64, machine.kernel.fences)[other // (machine.grid.warps_per_block * WARP_SIZE)]
+        return epoch < fenced or (0 < fenced == epoch and earlier & ATOMIC_FLAG != 0)  # the atomic that tells of it
     return False
 
 
@@ -73,7 +75,7 @@ def _is_before(machine: Machine, block: Block, warp: Warp, earlier: int, access:
     other, thread, epoch = earlier >> THREAD_SHIFT, (access & ~IN_FLIGHT) >> THREAD_SHIFT, _epoch_of(earlier)
     if earlier == 0 or other == thread or (epoch < machine.access.ordered_epoch and _is_in(block, other)):
         return True
-    return _has_other_orders(machine, warp) and _is_synchronised(machine, block, warp, other, epoch, thread)
+    return _has_other_orders(machine, warp) and _is_synchronised(machine, block, warp, earlier, thread)
 
 
 @inlined
