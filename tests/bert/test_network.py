@@ -79,6 +79,7 @@ def test_each_of_the_four_ways_is_faster_than_the_one_before(bench, answer, defi
     assert sum(node.op == "MLUBatchMatMulV2" for node in ways[2].nodes) == 24
 
 
+@pytest.mark.slow
 def test_fine_tuning_teaches_a_new_kind_of_question(edition, tmp_path):
     unseen = bert.stories.questions("evaluation", 16, kinds=["price"])
     lesson = bert.stories.questions("fine-tuning", 100, kinds=["price"])

@@ -58,6 +58,7 @@ KERNELS = {
 
 
 @pytest.mark.parametrize("mistake", KERNELS)
+@pytest.mark.slow
 def test_a_wrong_kernel_fails_the_students_own_check_with_its_cause(answer, tmp_path, mistake):
     points, changes, words = KERNELS[mistake]
     (tmp_path / "answer.py").write_text(answer(points, changes), encoding="utf-8")

@@ -68,6 +68,7 @@ def test_lab_refuses_the_clean_copies_as_a_place_to_work():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="on Windows, JupyterLab is a child that would outlive the test")
+@pytest.mark.slow
 def test_lab_serves_the_folder_in_jupyterlab(tmp_path):
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=test"]
     environment = {**os.environ, "JUPYTER_RUNTIME_DIR": str(tmp_path)}

@@ -51,6 +51,7 @@ def with_source_edited(course, assignment, old, new):
     course.nbgrader("generate_assignment", assignment)
 
 
+@pytest.mark.slow
 def test_an_ordinary_assignment_works_as_it_would_without_labkit(course):
     cells = [
         nbgrader_cell(

@@ -26,6 +26,7 @@ def test_a_folder_that_is_not_the_demos_is_refused(tmp_path):
         Demo(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_demo_replaces_its_own_files_but_not_once_other_work_is_among_them(tmp_path):
     first = Demo(tmp_path / "demo", "sbc-mlu")
     first.release_and_collect(first.make_course())

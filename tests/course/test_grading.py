@@ -72,6 +72,7 @@ def test_only_what_has_changed_is_marked_again(room, answer, marked_here):
     assert len(marked_here) == 6
 
 
+@pytest.mark.slow
 def test_a_preview_shows_the_changes_and_makes_none(room, answer, marked_here):
     room.collect({"s1.ipynb": answer(90, *FIRST_IMAGE_ONLY), "s2.ipynb": answer(None)})
     room.labkit("grade")
@@ -86,6 +87,7 @@ def test_a_preview_shows_the_changes_and_makes_none(room, answer, marked_here):
     assert (room.marks(), marked_here) == ({"s1": 10, "s2": 0}, [])
 
 
+@pytest.mark.slow
 def test_marks_given_by_hand_survive_a_regrade(room, answer):
     room.collect({"s1.ipynb": answer(prose=["Fewer trips."])})
     room.labkit("grade")
@@ -161,6 +163,7 @@ def test_nbgrader_leaves_the_process_as_it_was_even_after_an_error(room, answer,
         assert state() == before
 
 
+@pytest.mark.slow
 def test_an_extension_lifts_a_late_penalty_whenever_it_is_given(room, answer):
     room.configure("c.LateSubmissionPlugin.penalty_method = 'zero'")
     room.labkit("release", "sbc-mlu", *DUE)
@@ -175,6 +178,7 @@ def test_an_extension_lifts_a_late_penalty_whenever_it_is_given(room, answer):
     assert "extension until 2027-03-02 23:59:59 UTC" in room.feedback("s2") and "Ill" not in room.feedback("s2")
 
 
+@pytest.mark.slow
 def test_the_rule_says_which_attempt_counts(room, answer):
     room.labkit("release", "sbc-mlu", "--due", "2027-03-03 12:00 UTC")
     attempts = [answer(None), answer(90, *SMALL_BATCHES_ONLY), answer(90, *FIRST_IMAGE_ONLY), answer()]
@@ -234,6 +238,7 @@ def test_a_changed_model_gives_no_mark_until_it_is_pinned(room, answer):
     assert room.marks() == {"s1": 0}
 
 
+@pytest.mark.slow
 def test_an_appeal_shows_the_hidden_case_that_feedback_withholds(room, answer):
     room.collect({"s1.ipynb": answer(90, *SMALL_BATCHES_ONLY), "s2.ipynb": answer(90, *FIRST_IMAGE_ONLY)})
     room.labkit("grade")
@@ -292,6 +297,7 @@ def test_totals_are_weighted_and_a_lab_may_have_further_tests(room, answer):
     assert list(table(room, "--format", "totals")[0][0].values()) == ["s1", "'=1+1", "20.0", "60.0", "30.0", "2.0"]
 
 
+@pytest.mark.slow
 def test_the_class_page_names_nobody(room, answer, page):
     before = class_page.revision(room.root)
     files = [answer(80), answer(90, *FIRST_IMAGE_ONLY), answer(), answer(90, *SMALL_BATCHES_ONLY)]

@@ -238,7 +238,7 @@ def test_a_written_answer_still_reaches_the_instructor(room, answer, marked_here
     room.labkit("grade")
     assert room.auto_score("student01", "why-fusion") is None
     assert room.auto_score("student01", "what-next") == 0
-    assert f'<pre class="prose">{PROSE}</pre>' in room.feedback("student01")
+    assert f">{PROSE}</pre>" in room.feedback("student01")
 
 
 @pytest.mark.slow

@@ -150,11 +150,14 @@ def test_a_mistake_names_its_line_and_its_fix_and_spares_the_other_labs(own, fil
     assert "mine" in labs.assignments() and labs.find("qbn").name == "qbn"
 
 
+WORKED_EXAMPLE = "def shown(x, out):\n    i = cuda.grid(1)\n    if i < x.size:\n        out[i] = x[i] * x[i]\n"
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
         ("strict.toml", "= 1.5", "= 1e6", "60.py gets 100, and should get 60"),
-        ("lesson.py", "SOLUTION", "HINT", "lesson.py holds squares as 100.py has it"),
+        ("lesson.py", "x = np.linspace", f"{WORKED_EXAMPLE}x = np.linspace", "lesson.py holds squares as 100.py"),
         ("lab.py", "random.uniform", "np.random.uniform", "change between runs"),
     ],
 )  # fmt: skip

@@ -9,6 +9,7 @@ from labkit import labs
 from labkit.compiler.cells import Cell
 from labkit.course.folder import available_labs
 from labkit.course.reports.similarity import compare, compiled
+from labkit.marking import read_answer
 from labkit.marking.reading import ANSWER_NAMES
 from labkit.marking.rubric import load_rubric
 from labkit.paths import course_files
@@ -48,7 +49,8 @@ def test_a_disguise_makes_no_difference(disguise):
 
 @pytest.mark.parametrize("lab", available_labs())
 def test_renaming_every_variable_makes_no_difference_in_any_lab(lab):
-    text = (course_files("solutions") / f"ladder/{lab}/100.py").read_text(encoding="utf-8")
+    path = course_files("solutions") / f"ladder/{lab}/100.py"
+    text, beside = path.read_text(encoding="utf-8"), read_answer(lab, path)[1:]
     tree = ast.parse(text)
     nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     kept = {*ANSWER_NAMES, *(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))}
@@ -56,7 +58,9 @@ def test_renaming_every_variable_makes_no_difference_in_any_lab(lab):
     for node in nodes:
         node.id += "_x" * (node.id in assigned)
     device = load_rubric(labs.find(lab), "strict").device
-    first, second = (compiled(lab, device, "", [Cell(each, "answer.py")]) for each in (text, ast.unparse(tree)))
+    first, second = (
+        compiled(lab, device, "", [Cell(each, "answer.py"), *beside]) for each in (text, ast.unparse(tree))
+    )
     assert first.features.keys() == second.features.keys()
 
 

@@ -56,6 +56,7 @@ def test_a_worker_never_starts_in_a_folder_that_others_can_write_to():
         marker.stop()
 
 
+@pytest.mark.slow
 def test_a_worker_stays_warm_and_one_that_is_killed_costs_nothing(room, answer):
     expected, seen, done = fill(room, answer, MISTAKES[:3]), set(), threading.Event()
 

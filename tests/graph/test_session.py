@@ -150,6 +150,7 @@ def test_data_parallelism_deals_out_the_batch(edited, operator, images):
         session.run("centre", {"image": images[:3]})
 
 
+@pytest.mark.slow
 def test_an_offline_model_runs_in_a_new_process(model, edit, slot, operator, shapes, images, tmp_path):
     quantised = graph.quantise(model, graph.QuantisationConfig.parse("int_op_list = Conv"), images).graph
     options = SessionOptions(core_num=8, optype_black_list="Tanh", save_offline_model=tmp_path / "离线 模型.offline")

@@ -44,12 +44,16 @@ def self_checks(notebook):
     ]
 
 
+def quick_only(*quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in NAMES]
+
+
 def reports(notebook):
     outputs = [output for cell in notebook.cells if grade_id(cell) == MARK_CELL for output in cell.outputs]
     return [output.data[REPORT_TYPE] for output in outputs if REPORT_TYPE in output.get("data", {})]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", quick_only("intro-mlu", "intro-simt", "sbc-mlu", "qbn"))
 def test_the_master_passes_its_checks_and_gets_full_marks(name, tmp_path):
     notebook = executed(master(name), tmp_path)
     assert [said for said in self_checks(notebook) if not said.startswith("passed")] == []
@@ -63,9 +67,7 @@ def test_the_released_notebook_gets_0_kindly(name):
     assert "nothing to mark yet" in report.summary
 
 
-@pytest.mark.parametrize(
-    "name", [name if name in ("intro-mlu", "qbn") else pytest.param(name, marks=pytest.mark.slow) for name in NAMES]
-)
+@pytest.mark.parametrize("name", quick_only("intro-mlu", "qbn"))
 def test_the_untouched_notebook_runs_to_its_end_and_gets_0_kindly(name, tmp_path):
     notebook = executed(nbformat.read(lessons.released_path(name), as_version=4), tmp_path)
     assert [said for said in self_checks(notebook) if said.startswith("passed")] == []

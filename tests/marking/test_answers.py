@@ -126,6 +126,7 @@ def test_a_kernel_that_is_not_in_the_graph_gets_60(mark, answer, blocker):
     assert "GRAPH_EDIT is still empty" in blocker(report)[1]
 
 
+@pytest.mark.slow
 def test_rounded_means_are_right_enough_for_all_but_identical_outputs(mark, answer, blocker):
     report = mark(answer(90, {"116.78": "116.875"}))
     assert report.score == 90

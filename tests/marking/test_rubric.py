@@ -52,7 +52,7 @@ def test_strict_is_the_textbook_plus_a_limit_on_cycles_from_70(assignment):
             continue  # There textbook asks only for the course's calls at 60, and for the launcher's own at 70.
         assert limits(loose) <= limits(tight)
         added = [name for name, _, _ in limits(tight) - limits(loose)]
-        assert added == ["kernel_cycles"] * (tight.points >= 70)
+        assert added == ["workload_cycles" if assignment == "bmm-mlu" else "kernel_cycles"] * (tight.points >= 70)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])

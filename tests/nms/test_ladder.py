@@ -22,6 +22,7 @@ STRICT = tomllib.loads(load_rubric(labs.find("nms-mlu"), "strict").text)
         (90, 100, "above thresh_score"),
     ],
 )
+@pytest.mark.slow
 def test_each_rung_gets_its_mark_and_is_told_the_next_idea(points, textbook, advice, answer, mark):
     report = mark(answer(points), rubric="strict")
     assert report.marks == {"strict": points, "textbook": textbook}

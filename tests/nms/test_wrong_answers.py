@@ -28,11 +28,6 @@ MISTAKES = {
         {"        index, owner = first": "        else:\n            break\n        index, owner = first"},
         "barrier",
     ),
-    "all four cores write the output": (
-        90,
-        {"bang.coreId == 0 and dst": "dst", "if bang.coreId == 0:": "if True:"},
-        "race",
-    ),
     "only core 0 returns the count": (
         90,
         {"    return kept\n": "    return kept * (bang.coreId == 0)\n"},
@@ -124,6 +119,12 @@ def test_a_mistake_is_caught_and_named(mistake, answer, define):
     assert first_failure(function, "a course's secret", only_hidden=True).startswith("a hidden case\n")
 
 
+def test_four_cores_may_all_write_the_same_output(answer, define):
+    source = answer(90, {"bang.coreId == 0 and dst": "dst", "if bang.coreId == 0:": "if True:"})
+    assert first_failure(define(source).nms_detection, PUBLIC_SEED, only_hidden=False) is None
+
+
+@pytest.mark.slow
 def test_a_wrong_function_earns_its_share_of_the_cases_and_a_lazy_one_nothing(answer, mark):
     report = mark(answer(*MISTAKES["no flush at keep_num"][:2]), rubric="strict")
     assert report.marks["textbook"] >= 60  # The course's calls never reach keep_num.
@@ -147,7 +148,7 @@ def test_a_hidden_case_gives_away_no_value(answer, define):
         ("operator", {"200 * 1024": "640"}, "counts bytes"),
         ("operator", {"200 * 1024": "500 * 1024"}, "capacity"),
         ("operator", {"64 + 7 * maxBoxNum": "7 * maxBoxNum"}, '"shape" gives'),
-        ("segments", {"save_method,\n):": "\n):"}, "called with these 16"),
+        ("segments", {"save_method,\n):": "\n):"}, "must take these, in this order"),
         ("quantisation", {"std = 255.0": "std = 1.0"}, "[preprocess]"),
         ("graph", {'"confidence_thresh": 0.005': '"confidence_thresh": 0.05'}, "is marked with 0.005"),
         ("graph", {'"${anchors}"': "[10, 13] "}, "biases"),

@@ -46,5 +46,7 @@ def test_the_simulated_times_are_the_same(report, answer):
     tolerance = 0.1 if answer in THROUGH_SRAM else 1e-9
     if answer.startswith("nms-"):  # timed on scenes that are drawn anew, so that no table can learn them
         tolerance = 0.25
-    assert present.kernel_ms == pytest.approx(released["kernel_ms"], rel=tolerance)
-    assert present.latency_ms == pytest.approx(released["latency_ms"], rel=tolerance)
+    if answer.startswith("sbc-simt"):  # timed on a ragged batch too, and the slower counts
+        tolerance = 0.15
+    for name in ("kernel_ms", "latency_ms"):
+        assert getattr(present, name) == (released[name] and pytest.approx(released[name], rel=tolerance))

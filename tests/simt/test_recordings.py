@@ -24,6 +24,7 @@ def cycles_of(results):
     return np.abs(simulated / real - 1).mean(), compare.rank_correlation(real, simulated)
 
 
+@pytest.mark.slow
 def test_everyday_kernels():
     module, results = run_all("held_out")
     for case, (card, counters, output) in results.items():

@@ -12,11 +12,11 @@ LABS = ["sbc-simt", "nms-simt", "bmm-simt"]
 
 
 @pytest.mark.parametrize("lab", LABS)
-def test_only_hidden_cases_depend_on_the_seed_and_one_of_them_is_timed(lab):
+def test_only_hidden_cases_depend_on_the_seed_and_some_of_them_are_timed(lab):
     task = labs.find(lab)
     for one, other in zip(task.cases(1), task.cases(2), strict=True):
         assert all(map(np.array_equal, one.make_inputs(), other.make_inputs())) == (not one.hidden)
-    assert [case.hidden for case in task.cases(1) if case.timed] == [False, True]
+    assert {case.hidden for case in task.cases(1) if case.timed} == {False, True}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -60,6 +60,7 @@ def test_the_expected_products_are_tensorflows(seed):
         np.testing.assert_allclose(task.expected(case, inputs)[0], theirs, rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_yolo_with_its_suppression_set_apart_finds_just_what_the_whole_graph_does():
     apart, whole = labs.workbench("nms-simt"), labs.workbench("nms-mlu")
     for sample in apart.samples[:2]:

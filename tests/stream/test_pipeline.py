@@ -51,6 +51,7 @@ def run(supplies, source, sink, **infer):
     return stream.run(stream.parse_config(tables, folder=supplies), frames.append), frames
 
 
+@pytest.mark.slow
 def test_a_new_process_annotates_every_frame_in_order(supplies):
     (supplies / "p.toml").write_text(CONFIG, "utf-8-sig", newline="\r\n")
     command = [sys.executable, "-m", "labkit", "stream", "run", supplies / "p.toml"]

@@ -70,6 +70,7 @@ def check_lanes(view, launch):
     return step.mask
 
 
+@pytest.mark.slow
 def test_views_live_saved_and_untrusted(lab, browser, sources, tiled, divergent, gpu):
     folder, address = lab
     tab = browser.new_page(viewport={"width": 1400, "height": 3200})

@@ -344,6 +344,7 @@ def test_a_loop_or_a_crash_costs_one_run():
         assert worker.run("", "views.tiles(4, 2)", {})["view"]
 
 
+@pytest.mark.slow
 def test_the_command_serves_a_scene_of_ones_own(tmp_path):
     (tmp_path / "mine.toml").write_text(MINE, encoding="utf-8")
     command = [sys.executable, "-m", "labkit", "present", "mine.toml", "--no-browser", "--room"]
