@@ -54,6 +54,7 @@ def test_renaming_every_variable_makes_no_difference_in_any_lab(lab):
     tree = ast.parse(text)
     nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     kept = {*ANSWER_NAMES, *(node.arg for node in ast.walk(tree) if isinstance(node, ast.arg))}
+    kept |= {exercise.subject for exercise in labs.find(lab).exercises}
     assigned = {node.id for node in nodes if isinstance(node.ctx, ast.Store)} - kept
     for node in nodes:
         node.id += "_x" * (node.id in assigned)

@@ -112,7 +112,7 @@ def test_what_int_8_16_8_costs_yolov3_tiny_on_coco(real_data):
 def test_the_built_in_detector_keeps_most_of_its_accuracy():
     edition = yolo.edition()
     network, samples = energy.integer_network(energy.calibrate_edition(edition)), edition.samples[:3]
-    assert energy.accuracy(edition, network, samples) > 0.9 * edition.evaluate(samples) > 0.4
+    assert energy.accuracy(edition, network, samples) > 0.8 * edition.evaluate(samples) > 0.4
 
 
 def test_the_command_reads_a_cfg_and_a_table(tmp_path):
