@@ -52,7 +52,8 @@ def _numpy_objection(result: Any, boxes: np.ndarray, scores: np.ndarray, keep_nu
     if kept == right:
         return ""
     got, wanted = (problem.indices(np.array(each, int), len(scores)).tolist() for each in (kept, right))
-    advice = diagnosis.wrong_choice(*problem.published(boxes, scores), Mode(keep_num=keep_num), got, wanted, False)
+    boxes, scores = problem.published(boxes, scores)
+    advice = diagnosis.wrong_choice(boxes, scores, Mode(keep_num=keep_num), got, wanted, False)
     return f"On {len(scores)} boxes: {problem.reworded(advice)}\n    kept     {kept[:20]}\n    expected {right[:20]}"
 
 

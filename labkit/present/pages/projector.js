@@ -126,10 +126,10 @@ async function run(stage = "picture") {
   const result = await ask("/run", running);
   clearTimeout(slow);
   byId("stop").hidden = true;
-  if (asked === state && result.view) await drawPicture(result.view);
+  if (asked === state && result.film) await drawPicture(result.film);
   if (asked === state) {
     show(result);
-    byId("status").textContent = result.view ? `drawn in ${Math.round(performance.now() - began)} ms` : "";
+    byId("status").textContent = result.film ? `drawn in ${Math.round(performance.now() - began)} ms` : "";
   }
   running = null;
   body.dataset.runs = Number(body.dataset.runs ?? 0) + 1;
@@ -137,7 +137,7 @@ async function run(stage = "picture") {
   else update();
 }
 
-function show({ view, printed = "", error = "", line }) {
+function show({ film: view, printed = "", error = "", line }) {
   if (view) drawn = running;
   failed = view ? null : running;
   state.finished = view && !line && !queued ? running : null;
