@@ -46,7 +46,10 @@ def test_the_mark_is_100_points_and_comes_after_every_code_answer(name):
 
 def test_committed_lab_is_what_generate_assignment_releases(course):
     released = nbformat.read(course.root / "release/sbc-mlu/sbc-mlu.ipynb", as_version=4)
-    assert released == nbformat.read(lessons.released_path("sbc-mlu"), as_version=4)
+    committed = nbformat.read(lessons.released_path("sbc-mlu"), as_version=4)
+    for notebook in (released, committed):  # Each carries the terms of its own course.
+        notebook.cells.remove(next(cell for cell in notebook.cells if cell.id == lessons.TERMS_CELL))
+    assert released == committed
     assert [path.name for path in (course.root / "release").rglob("*") if path.is_file()] == ["sbc-mlu.ipynb"]
 
 

@@ -1,5 +1,7 @@
 """An offline model, a report, the scenes and the notebooks of the release still open and run."""
 
+import base64
+import gzip
 import json
 import re
 import signal
@@ -58,7 +60,8 @@ def test_the_scenes_run_through_the_same_routes(files):
                 settings = {name: slider["start"] for name, slider in scene["sliders"].items()}
                 run = {"kernel": scene["kernel"], "launch": scene["launch"], "settings": settings}
                 shown = web.post(f"{address}/run", json=run).json()
-                assert not shown["error"] and "<svg" in shown["film"], path.name
+                assert not shown["error"], path.name
+                assert json.loads(gzip.decompress(base64.b64decode(shown["film"])))["pictures"]
             assert web.post(f"{address}/stop").ok
         finally:
             server.send_signal(signal.SIGTERM)
