@@ -44,7 +44,8 @@ class CarryTerms(preprocessors.NbGraderPreprocessor):
 def configure(config: Config) -> None:
     """Call this last in a course's nbgrader_config.py."""
     releasing = _steps(config, GenerateAssignment, "preprocessors")
-    config.GenerateAssignment.preprocessors = list(dict.fromkeys([*releasing, DropUnusedAttachments, CarryTerms]))
+    added = [step for step in (DropUnusedAttachments, CarryTerms) if step not in releasing]
+    config.GenerateAssignment.preprocessors = [*releasing, *added]  # Some of nbgrader's steps must run twice.
     config.Autograde.exporter_class = SubmissionExporter
     sanitising = _steps(config, Autograde, "sanitize_preprocessors")
     config.Autograde.sanitize_preprocessors = list(dict.fromkeys([RebuildSubmission, *sanitising]))
