@@ -23,6 +23,7 @@ STRICT = tomllib.loads(load_rubric(labs.find("bmm-mlu"), "strict").text)
 
 
 @pytest.mark.parametrize("points", [60, *(pytest.param(each, marks=pytest.mark.slow) for each in (70, 80, 90)), 100])
+@pytest.mark.slow
 def test_a_ladder_answer_gets_its_mark(mark, answer, points):
     report = mark(answer(points), rubric="strict")
     assert report.score == report.marks["strict"] == points

@@ -45,6 +45,7 @@ def test_the_best_answer_in_c_gets_100_in_about_the_same_cycles(assignment):
     assert in_c.kernel_ms == pytest.approx(in_python.kernel_ms, rel=0.05)
 
 
+@pytest.mark.slow
 def test_a_released_notebook_with_a_c_cell_added_is_marked_on_that_cell(tmp_path):
     notebook = json.loads((course_files("labs") / "sbc-mlu" / "sbc-mlu.ipynb").read_text(encoding="utf-8"))
     kernel, rest = ((LADDER / "sbc-mlu" / "c" / name).read_text(encoding="utf-8") for name in ("sbc.mlu", "100.py"))

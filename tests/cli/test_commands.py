@@ -89,6 +89,7 @@ def test_lab_serves_the_folder_in_jupyterlab(tmp_path):
     assert [entry["name"] for entry in listing["content"]] == ["sbc-mlu.ipynb"]
 
 
+@pytest.mark.slow
 def test_doctor_finds_this_installation_well():
     done = labkit("doctor")
     assert done.returncode == 0, done.stdout

@@ -158,6 +158,7 @@ def mutate_tree(rng):
 
 @pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 12_000), marks=pytest.mark.slow)], ids=str)
 @pytest.mark.parametrize("mutate", [mutate_tokens, mutate_tree])
+@pytest.mark.slow
 def test_mutants(mutate, seeds):
     finished = [exercise(mutate(random.Random(seed))) for seed in seeds]
     assert 0 in finished

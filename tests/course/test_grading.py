@@ -56,6 +56,7 @@ def mark_by_hand(room, student, points, comment):
         gradebook.db.commit()
 
 
+@pytest.mark.slow
 def test_only_what_has_changed_is_marked_again(room, answer, marked_here):
     room.collect({"s1.ipynb": answer(), "s2.ipynb": answer(None), "s3.ipynb": answer(None), "s4.ipynb": "{"})
     said = room.labkit("grade")
@@ -258,6 +259,7 @@ def test_an_appeal_shows_the_hidden_case_that_feedback_withholds(room, answer):
     assert "Nothing has been handed in" in room.labkit("explain", "sbc-mlu", "s3")
 
 
+@pytest.mark.slow
 def test_exports(room, answer):
     room.collect({"s1.ipynb": answer(prose=["Fewer trips."]), "s2.ipynb": answer(prose=["?"]), "s3.ipynb": ""})
     room.labkit("grade")

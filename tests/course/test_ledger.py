@@ -86,6 +86,7 @@ def test_the_leaderboard_follows_a_mark_set_by_hand(qbn):
     assert [(place, mark) for place, _, _, mark in leaders] == [(1, 100), (2, 70)]
 
 
+@pytest.mark.slow
 def test_a_restored_or_damaged_gradebook_loses_nothing(qbn):
     database = qbn.root / "gradebook.db"
     marked(qbn, s1=notebook(70, "Words."), s2=notebook(70))

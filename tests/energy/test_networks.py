@@ -109,6 +109,7 @@ def test_what_int_8_16_8_costs_yolov3_tiny_on_coco(real_data):
     )
 
 
+@pytest.mark.slow
 def test_the_built_in_detector_keeps_most_of_its_accuracy():
     edition = yolo.edition()
     network, samples = energy.integer_network(energy.calibrate_edition(edition)), edition.samples[:3]
@@ -127,6 +128,7 @@ def test_the_command_reads_a_cfg_and_a_table(tmp_path):
 
 
 @pytest.mark.parametrize("points", [65, 100])
+@pytest.mark.slow
 def test_a_ladder_answer_gets_its_mark(points):
     assert marking.check("energy", course_files("solutions") / f"ladder/energy/{points}.py").score == points
 

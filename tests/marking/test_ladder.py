@@ -11,6 +11,7 @@ from labkit.marking.rubric import load_rubric
 
 
 @pytest.mark.parametrize("points", [60, 70, 80, 90, 100])
+@pytest.mark.slow
 def test_a_ladder_answer_gets_its_mark(mark, answer, points):
     report = mark(answer(points), rubric="strict")
     assert report.score == report.marks["strict"] == points

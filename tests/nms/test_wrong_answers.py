@@ -156,6 +156,7 @@ def test_a_hidden_case_gives_away_no_value(answer, define):
         ("graph", {'"core_num": 4': '"core_num": 16'}, "marked on 4 cores"),
     ],
 )
+@pytest.mark.slow
 def test_a_mistake_outside_the_function_is_named(step, changes, words, answer, check_step):
     report = check_step(answer(100, changes), step)
     assert not report.passed and words in f"{report.reason}\n{report.advice}"

@@ -242,6 +242,7 @@ def builtins(cl, host):
 
 
 @pytest.mark.parametrize("run", PROGRAMS, ids=lambda run: run.__name__)
+@pytest.mark.slow
 def test_the_results_are_pocls(pocl, run):
     expected, actual = pocl[run.__name__], run(labkit.opencl, Host(labkit.opencl, run.__name__))
     for got, wanted in zip(actual, expected, strict=True):

@@ -87,6 +87,7 @@ def outcome(define, text, optimise):
 
 
 @pytest.mark.parametrize("seeds", [range(200), pytest.param(range(200, 2000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.slow
 def test_mutants(define, seeds):
     assert outcome(define, SEED_TEXT, True)
     finished = 0

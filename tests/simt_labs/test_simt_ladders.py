@@ -52,6 +52,7 @@ RUNGS = [
     ("lab", "points", "words"),
     [rung if rung[1] == 90 else pytest.param(*rung, marks=pytest.mark.slow) for rung in RUNGS],
 )
+@pytest.mark.slow
 def test_a_ladder_answer_gets_its_mark_and_is_told_what_holds_it_back(mark, answer, lab, points, words):
     report = mark(lab, answer(lab, points))
     assert report.score == points
@@ -112,6 +113,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("lab", "points", "changes", "fault", "words"), MISTAKES)
+@pytest.mark.slow
 def test_a_mistake_fails_the_kernel_step_and_is_explained(answer, tmp_path, lab, points, changes, fault, words):
     (tmp_path / "answer.py").write_text(answer(lab, points, changes), encoding="utf-8")
     said = marking.check(lab, tmp_path / "answer.py", step="kernel")

@@ -82,6 +82,7 @@ def test_a_slow_archive_is_told_what_to_widen(settings, words, tmp_path):
 
 
 @pytest.mark.parametrize("points", [50, 100])
+@pytest.mark.slow
 def test_a_ladder_answer_gets_its_mark(points):
     assert marking.check("stream", course_files("solutions") / f"ladder/stream/{points}.py").score == points
 

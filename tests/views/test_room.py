@@ -154,6 +154,7 @@ def test_the_command_refuses_what_would_lose_votes_or_not_work(room, tmp_path):
             present(**options)
 
 
+@pytest.mark.slow
 def test_three_phones_go_through_two_rounds_and_reveal(room, browser, tab):
     def tap(phone, letter):
         phone.locator("#choices button").nth("ABC".index(letter)).tap()
