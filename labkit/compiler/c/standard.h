@@ -12,6 +12,7 @@ typedef unsigned long uint64_t, uintptr_t, size_t, ulong;
 
 #define NULL __null
 #define offsetof(type, member) __builtin_offsetof(type, member)
+#define __builtin_expect(value, likely) (value)
 
 #define CHAR_BIT 8
 #define INT8_MAX 127

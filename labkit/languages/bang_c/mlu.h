@@ -50,7 +50,6 @@ template <class T> bool isinf(T x);
 #define __float2half(x) ((half)(float)(x))
 #define __float2half_rd(x) __float2half(x)
 #define __float2half_rn(x) __float2half(x)
-#define __builtin_expect(value, likely) (value)
 
 // As in a strided copy, the stride counts bytes, and there is one more piece than `further`. That it waits is assumed.
 #define __nramset_async(dst, count, value, stride, further)                         \

@@ -31,7 +31,6 @@ extern "C" __host__ __device__ int printf(const char *format, ...);
 #endif
 #define __trap() __labkit<void>("assert", "__trap() was reached.", false)
 #define __builtin_assume(condition) ((void)0)
-#define __builtin_expect(value, likely) (value)
 #define __builtin_assume_aligned(pointer, ...) ((void *)(pointer))
 
 // Barriers, votes and shuffles. clang itself declares __syncthreads.
