@@ -100,7 +100,7 @@ class CaseRuns:
     warnings: tuple[str, ...] = ()
     """From visible cases only."""
     shown: tuple[Launch, ...] = ()
-    """The launches of the first visible timed case."""
+    """The launches of the first visible timed case, or if every timed one is hidden, of the slowest visible case."""
 
 
 def run_cases(exercise: Exercise, taken: Any, cases: Sequence[Case], conditions: Conditions) -> CaseRuns:
@@ -108,6 +108,7 @@ def run_cases(exercise: Exercise, taken: Any, cases: Sequence[Case], conditions:
     timings: list[Timing] = []
     warnings: list[str] = []
     endless: tuple[float, AnswerError | None] = (math.inf, None)
+    slowest = OperatorRun([], (), ())
     shown: tuple[Launch, ...] = ()
     for number, case in enumerate(cases, start=1):
         conditions.progress(f"Test case {number} of {len(cases)}")
@@ -128,8 +129,11 @@ def run_cases(exercise: Exercise, taken: Any, cases: Sequence[Case], conditions:
             if not case.hidden:
                 warnings += (f"Warning at {notice}" for launch in trial.run.launches for notice in launch.warnings)
                 shown = shown or (trial.run.launches if case.timed else ())
+                slowest = max(slowest, trial.run, key=lambda each: each.cycles)
         title = "a hidden case" if secret else case.description
         results.append(CaseResult(title, readings, fault, not case.empty_kernel_passes, case.hidden))
+    if {case.hidden for case in cases if case.timed} == {True}:
+        shown = slowest.launches
     return CaseRuns(tuple(results), tuple(timings), tuple(dict.fromkeys(warnings)), shown)
 
 

@@ -17,6 +17,7 @@ from labkit.graph.tf import tf
 from labkit.labs.attention import lab_simt as project
 from labkit.labs.attention.problem import Shape, reference
 from labkit.loading import load
+from labkit.marking.marker import examine
 from labkit.runtime.operator import run_launcher
 
 NAME = "attention-simt"
@@ -36,7 +37,7 @@ def test_the_reference_is_what_the_stock_nodes_compute():
 
 
 def test_the_seed_draws_all_the_timed_data_and_some_of_its_lengths():
-    timed = [[case for case in labs.find(NAME).cases(seed) if case.timed][-3:] for seed in range(8)]
+    timed = [[case for case in labs.find(NAME).cases(seed) if case.timed] for seed in range(8)]
     assert all(case.hidden for cases in timed for case in cases)
     assert len({tuple(case.description for case in cases) for cases in timed}) > 4
     first, second = (cases[0].make_inputs() for cases in timed[:2])
@@ -57,6 +58,14 @@ def test_each_answer_gets_its_mark_in_class(points):
     report = marking.mark(NAME, marking.read_answer(NAME, FILES.answers / f"{points}.py"), seed="in class")
     assert report.score == points and report.accuracy == report.float_accuracy > 0.85
     assert report.latency_ms == report.kernel_ms > 0
+
+
+@slow
+def test_the_feedback_has_a_launch_to_draw_and_it_is_a_visible_one():
+    answer = marking.read_answer(NAME, FILES.answers / "100.py")
+    first, second = (examine(NAME, answer, seed=seed).attempt.findings().launches for seed in ("one", "another"))
+    assert len(first) == 1 and first[0].cycles == second[0].cycles
+    assert first[0].grid[:2] == (8, 1)  # one head of 512 tokens, which no hidden case has
 
 
 @slow

@@ -40,8 +40,6 @@ VISIBLE = (  # easiest first, so that the first to fail has one cause
     Shape(1, 1, 1, 32),
     Shape(1, 1, 512, 32),
 )
-SHOWN = VISIBLE[2]
-"""Timed so that the feedback page can draw its launch, but not counted, since its data is public."""
 HIDDEN = (Shape(3, 1, 17, 64), Shape(2, 2, 65, 32), Shape(1, 1, 191, 64), Shape(5, 3, 7, 32))
 TIMED = (Shape(1, 8, 128, 64), Shape(1, 2, 256, 64), Shape(2, 2, 192, 32))
 MOST_CUT = 7
@@ -65,7 +63,7 @@ class Attention(KernelExercise):
         cuts = [0, *generator(secret, "attention's lengths").integers(1, MOST_CUT + 1, len(TIMED) - 1).tolist()]
         timed = (shape._replace(tokens=shape.tokens - cut) for shape, cut in zip(TIMED, cuts, strict=True))
         return [
-            *(case(shape, VISIBLE_SEED, timed=shape == SHOWN) for shape in VISIBLE),
+            *(case(shape, VISIBLE_SEED) for shape in VISIBLE),
             *(case(shape, secret) for shape in HIDDEN),
             *(case(shape, secret, timed=True) for shape in timed),
         ]
@@ -91,9 +89,8 @@ class Attention(KernelExercise):
 
     def overall(self, runs: CaseRuns) -> Timing:
         """The sum. The advice is drawn from the slowest batch's launch."""
-        hidden = runs.timings[-len(TIMED) :]
-        cycles, seconds = sum(each.cycles for each in hidden), sum(each.seconds for each in hidden)
-        fewest = sum(each.roofline_share * each.cycles for each in hidden)
+        cycles, seconds = sum(each.cycles for each in runs.timings), sum(each.seconds for each in runs.timings)
+        fewest = sum(each.roofline_share * each.cycles for each in runs.timings)
         return Timing(cycles, seconds, fewest / max(cycles, 1), super().overall(runs).launches)
 
 
