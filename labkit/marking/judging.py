@@ -192,8 +192,14 @@ def _statement(condition: Condition, value: float) -> str:
 
 
 def _needs(rule: TierRule) -> str:
-    clauses = [condition.measure.sentence.format(_limit(condition)) for condition in rule.conditions]
-    return f"Needs that {'; '.join(clauses)}."
+    return f"Needs that {'; '.join(map(_need, rule.conditions))}."
+
+
+def _need(condition: Condition) -> str:
+    measure = condition.measure
+    if "{}" in measure.denial and (condition.comparison, condition.limit) == ("at_least", 0):
+        return measure.denial.format("no")  # "no slower", in place of "at least 0 ms faster"
+    return measure.sentence.format(_limit(condition))
 
 
 def _limit(condition: Condition) -> str:

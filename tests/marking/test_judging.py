@@ -108,6 +108,12 @@ def test_a_near_miss_or_a_loss_does_not_read_as_a_pass(saving, words):
     assert words in judge(TEXTBOOK, MadeUp(saving_ms=saving)).tiers[-1].reason
 
 
+def test_a_tier_that_only_forbids_a_loss_says_so():
+    tiers = judge(TEXTBOOK, MadeUp(diff1=0.5)).tiers
+    assert "the model is no slower than the unedited one" in tiers[1].reason
+    assert "the model is at least 10 ms faster than the unedited one" in tiers[2].reason
+
+
 def test_a_fault_of_the_installation_is_not_a_mark():
     attempt = MadeUp()
     attempt.read = lambda measure: open("/no/such/weights")  # noqa: SIM115
