@@ -46,6 +46,9 @@ def copy_labs(folder: Path, language: str | None = None) -> list[str]:
     """Copy each file that the folder lacks, and return their names. Naming a language also changes clean copies."""
     from labkit.course.translations import LANGUAGES, Translation, require_language
 
+    def in_language(original: Path, language: str) -> bytes:
+        return Translation.load(original.stem, language).file(original.read_bytes())
+
     labs = course_files("labs")
     if folder.is_relative_to(labs):
         raise LabkitError(f"{labs} holds labkit's own clean copies. Name another folder for your work.")
@@ -58,11 +61,12 @@ def copy_labs(folder: Path, language: str | None = None) -> list[str]:
     require_language(chosen)
     copied = []
     for name, original in originals.items():
-        clean = {each: Translation.load(original.stem, each).file(original.read_bytes()) for each in LANGUAGES}
         target = folder / name
-        if language and target.is_file() and target.read_bytes() in {*clean.values()} - {clean[chosen]}:
-            target.unlink()
-        if _write_new(target, clean[chosen]):
+        if language and target.is_file():
+            clean = {each: in_language(original, each) for each in LANGUAGES}
+            if target.read_bytes() in {*clean.values()} - {clean[chosen]}:
+                target.unlink()
+        if not target.exists() and _write_new(target, in_language(original, chosen)):
             copied.append(name)
     if copied:
         console.print(f"Copied {', '.join(Path(name).stem for name in copied)}.")
