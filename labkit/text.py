@@ -1,4 +1,4 @@
-"""Reading text as people really save it."""
+"""Reading text as people really save it, and writing a count with its noun."""
 
 from __future__ import annotations
 
@@ -28,6 +28,10 @@ def decode(data: bytes) -> str:
 
 def unix_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def read_text(path: str | Path, limit_bytes: int) -> str:

@@ -15,6 +15,7 @@ from labkit.cli import authoring, grade, intake, marks
 from labkit.cli.course_arguments import Assignment, Folder, StudentId, changing, open_course
 from labkit.cli.progress import console, listing, say, step
 from labkit.errors import LabkitError
+from labkit.text import counted
 
 app = typer.Typer(no_args_is_help=True, help="Run a class: from a roster and a zip of submissions to the marks.")
 
@@ -138,7 +139,6 @@ def feedback(
     from labkit.course.intake import exchange
     from labkit.course.publish import publish
     from labkit.course.reports import handback
-    from labkit.views.page import counted
 
     course = open_course(folder)
     lab = course.lab(assignment)
@@ -189,7 +189,6 @@ def similarity(folder: Folder, assignment: Assignment) -> None:
     from labkit.course.records import write_whole
     from labkit.course.reports.pages import render
     from labkit.course.reports.similarity import class_similarities
-    from labkit.views.page import counted
 
     course = open_course(folder)
     with console.status(Text("Compiling")) as status:

@@ -13,6 +13,7 @@ from labkit.cli import grade
 from labkit.cli.course_arguments import Assignment, Folder, changing, open_course
 from labkit.cli.progress import console, listing, say
 from labkit.errors import LabkitError
+from labkit.text import counted
 
 if TYPE_CHECKING:
     from labkit.course.intake.collect import Remark
@@ -30,7 +31,6 @@ def roster(
     """Add the students in a table, or update them. Nobody is removed."""
     from labkit.course.intake.roster import class_list, enrol
     from labkit.course.intake.roster_file import read_roster
-    from labkit.views.page import counted
 
     with changing(folder) as course:
         known = class_list(course)
@@ -59,7 +59,6 @@ def collect(
     """Take in submissions from the exchange, a folder, or a platform's download. Every attempt is kept."""
     from labkit.course.intake.collect import collect
     from labkit.course.intake.times import parse_time, parse_zone
-    from labkit.views.page import counted
 
     time, zone = parse_time(at) if at else None, parse_zone(timezone) if timezone else None
     with changing(folder) as course:

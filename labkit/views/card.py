@@ -5,11 +5,12 @@ from __future__ import annotations
 from labkit.mlu.device import CORES_PER_CLUSTER, MluDevice, current
 from labkit.runtime import devices
 from labkit.simt.device import GpuDevice
+from labkit.text import counted
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Box, Drawing
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import byte_size, counted
+from labkit.views.page import byte_size
 
 QUESTION = "Where is the data, and who works on it?"
 _MEMORY, _WORKER = "sky", "orange"

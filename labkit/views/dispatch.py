@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from labkit.runtime.launch import duration
+from labkit.text import counted
 from labkit.views.frame.picture import Picture, blank
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import HATCH, WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, counted, percent
+from labkit.views.page import ViewError, percent
 
 if TYPE_CHECKING:
     from labkit.opencl import CommandQueue, Packet

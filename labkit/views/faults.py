@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from labkit.errors import LabkitError, Location, Moment, SourceError
 from labkit.simt.record import GpuLaunch
+from labkit.text import counted
 from labkit.views import parts
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Drawing
@@ -14,7 +15,7 @@ from labkit.views.frame.view import View
 from labkit.views.gpu import lanes
 from labkit.views.gpu.spans import LANES, lanes_of
 from labkit.views.mlu import streams
-from labkit.views.page import ViewError, counted
+from labkit.views.page import ViewError
 from labkit.views.parts import CODE_PITCH, Window
 
 CONTEXT_LINES = 7

@@ -11,8 +11,9 @@ import numpy as np
 from labkit.runtime.launch import Launch, LineProfile
 from labkit.simt.device import BANK_BYTES, BANKS, SECTOR_BYTES
 from labkit.simt.record import GpuLaunch
+from labkit.text import counted
 from labkit.views.mlu.streams import team
-from labkit.views.page import byte_size, counted, percent
+from labkit.views.page import byte_size, percent
 from labkit.views.parts import Window
 from labkit.views.records import total
 

@@ -8,6 +8,7 @@ import unicodedata
 from numbers import Integral, Real
 
 from labkit.errors import LabkitError
+from labkit.text import counted as counted  # Release 0.1.0 had it here.
 
 FAINT = "rgba(128,128,128,.14)"
 MONOSPACE = "font-family:ui-monospace,Menlo,Consolas,monospace;font-size:13px;"
@@ -41,10 +42,6 @@ def byte_size(nbytes: float) -> str:
 
 def percent(share: float) -> str:
     return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def visible(text: str) -> str:

@@ -10,7 +10,8 @@ from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import SERIES, WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, byte_size, counted, finite, percent
+from labkit.text import counted
+from labkit.views.page import ViewError, byte_size, finite, percent
 from labkit.views.records import named
 
 from labkit.labs.energy import Plan

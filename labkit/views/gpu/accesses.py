@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from labkit.errors import Location
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES
 from labkit.simt.record import Access, GpuLaunch, Step, WarpTrace
+from labkit.text import counted
 from labkit.views import parts
 from labkit.views.findings import bytes_used, conflict_factor
 from labkit.views.frame.picture import Control, Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
 from labkit.views.gpu.spans import LANES, runs_of, warp_name
-from labkit.views.page import ViewError, counted, percent
+from labkit.views.page import ViewError, percent
 from labkit.views.records import total
 
 QUESTION = "What does one access of a warp cost?"

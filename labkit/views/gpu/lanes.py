@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle, pairwise
 
 from labkit.simt.record import GpuLaunch, WarpTrace
+from labkit.text import counted
 from labkit.views import parts
 from labkit.views.findings import lane_use
 from labkit.views.frame import style
@@ -15,7 +16,6 @@ from labkit.views.frame.shapes import Box, Drawing, Each, round_ticks
 from labkit.views.frame.style import HATCH
 from labkit.views.gpu.flow import Flow, is_exit
 from labkit.views.gpu.spans import LANES, PATHS, TOGETHER, Span, lanes_of, runs_of, spans_of, variables_after, warp_name
-from labkit.views.page import counted
 from labkit.views.parts import CODE_PITCH, Window
 
 QUESTION = "Which lanes run, and which wait?"

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from labkit.simt.record import STALLS, GpuLaunch
+from labkit.text import counted
 from labkit.views import parts
 from labkit.views.frame.picture import Layer, Picture, blank
 from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import HATCH, WIDTH
-from labkit.views.page import byte_size, counted, percent
+from labkit.views.page import byte_size, percent
 from labkit.views.parts import Bar, Window
 
 _WAITS = {

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from labkit.runtime.launch import Launch
+from labkit.text import counted
 from labkit.views.frame.picture import Control, Layer, Picture
 from labkit.views.frame.shapes import Box, Drawing, Point
 from labkit.views.mlu import streams
-from labkit.views.page import ViewError, byte_size, counted
+from labkit.views.page import ViewError, byte_size
 from labkit.views.parts import UNITS, Window
 
 QUESTION = "Where is the data, and what is moving?"

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from labkit.runtime.launch import duration
+from labkit.text import counted
 from labkit.views.bars import against
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, counted
+from labkit.views.page import ViewError
 from labkit.views.parts import Window
 from labkit.views.records import named
 

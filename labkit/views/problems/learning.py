@@ -8,11 +8,12 @@ from collections.abc import Mapping
 import numpy as np
 import numpy.typing as npt
 
+from labkit.text import counted
 from labkit.views.frame.picture import Picture
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, counted
+from labkit.views.page import ViewError
 from labkit.views.problems.boxes import data_url, numbers
 from labkit.views.records import named
 

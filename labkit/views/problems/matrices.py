@@ -9,11 +9,12 @@ from itertools import islice, product
 import numpy as np
 import numpy.typing as npt
 
+from labkit.text import counted
 from labkit.views.frame.picture import Control, Layer, Picture
 from labkit.views.frame.shapes import Box, Drawing
 from labkit.views.frame.style import HATCH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, counted, percent, whole
+from labkit.views.page import ViewError, percent, whole
 from labkit.views.problems.boxes import data_url
 
 MOST_STEPS = 128

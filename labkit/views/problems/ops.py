@@ -7,11 +7,12 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from labkit.runtime.launch import duration
+from labkit.text import counted
 from labkit.views.frame.picture import Picture, blank
 from labkit.views.frame.shapes import Drawing, round_ticks
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, counted, percent
+from labkit.views.page import ViewError, percent
 
 if TYPE_CHECKING:
     from labkit.graph.gpu import Step, Timeline

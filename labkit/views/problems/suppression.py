@@ -8,11 +8,12 @@ from itertools import islice
 import numpy as np
 import numpy.typing as npt
 
+from labkit.text import counted
 from labkit.views.frame.picture import Control, Layer, Picture
 from labkit.views.frame.shapes import Drawing
 from labkit.views.frame.style import WIDTH
 from labkit.views.frame.view import View
-from labkit.views.page import ViewError, counted, finite
+from labkit.views.page import ViewError, finite
 from labkit.views.problems.boxes import Backdrop, backdrop, corners_of, numbers, outline, tags
 
 MOST_CANDIDATES = 120
