@@ -23,7 +23,7 @@ def energy(
     from labkit.views.page import byte_size
 
     array, energies = model.Array(rows, columns, buffer, buffer, buffer), model.read_table(table) if table else None
-    built = model.network(network)
+    built = model.outline(network)
     macs = sum(layer.convolution.macs for layer in built.layers if layer.convolution)
     parameters = sum(layer.parameters for layer in built.layers)
     say(f"{len(built.layers):,} layers, {parameters:,} parameters, {macs:,} multiply-adds.")

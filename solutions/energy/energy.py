@@ -40,11 +40,11 @@ from labkit.models import yolo
 # | **padding** | rows and columns of zeros on each side of the input |
 # | **activation** | a value that one layer hands to another |
 #
-# Here is YOLOv3-tiny, a network that finds objects in a picture. `energy.network` also takes any name in
+# Here is YOLOv3-tiny, a network that finds objects in a picture. `energy.outline` also takes any name in
 # `energy.NETWORKS`, or a Darknet cfg file of your own. The first call starts TensorFlow, which takes a few seconds.
 
 # %%
-tiny = energy.network("yolov3-tiny")
+tiny = energy.outline("yolov3-tiny")
 
 print(f"{'layer':>5}{'output':>18}{'weights':>12}{'MACs':>15}")
 for facts in tiny.layers:

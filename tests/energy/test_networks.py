@@ -57,6 +57,7 @@ def test_each_network_has_its_published_size_and_a_safe_plan(name):
     network, (operations, parameters) = energy.network(name), PUBLISHED[name]
     macs = sum(layer.convolution.macs for layer in network.layers if layer.convolution)
     assert 2 * macs / 1e9 == pytest.approx(operations, abs=0.006)
+    assert energy.outline(name) == darknet.Outline(network.input_shape, network.layers)
     assert parameters in (None, sum(layer.parameters for layer in network.layers))
     plan = energy.plan_memory(network)
     replay(network, plan)

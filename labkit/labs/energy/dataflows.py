@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from labkit import settings_file
 from labkit.errors import LabkitError
-from labkit.models.darknet import Network
+from labkit.models.darknet import Network, Outline
 from labkit.models.darknet.facts import Convolution
 from labkit.settings_file import number
 
@@ -55,7 +55,7 @@ def count(layer: Convolution, dataflow: str, array: Array) -> Counts:
     return Counter({key: value * layer.groups for key, value in one.items() if value})
 
 
-def count_network(network: Network, dataflow: str, array: Array) -> Counts:
+def count_network(network: Network | Outline, dataflow: str, array: Array) -> Counts:
     """Over the layers that multiply. Each starts and ends in DRAM."""
     require_dataflow(dataflow)
     return sum((count(layer.convolution, dataflow, array) for layer in network.layers if layer.convolution), Counter())

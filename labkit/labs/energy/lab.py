@@ -18,7 +18,7 @@ from labkit.labs.energy import Array, Buffer, Convolution, Plan
 from labkit.labs.energy.dataflows import require_dataflow
 from labkit.marking.constants import quoted
 from labkit.marking.trials import CaseRuns
-from labkit.models.darknet import Network
+from labkit.models.darknet import Outline
 
 
 BUFFERS = (
@@ -64,8 +64,8 @@ class Offsets(ConstantExercise):
 
 
 @functools.cache
-def _network() -> Network:
-    return energy.network("yolov3-tiny")
+def _network() -> Outline:
+    return energy.outline("yolov3-tiny")
 
 
 def _parsed(design: object) -> tuple[str, Array]:

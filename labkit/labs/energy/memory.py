@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from labkit.errors import LabkitError
-from labkit.models.darknet import Network
+from labkit.models.darknet import Network, Outline
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Plan:
         return f"a peak of {self.peak:,} bytes, against {self.keeping_everything:,} if everything is kept"
 
 
-def lifetimes(network: Network, element_bytes: int) -> list[Buffer]:
+def lifetimes(network: Network | Outline, element_bytes: int) -> list[Buffer]:
     """A buffer for the picture and for each layer that makes new values. The results live to the end."""
     buffers = {-1: Buffer("picture", math.prod(network.input_shape) * element_bytes, 0, 0)}
     holder, end = {-1: -1}, len(network.layers) - 1
@@ -80,7 +80,7 @@ def _placed(buffers: Sequence[Buffer]) -> Plan:
     return Plan(tuple(sorted(placed, key=lambda buffer: buffer.first)))
 
 
-def plan_memory(network: Network, element_bytes: int = 4) -> Plan:
+def plan_memory(network: Network | Outline, element_bytes: int = 4) -> Plan:
     """The better of two greedy plans: largest buffer first, and in the order of the layers."""
     if element_bytes not in (1, 2, 4, 8):
         raise LabkitError(f"element_bytes is {element_bytes!r}, but it must be 1, 2, 4 or 8.")

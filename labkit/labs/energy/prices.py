@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labkit import settings_file
 from labkit.labs.energy.dataflows import DATAFLOWS, Array, Counts, count_network
-from labkit.models.darknet import Network
+from labkit.models.darknet import Network, Outline
 from labkit.settings_file import SettingsError, number
 
 DEFAULT_TABLE = Path(__file__).with_name("energies.toml")
@@ -48,7 +48,7 @@ def read_table(path: str | Path = DEFAULT_TABLE) -> dict[str, Technology]:
 
 
 def compare(
-    network: Network, array: Array, table: Mapping[str, Technology] | None = None
+    network: Network | Outline, array: Array, table: Mapping[str, Technology] | None = None
 ) -> dict[str, dict[str, float]]:
     """For each technology and each dataflow that it allows, the energy of an average multiply-add, by level."""
     counts = {dataflow: count_network(network, dataflow, array) for dataflow in DATAFLOWS}

@@ -7,8 +7,9 @@ Importing this package does not import TensorFlow; reading a model does.
 """
 
 from labkit.models.darknet.cfg import DarknetError, parse_cfg
+from labkit.models.darknet.facts import Outline
 from labkit.models.darknet.layers import Head
 from labkit.models.darknet.network import INPUT, Network, build, read
 from labkit.models.darknet.weights import Weights
 
-__all__ = ["INPUT", "DarknetError", "Head", "Network", "Weights", "build", "parse_cfg", "read"]
+__all__ = ["INPUT", "DarknetError", "Head", "Network", "Outline", "Weights", "build", "parse_cfg", "read"]

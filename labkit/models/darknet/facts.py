@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from labkit.models.darknet.cfg import Section
+
 
 @dataclass(frozen=True)
 class Convolution:
@@ -61,3 +63,17 @@ class LayerFacts:
     parameters: int
     """Those that are learnt, so without a batch norm's means and variances."""
     convolution: Convolution | None
+
+
+def parameters_of(section: Section, convolution: Convolution | None) -> int:
+    if not convolution:
+        return 0
+    return convolution.weights + convolution.filters * (2 if section.integer("batch_normalize", 0, low=0) else 1)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The sizes of a network, without its graph."""
+
+    input_shape: tuple[int, int, int]
+    layers: tuple[LayerFacts, ...]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from labkit.graph.tf import GraphDef, tf
 from labkit.models.darknet.cfg import Section, read_cfg
-from labkit.models.darknet.facts import LayerFacts
+from labkit.models.darknet.facts import LayerFacts, parameters_of
 from labkit.models.darknet.layers import LAYERS, Builder, Head, Tensor
 from labkit.models.darknet.weights import Weights
 
@@ -66,8 +66,7 @@ def build(
                 raise section.error(f"its output has more than {MOST_ELEMENTS:,} elements.")
             builder.outputs.append(result)
             convolution = builder.convolutions.get(index)
-            per_filter = 2 if convolution and section.integer("batch_normalize", 0, low=0) else 1
-            parameters = convolution.weights + per_filter * convolution.filters if convolution else 0
+            parameters = parameters_of(section, convolution)
             facts.append(
                 LayerFacts(index, section.kind, tuple(result.shape[1:]), sources, is_alias, parameters, convolution)
             )
