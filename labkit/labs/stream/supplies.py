@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +9,11 @@ import numpy as np
 from labkit import graph
 from labkit.labs import stream
 from labkit.loading import load
-from labkit.models import darknet
-from labkit.models.yolo import architectures, graphs, scenes
+from labkit.models.yolo import architectures, scenes
 from labkit.labs.stream import media, timing
+from labkit.labs.stream.batch_times import batch_seconds
 from labkit.marking.answer import part
-from labkit.models.yolo.workbench import REFERENCE_QUANTISATION, YoloWorkbench
+from labkit.models.yolo.workbench import YoloWorkbench
 
 REHEARSED_FRAMES, REHEARSED_PIXELS = 480, 1280 * 720
 
@@ -51,18 +50,5 @@ def rehearse(tables: object, where: str = "the pipeline") -> stream.Schedule:
     """These settings on a 1280 x 720 video with YOLOv3-tiny in int8, from shapes alone. No file is opened."""
     config = stream.parse_config(tables, where)
     options = timing.session_options(graph.SessionOptions(core_version="MLU270"), config.infer)
-    stations = timing.stations(config, [REHEARSED_PIXELS], [_batch_seconds(config.infer.batch, options)])
+    stations = timing.stations(config, [REHEARSED_PIXELS], [batch_seconds(config.infer.batch, options)])
     return stream.simulate(stations, config.source.frames or REHEARSED_FRAMES, config.source.camera_fps)
-
-
-@functools.cache
-def _detector() -> graphs.Detector:
-    return graphs.detector(darknet.build(darknet.parse_cfg(architectures.yolov3_tiny()), None, batch=1))
-
-
-@functools.lru_cache(maxsize=256)
-def _batch_seconds(batch: int, options: graph.SessionOptions) -> float:
-    detector = _detector()
-    quantisation = graph.QuantisationConfig.parse(REFERENCE_QUANTISATION, detector.roles)
-    shape = detector.input_shapes[darknet.INPUT][1:]
-    return timing.stock_seconds(detector.graph, shape, batch, options, quantisation=quantisation)
