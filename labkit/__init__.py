@@ -15,6 +15,7 @@ from labkit.runtime.checks import checks
 from labkit.runtime.devices import device
 from labkit.runtime.function import host
 from labkit.runtime.launch import Launch
+from labkit.skipping import skip_cells_that_need_the_models
 
 __all__ = [
     "CompileError",
@@ -35,6 +36,7 @@ _NUMBAS_NAMES = {*NUMBA_TYPES, "jit", "njit", "prange", "types", "void"}
 
 aliases.install()
 watch_notebook()
+skip_cells_that_need_the_models()
 
 
 @display.view.register(object)

@@ -53,7 +53,7 @@ def library(name: str) -> ModuleType:
         raise MissingLibraryError(f"The library {name} is missing. `labkit doctor` says how to install it.")
     raise MissingLibraryError(
         f"This step needs the models, which the light labkit leaves out ({name} is missing).\n"
-        f"You can skip to the steps that use no model, such as writing and checking a kernel.\n{how_to_add_models()}"
+        f"The steps that use no model, such as writing and checking a kernel, work without them.\n{how_to_add_models()}"
     )
 
 

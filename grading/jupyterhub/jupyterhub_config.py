@@ -1,4 +1,4 @@
-"""JupyterHub for one course, with a Unix user for each person. docs/instructor/collecting.md says how to set it up."""
+"""JupyterHub for one course, with a Unix user for each person. docs/instructor/platforms.md says how to set it up."""
 
 import os
 import pwd

@@ -43,7 +43,7 @@ def doctor() -> None:
                 healthy, finding = False, str(error)
             except Exception as error:
                 healthy, finding = False, f"{type(error).__name__}: {error}\n{REINSTALL}"
-        verdict = Text("ok    ", style="green") if healthy else Text("MEND  ", style="bold red")
+        verdict = Text("ok    ", style="green") if healthy else Text("FIX   ", style="bold red")
         console.print(verdict + f"{title:<14}" + finding.replace("\n", "\n" + " " * 20))
         problems += not healthy
     console.print(f"\n{problems} to fix." if problems else "\nAll is well.")

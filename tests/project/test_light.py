@@ -26,6 +26,7 @@ FULL, LIGHT = (
     tomllib.loads((folder / "pyproject.toml").read_text("utf-8"))["project"] for folder in (ROOT, ROOT / "light")
 )
 MAIN_LABS = [f"{lab}-{machine}" for lab in ("sbc", "nms", "bmm") for machine in ("mlu", "simt")]
+SMALL_LABS = ["qbn", "energy", "stream", "lenet"]
 WHEEL = "labkit-0.2.0-py3-none-any.whl"
 
 
@@ -57,6 +58,23 @@ def test_a_step_that_needs_the_models_says_how_to_add_them(monkeypatch):
     monkeypatch.setitem(sys.modules, "shapely", None)
     with pytest.raises(optional.MissingLibraryError, match=r"%pip install shapely~=2\.2$"):
         optional.shapely.Polygon()
+
+
+@pytest.mark.parametrize("light", [True, False])
+def test_only_a_light_notebook_skips_cells_and_only_for_lack_of_the_models(light):
+    program = f"""
+import importlib.metadata, sys
+from IPython import InteractiveShell
+if {light}:
+    importlib.metadata.requires = lambda name: ["tensorflow; extra == 'models'"]
+cells = ["import labkit", "a = labkit.optional.library('absent')", "b = a", "b", "c", "1 / 0", "a = 1", "b = a"]
+shell = InteractiveShell.instance()
+print([int(shell.run_cell(cell).success) for cell in cells])
+"""
+    printed = run(sys.executable, "-c", program)
+    assert printed.splitlines()[-1] == str([1, *[int(light)] * 3, 0, 0, 1, 1])
+    assert printed.count("Skipped.") == 3 * light and ("%pip install tensorflow" in printed) == light
+    assert "name 'c' is not defined" in printed
 
 
 @pytest.mark.parametrize("name", lessons.lesson_names())
@@ -101,8 +119,8 @@ for name in sys.argv[2:]:
 def test_the_students_wheel_is_small_and_runs_the_lessons(tmp_path, resolution):
     """Installs afresh, so it needs uv, which ./run provides, and a package index."""
 
-    course = create_course(tmp_path / "course", [*MAIN_LABS, "qbn"])
-    for name in MAIN_LABS:
+    course = create_course(tmp_path / "course", [*MAIN_LABS, *SMALL_LABS])
+    for name in MAIN_LABS + SMALL_LABS[1:]:
         release(course, name)
     release(course, "qbn", bundle=tmp_path / "students.zip")
     zipfile.ZipFile(tmp_path / "students.zip").extractall(tmp_path)
@@ -117,13 +135,21 @@ def test_the_students_wheel_is_small_and_runs_the_lessons(tmp_path, resolution):
     options = {"cwd": tmp_path, "env": {**os.environ, "LABKIT_CACHE": str(tmp_path / "cache")}}
     options["env"] |= {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}", "JUPYTER_PREFER_ENV_PATH": "1"}
     assert "%pip install" in run(programs / "labkit", "doctor", **options)
-    for name in ("intro-mlu", "intro-simt", "qbn"):
+    for name in ("intro-mlu", "intro-simt", *SMALL_LABS, *MAIN_LABS):
         master = lessons.source_notebook(lessons.master_path(name))
         nbformat.write(lessons.carrying(master, CarriedTerms()), tmp_path / f"{name}.ipynb")
         run(programs / "jupyter", "execute", "--inplace", f"{name}.ipynb", **options)
-    assert "qbn: 100 / 100" in (tmp_path / "qbn.ipynb").read_text("utf-8")
+        cells = nbformat.read(tmp_path / f"{name}.ipynb", 4).cells
+        shown = {cell.source: json.dumps(cell.outputs) for cell in cells if cell.cell_type == "code"}
+        whole = "".join(shown.values())
+        assert '"output_type": "error"' not in whole, name
+        assert ("Skipped." in whole) == ("%pip install" in whole) == (name not in ("intro-mlu", "intro-simt", "qbn"))
+        assert (f"{name}: 100 / 100" in whole) == (name in SMALL_LABS), name
+        if name in MAIN_LABS:
+            [kernel_check] = (text for source, text in shown.items() if 'step="kernel"' in source)
+            assert "passed" in kernel_check and "Skipped." not in kernel_check, name
     run(programs / "python", "-c", KERNEL_STEPS, LADDER, *MAIN_LABS, **options)
-    for name in ("sbc-mlu", "stream"):  # With no models there is no mark, and never a lower one.
-        command = [programs / "labkit", "check", name, LADDER / name / "100.py"]
-        done = subprocess.run(command, capture_output=True, text=True, **options)
-        assert (done.returncode, done.stdout) == (1, "") and "%pip install" in done.stderr
+    assert "multiply-adds" in run(programs / "labkit", "energy", "resnet-50", **options)
+    command = [programs / "labkit", "check", "sbc-mlu", LADDER / "sbc-mlu/100.py"]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert (done.returncode, done.stdout) == (1, "") and "%pip install" in done.stderr  # no mark, never a lower one
