@@ -106,6 +106,8 @@ def _start_jupyterlab(folder: Path, options: list[str]) -> None:
         command += ["--ServerApp.log_level=WARN", "--LabApp.log_level=WARN"]
     # Otherwise a "python3" kernel registered from another installation, without labkit, may come first.
     environment = {**child_environment(), "JUPYTER_PREFER_ENV_PATH": "1"}
+    configs = [os.environ.get("JUPYTER_CONFIG_PATH"), str(course_files("grading") / "jupyterlab")]
+    environment["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, configs))
     if os.name != "nt":
         os.execve(sys.executable, command, environment)
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for JupyterLab to handle.

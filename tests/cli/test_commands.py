@@ -69,7 +69,7 @@ def test_lab_refuses_the_clean_copies_as_a_place_to_work():
 
 @pytest.mark.skipif(os.name != "posix", reason="on Windows, JupyterLab is a child that would outlive the test")
 @pytest.mark.slow
-def test_lab_serves_the_folder_in_jupyterlab(tmp_path):
+def test_lab_serves_the_folder_in_jupyterlab(tmp_path, capfd):
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=test"]
     environment = {**os.environ, "JUPYTER_RUNTIME_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "labkit", "lab", tmp_path / "labs", "--", *options]
@@ -87,6 +87,7 @@ def test_lab_serves_the_folder_in_jupyterlab(tmp_path):
         finally:
             server.terminate()
     assert [entry["name"] for entry in listing["content"]] == ["sbc-mlu.ipynb"]
+    assert "nbgrader_config.py" not in capfd.readouterr().err
 
 
 @pytest.mark.slow
