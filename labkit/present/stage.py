@@ -81,7 +81,8 @@ def _kernels_in_c(text: str, settings: Mapping[str, Value]) -> dict[str, Any]:
     if magic not in known:
         raise LabkitError(f"A kernel's first line may be {' or '.join(known)}, but this one is {magic}.")
     macros = (f"#define {name} {int(value) if isinstance(value, bool) else value}" for name, value in settings.items())
-    module = load_cells([Cell("\n".join(macros), "sliders.h"), Cell(text, "kernel")])
+    header = [Cell("\n".join(macros), "sliders.h")] if "sliders.h" in text else []  # or each move would parse again
+    module = load_cells([*header, Cell(text, "kernel")])
     if module.problems:
         raise module.problems[0]
     return {name: module[name] for name in module}
