@@ -38,7 +38,7 @@ def models_requirements() -> list[str]:
 def how_to_add_models() -> str:
     """It names the libraries, since labkit's wheel may be gone, and a package index has no labkit."""
     return (
-        f"To add the models (about 1.7 GB), run this in a cell, or without the % in labkit's environment:\n"
+        f"To add the models (about 1.8 GB), run this in a cell, or without the % in labkit's environment:\n"
         f"    %pip install {' '.join(models_requirements())}"
     )
 

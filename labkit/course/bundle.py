@@ -30,7 +30,7 @@ WITHHELD_PAGES = ("docs/instructor/your-own-lab.md",)
 _README = """\
 labkit {version}
 
-You need Python 3.11 to 3.14 and about 600 MB of disk. In this folder:
+You need Python 3.11 to 3.14 and up to 700 MB of disk. In this folder:
 
     python -m venv .venv
     source .venv/bin/activate          (on Windows: .venv\\Scripts\\activate)
@@ -38,7 +38,7 @@ You need Python 3.11 to 3.14 and about 600 MB of disk. In this folder:
 {data}    labkit lab labs{language}
 
 That is enough for the introductions, the pictures and every check of a kernel. The steps that put a kernel into a
-model, and so the full mark of such a lab, need about 1.7 GB more:
+model, and so the full mark of such a lab, need about 1.8 GB more:
 
     pip install "{wheel}[models]"
 
