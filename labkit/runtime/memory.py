@@ -56,6 +56,12 @@ class Allocation:
         twin.data, twin.unwritten = self.data.copy(), None if self.unwritten is None else self.unwritten.copy()
         return twin
 
+    def restore(self, twin: Allocation) -> None:
+        """Go back to what a `copy` holds."""
+        self.data[:], self.changed = twin.data, twin.changed
+        if self.unwritten is not None and twin.unwritten is not None:
+            self.unwritten[:] = twin.unwritten
+
 
 @dataclass(frozen=True, eq=False)
 class Tensor:

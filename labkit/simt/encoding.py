@@ -130,13 +130,12 @@ class _Encoder:
             self._fill(row, step, home)
             row["is_untimed"], row["unit"] = price is None, price.unit if price else 0
             row["is_aggregated"] = bool(price and price.is_aggregated)
-            row["runs_ahead"] = row["op"] in _IN_REGISTERS
+            row["only_computes"] = row["op"] == Op.COMPUTE and bool(price and not price.may_be_long)
+            row["in_registers"] = row["op"] in _IN_REGISTERS
             if not price and not (code.is_part(step) and not step.detail.is_async):  # type: ignore[attr-defined]
                 row["awaits_c"] = 0
         program.register_count = len(self.numbers) + 1
-        is_listed, pcs = ~program.table["is_untimed"], np.arange(len(program.steps))
-        next_listed = np.minimum.accumulate(np.where(is_listed, pcs, pcs[-1])[::-1])[::-1]
-        program.table["checks_after"][:-1] = (next_listed - pcs)[1:]
+        is_listed = ~program.table["is_untimed"]
         program.listed_pcs = np.cumsum(is_listed) - is_listed
         program.listing = self._listing()
         return program
@@ -202,8 +201,9 @@ class _Encoder:
         memory = step.detail
         element = memory.element
         row["kind"], row["size"], row["is_async"] = Kind[element.name], memory.size, memory.is_async
-        row["moves_data"], row["is_global"] = not memory.width, memory.space == "global"
-        row["is_predicated"] = memory.is_predicated
+        row["moves_data"], row["is_predicated"] = not memory.width, memory.is_predicated
+        is_special = memory.atomic or memory.volatile or memory.width or memory.is_part or memory.is_async
+        row["is_plain_access"] = len(memory.buffers) == 1 and not is_special
         row["polls"] = step.result in self.uses and (memory.volatile or step.operation == "atom")
         in_memory = Scalar(f"uint{8 * element.size}")
         source, target = (element, in_memory) if step.operation == "st" else (in_memory, element)

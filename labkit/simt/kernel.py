@@ -75,13 +75,10 @@ class GpuKernel(Launchable):
         job = run.Job(
             self._program(arguments), device.current(), options.current(), configuration, step_limit, checks.warn_only()
         )
-        tracer = replay.Tracer(job, arguments, detailed=detailed)
-        running = run.Run(job, arguments, tracer.windows, run.TRACE_EVENTS if detailed else run.TRACE_EVENTS // 20)
-        tracer.buffers = running.placement.table
-        has_finished = running.finish()
+        running, tracer = replay.run_traced(job, arguments, detailed=detailed)
         launch = recording.launch_record(running, tracer)
         show(launch.printed)
-        if has_finished:
+        if not running.fault["code"]:
             return launch
         error = faults.explain(running, launch)
         tracer.faulting_warp = error.moment.actor if error.moment else None

@@ -61,7 +61,7 @@ class Placement:
             planes, shift = _shadow_shape(accesses)
             plane_bytes = _plane_bytes(allocation.data.size, shift)
             try:
-                shadow = workspace.take(planes * plane_bytes, zeroed=True)
+                shadow = address_of(workspace.take(planes * plane_bytes, zeroed=True))
             except MemoryError:
                 raise KernelError(
                     "capacity", "This computer has no room to check so large an array for races."

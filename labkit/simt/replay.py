@@ -1,8 +1,8 @@
-"""Tracing any warp of a launch, by running the launch again from a copy of its inputs."""
+"""Running a launch again from a copy of its inputs: to trace any of its warps, or to find its first fault."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 
 from labkit.errors import LabkitError
 from labkit.runtime.arguments import Argument
-from labkit.runtime.memory import Tensor
+from labkit.runtime.memory import Allocation, Tensor
 from labkit.simt.backend import code
 from labkit.simt.device import MB, WARP_SIZE
-from labkit.simt.engine.codes import NOWHERE, Space
+from labkit.simt.engine.codes import NOWHERE, FaultCode, Space
 from labkit.simt.record import STALLS, Access, StackEntry, Step, WarpTrace
-from labkit.simt.run import Job, Run, TraceBuffer
+from labkit.simt.run import TRACE_EVENTS, Job, Run, TraceBuffer
 
 MOST_KEPT_BYTES = 64 * MB
 TRACED_STEPS = 2_000
@@ -24,11 +24,29 @@ _STALLS = (*STALLS, "")
 _LANES = np.arange(WARP_SIZE)
 
 
-def _copied(job: Job, arguments: Sequence[Argument]) -> list[Argument]:
+def run_traced(job: Job, arguments: Sequence[Argument], *, detailed: bool) -> tuple[Run, Tracer]:
+    """Run a launch to its end, or to the fault that comes first in simulated time."""
+    before = _written_copies(job, arguments)
+    tracer = Tracer(job, arguments, before, detailed=detailed)
+    run = Run(job, arguments, tracer.windows, TRACE_EVENTS if detailed else TRACE_EVENTS // 20)
+    tracer.buffers = run.placement.table
+    if run.finish() or not run.runs_accesses_ahead or run.fault["code"] == FaultCode.STEPS:
+        return run, tracer
+    for allocation, twin in before.items():
+        allocation.restore(twin)
+    return run_traced(replace(job, in_turn=True), arguments, detailed=detailed)
+
+
+def _written_copies(job: Job, arguments: Sequence[Argument]) -> dict[Allocation, Allocation]:
     tensors = [each for each in arguments if isinstance(each, Tensor)]
     writes: list[Any] = [step.detail for step in job.program.steps if step.operation in ("st", "atom")]
     written = {tensors[number].allocation for each in writes for number in each.buffers if number < len(tensors)}
-    twins = {each: each.copy(may_be_written=each in written) for each in {tensor.allocation for tensor in tensors}}
+    return {each: each.copy() for each in written}
+
+
+def _copied(arguments: Sequence[Argument], written: Mapping[Allocation, Allocation]) -> list[Argument]:
+    allocations = {each.allocation for each in arguments if isinstance(each, Tensor)}
+    twins = {each: written.get(each) or each.copy(may_be_written=False) for each in allocations}
     return [
         replace(each, allocation=twins[each.allocation]) if isinstance(each, Tensor) else each for each in arguments
     ]
@@ -37,11 +55,13 @@ def _copied(job: Job, arguments: Sequence[Argument]) -> list[Argument]:
 class Tracer:
     """Called with a warp, its first step and a number of steps."""
 
-    def __init__(self, job: Job, arguments: Sequence[Argument], *, detailed: bool) -> None:
+    def __init__(
+        self, job: Job, arguments: Sequence[Argument], written: Mapping[Allocation, Allocation], *, detailed: bool
+    ) -> None:
         self._job = job
         allocations = {each.allocation for each in arguments if isinstance(each, Tensor)}
         is_small = sum(each.data.size for each in allocations) <= MOST_KEPT_BYTES
-        self._inputs = _copied(job, arguments) if detailed and is_small else None
+        self._inputs = _copied(arguments, written) if detailed and is_small else None
         last = job.configuration.blocks * job.configuration.warps - 1
         warps = sorted({0, min(1, last), last}) if detailed else []
         self.windows = {warp: TraceBuffer(0, TRACED_STEPS) for warp in warps}
@@ -82,7 +102,8 @@ class Tracer:
                 f"only up to {MOST_KEPT_BYTES // MB} MB, and only for a launcher's first launches."
             )
         window = TraceBuffer(first, count)
-        Run(self._job, _copied(self._job, self._inputs), {warp: window}, events=0).finish()
+        inputs = _copied(self._inputs, _written_copies(self._job, self._inputs))
+        Run(self._job, inputs, {warp: window}, events=0).finish()
         # The warps that the launch traced itself stay, and so does the latest other one.
         kept = dict(list(self.windows.items())[:3])
         self.windows = kept if warp in kept else kept | {warp: window}

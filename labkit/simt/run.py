@@ -52,6 +52,8 @@ class Job:
     configuration: Configuration
     step_limit: int
     warn_only: bool = False
+    in_turn: bool = False
+    """No access to memory runs ahead of its time."""
 
 
 class TraceBuffer:
@@ -75,7 +77,7 @@ class Run:
         self._kept: list[np.ndarray] = []
         self._machine = state.Machine.table(1)
         self.machine: Any = self._machine[0]
-        self.code = program.timed_for(device)
+        self.code = program.timed_for(device).copy()
         self._workspace = Workspace()
         tensors = [each for each in arguments if isinstance(each, Tensor)]
         self.placement = Placement(program, tensors, shape.dynamic_bytes, self._workspace)
@@ -84,6 +86,7 @@ class Run:
         self._check_device()
         self.stats = state.Stats.table(len(self.code))
         self.stalls = np.zeros((len(self.code), codes.STALL_COUNT))
+        self.code["stats"], self.code["stalls"] = self._addresses(self.stats), self._addresses(self.stalls, rows=True)
         self.events = state.Event.table(events)
         self.placements = state.BlockSpan.table(min(shape.blocks, PLACEMENTS))
         self.printed = np.zeros(PRINTED_WORDS, np.int64)
@@ -94,10 +97,12 @@ class Run:
         fatal = _FATAL.split() + ([] if job.warn_only else _FATAL_IF_STRICT.split())
         self._set(fatal=sum(1 << FaultCode[name] for name in fatal), policy=SCHEDULERS.index(job.options.scheduler))
         self._set(reconverges=job.options.reconvergence == "post-dominator")
-        self._set("kernel", code=self.code, stats=self.stats, stalls=self.stalls)
+        self._set("kernel", code=self.code, stats=self.stats)
         self._set("kernel", constants_end=self._keep(constants) + constants.nbytes)
         self._set("kernel", listed_operands=np.array(program.listed_operands, np.int64))
         self._set("kernel", buffers=self.placement.table, buffer_count=len(self.placement.table))
+        self._set("kernel", in_turn=self._buffers_in_turn())
+        self.runs_accesses_ahead = self.machine["kernel"]["in_turn"] != -1
         self._set("kernel", fences=np.zeros(shape.blocks, np.int64) if Op.FENCE in self.code["op"] else 0)
         self._set(
             "kernel", sites=np.array([*(bits for _, _, bits in list(program.sites)[: codes.LAST_SITE]), 0], np.uint8)
@@ -109,7 +114,6 @@ class Run:
         self._set("clock", instruction_limit=job.step_limit // codes.STEPS_PER_INSTRUCTION)
         rows = self._pieces(3 + state.SCRATCH_ROWS, REGISTER_BYTES, zeroed=True)
         self._set("access", offsets=rows[0], granules=rows[1], values=rows[2], scratch=rows[3])
-        self._set("access", requests=state.Request.table(WARP_SIZE))
         self._set("log", warnings=self.warnings, warning_room=WARNINGS)
         self._set("access", patterns=np.zeros(program.access_count * state.PATTERN_BYTES, np.uint8))
         self._set("log", events=self.events, event_room=events, printed=self.printed, printed_room=PRINTED_WORDS)
@@ -149,6 +153,14 @@ class Run:
             )
             raise KernelError("launch", detail, steps[pc].location)
 
+    def _buffers_in_turn(self) -> int:
+        """A bit for each in which a launch could see the order of the accesses and still run to its end."""
+        buffers, job = self.placement.table, self.job
+        has_volatile = any(bits & codes.IS_VOLATILE for _, _, bits in job.program.sites)
+        if job.in_turn or job.warn_only or has_volatile or Op.FENCE in self.code["op"] or len(buffers) >= 64:
+            return -1
+        return sum(1 << int(number) for number in np.flatnonzero(buffers["has_atomics"]))
+
     def _keep(self, array: np.ndarray) -> int:
         self._kept.append(array)
         return address_of(array)
@@ -161,12 +173,10 @@ class Run:
     def _pieces(self, shape: Any, nbytes: int, **wishes: bool) -> np.ndarray:
         """The addresses of so many pieces of memory, each starting on a cache line of the host."""
         count, step = int(np.prod(shape)), padded(nbytes, codes.HOST_LINE)
-        return (self._workspace.take(count * step, **wishes) + step * np.arange(count)).reshape(shape)
+        return (address_of(self._workspace.take(count * step, **wishes)) + step * np.arange(count)).reshape(shape)
 
     def _zeros(self, dtype: Any, *shape: int) -> np.ndarray:
-        """An array that starts on a cache line of the host."""
-        memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + codes.HOST_LINE, np.uint8)
-        return np.ndarray(shape, dtype, memory, -address_of(memory) % codes.HOST_LINE)
+        return self._workspace.take(math.prod(shape) * np.dtype(dtype).itemsize, zeroed=True).view(dtype).reshape(shape)
 
     def _addresses(self, table: np.ndarray, *, rows: bool = False) -> np.ndarray:
         """Of each item of the table, or of each of its ``rows`` along the last axis."""
@@ -222,6 +232,7 @@ class Run:
         has_copies = self.code["is_async"].any() or Op.COMMIT in self.code["op"] or Op.WAIT_COPIES in self.code["op"]
         warps["copies"] = self._pieces(warps.shape, state.COPIES_BYTES) if has_copies else 0
         warps["scoreboard"] = self._pieces(warps.shape, program.register_count * state.SCOREBOARD.itemsize)
+        warps["queue"] = self._pieces(warps.shape, state.QUEUE_BYTES)
         warps["stack"] = self._pieces(warps.shape, stack_size * state.STACK_ENTRY.itemsize)
         warps["parked"] = self._pieces(warps.shape, WARP_SIZE * state.STACK_ENTRY.itemsize, rarely_used=True)
         warps["local"] = self._pieces(warps.shape, 2 * WARP_SIZE * local_bytes)
@@ -234,22 +245,25 @@ class Run:
         device, (count, resident) = self.job.device, warps.shape
         per_sm = min(int(device.schedulers), resident)
         per_scheduler = -(-resident // per_sm)
-        schedulers, (slot, which) = state.Scheduler.table(count, per_sm), np.divmod(np.arange(resident), per_sm)
+        schedulers, (slot, which) = (
+            state.Scheduler.table(count, per_sm),
+            np.divmod(np.arange(resident), per_sm),
+        )
         groups = -(-per_scheduler // int(device.fetch_group))
-        fields = ("ready", "wanted_units", "ages", "groups", "warps", "instructions", "scoreboards", "operands")
-        words = self._zeros(np.int64, count, per_sm, len(fields), padded(per_scheduler, WARP_SIZE))
+        fields = ("ready", "wanted_units", "ages", "groups", "warps", "fronts", "scoreboards")
+        words = self._zeros(np.int64, *schedulers.shape, len(fields), padded(per_scheduler, codes.SLOTS_AT_ONCE))
         for name, addresses in zip(fields, np.moveaxis(self._addresses(words, rows=True), 2, 0), strict=True):
             schedulers[name] = addresses
-        words[:, :, 0].view(np.float64)[...] = NEVER
+        rows = dict(zip(fields, np.moveaxis(words, 2, 0), strict=True))
+        rows["ready"].view(np.float64)[...] = NEVER
         # The prefetch-aware scheduler parts neighbouring warps, so that one can fetch for the other.
         is_parted = self.job.options.scheduler == "prefetch-aware"
-        words[:, which, 3, slot] = np.arange(resident) % groups if is_parted else slot // int(device.fetch_group)
-        words[:, which, 4, slot], words[:, which, 6, slot] = warp_addresses, warps["scoreboard"]
+        rows["groups"][:, which, slot] = np.arange(resident) % groups if is_parted else slot // int(device.fetch_group)
+        rows["warps"][:, which, slot], rows["scoreboards"][:, which, slot] = warp_addresses, warps["scoreboard"]
         warps["scheduler"], warps["slot"] = self._addresses(schedulers)[:, which], slot
         schedulers["slot_count"], schedulers["group_count"] = per_scheduler, groups
         schedulers["units"] = self._pieces(schedulers.shape, 8 * codes.UNIT_COUNT, zeroed=True)
-        schedulers["next_time"] = NEVER
-        schedulers["is_simple"] = self.job.options.scheduler == "greedy-then-oldest" and per_scheduler <= WARP_SIZE
+        schedulers["next_time"] = schedulers["chosen_ready"] = NEVER
         self.sms["schedulers"] = self._addresses(schedulers, rows=True)
         self._set(scheduler_count=per_sm)
 

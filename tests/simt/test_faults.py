@@ -385,6 +385,29 @@ def test_a_fault_leaves_numpy_arguments_alone_and_can_be_pickled(define):
     assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
 
 
+def test_the_fault_is_the_first_in_simulated_time_and_later_stores_are_not_made(define):
+    """Block 1 comes to its race after few instructions but slow loads, and block 2 after many fast ones."""
+    kernel = define("""
+        @cuda.jit
+        def k(out, links):
+            at = 0
+            if cuda.blockIdx.x == 1:
+                for _ in range(8):
+                    at = links[at]
+                out[1] = at
+                out[0] = cuda.threadIdx.x
+            elif cuda.blockIdx.x == 2:
+                for k in range(links.size // 8):
+                    at += k
+                out[2] = at + cuda.threadIdx.x
+        """).k
+    out = cuda.to_device(np.zeros(3, np.int64))
+    with pytest.raises(KernelError, match=r"out\[2\]") as caught:
+        kernel[4, 32](out, np.arange(32, 32 + 512))
+    assert out[1] == 0
+    assert caught.value.moment.launch.warp(2).steps[-1].access.array == "out"
+
+
 def test_the_same_value_from_many_threads_is_only_a_warning(define):
     out = np.zeros(1, np.float32)
     with pytest.warns(KernelWarning, match="same value"):

@@ -195,3 +195,17 @@ def test_every_scheduler_policy_and_optimisation_agrees_with_the_oracle(define, 
         with options, labkit.device("caslab-fpga" if seed % 2 else "h100"):
             kernel[BLOCKS, THREADS](out, np.array(src, np.int32), 5)
         assert out.tolist() == expected, f"{optimise=}, {reconvergence}, {scheduler}\n{text}"
+
+
+@pytest.mark.parametrize("seed", range(300, 310))
+def test_running_ahead_changes_no_result_and_no_figure(define, seed):
+    """With checks as warnings, every access waits for its turn. A traced warp, as on SM 0, never runs ahead."""
+    text, rng = Writer(seed).program(), np.random.default_rng(seed)
+    table, src = rng.integers(-50, 50, (2, SIZE))
+    kernel, found = define(f"TABLE = np.array({table.tolist()})\n{text}").k, []
+    for checks in ("strict", "warn"):
+        out = np.zeros((40 * THREADS, 8), np.int64)
+        with labkit.checks(checks), labkit.device("caslab" if seed % 2 else "h100"):
+            launch = kernel[40, THREADS](out, src.astype(np.int32), 5)
+        found.append((out.tolist(), launch.counters, launch.warp(7).steps[-1].cycle))
+    assert found[0] == found[1]

@@ -59,7 +59,12 @@ def emit_call(
     """Write a call of the function into the LLVM code that is being built. Native code raises no exceptions."""
     result = _compiled(function, signature.args, signature.return_type, inline)
     context.add_linking_libs(dict.fromkeys([result.library, *result.library._linking_libraries]))
-    return context.call_internal_no_propagate(builder, result.fndesc, signature, arguments)[1]
+    callee = context.declare_function(builder.module, result.fndesc)
+    with builder.goto_entry_block():  # Numba's own call would clear this, and an exception's record, every time.
+        returned = builder.alloca(callee.args[0].type.pointee)
+    passed = context.get_arg_packer(signature.args).as_arguments(builder, arguments)
+    builder.call(callee, [returned, callee.args[1].type(llvm.Undefined), *passed])
+    return context.get_returned_value(builder, signature.return_type, builder.load(returned))
 
 
 def declare(function: Callable[..., Any], signature: Any, emit: Callable[..., Any]) -> None:

@@ -19,6 +19,7 @@ Kind = numbered("Kind", [scalar.name for scalar in Scalar], module=__name__)
 Address = int
 Int32 = Annotated[int, np.int32]
 Int16 = Annotated[int, np.int16]
+Int8 = Annotated[int, np.int8]
 
 
 class Struct:
@@ -29,7 +30,7 @@ class Struct:
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(cls, include_extras=True)
         del hints["dtype"]
-        widths = {int: np.int64, float: np.float64, bool: np.bool_, Int32: np.int32, Int16: np.int16}
+        widths = {int: np.int64, float: np.float64, bool: np.bool_, Int32: np.int32, Int16: np.int16, Int8: np.int8}
         cls.dtype = np.dtype([(name, widths.get(hint) or dtype_of(hint)) for name, hint in hints.items()], align=True)
 
     @classmethod

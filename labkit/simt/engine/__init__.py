@@ -3,7 +3,8 @@
     codes, state  the numbers and the records that Python fills in and the native code works on
     rows, bits    the host's vector and bit instructions
     dispatcher    deals blocks to SMs, and advances all SMs through time together
-    scheduling    which warp issues next
+    ahead         running a warp ahead of its timing
+    scheduling    which warp issues next, with slots beneath it
     issue         issuing it: the scoreboard and the stalls
     execute       one instruction of one warp
     alu, lanes    arithmetic on one lane, and on 32
@@ -16,8 +17,8 @@
     lsu           banks and coalescing
     hierarchy     caches and DRAM
 
-An instruction takes effect when it issues, and only its result's arrival is later. That is sound because any
-program that could see the difference has a race, which is a fault.
+An instruction takes effect before or when it issues, and its result's arrival is only timed. That is sound because
+any program that could see the difference has a race, which is a fault.
 """
 
 from __future__ import annotations

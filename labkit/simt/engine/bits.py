@@ -67,3 +67,18 @@ else:
 def later(one: float, other: float) -> float:
     """`max` with no thought of NaN, which makes it one instruction."""
     return one if one > other else other
+
+
+def keep_rolled(turn: Any, *wishes: list[Any]) -> None:
+    """Tell LLVM not to unroll the loop that ends in this branch, and give it any other wishes."""
+    module = turn.module
+    listed = list(map(module.add_metadata, (["llvm.loop.unroll.disable"], *wishes)))
+    hints = llvm.MDValue(module, [], name=str(len(module.metadata)))
+    hints.operands = (hints, *listed)
+    turn.set_metadata("llvm.loop", hints)
+
+
+def splat(builder: Any, kind: Any, number: Any) -> Any:
+    """A vector of this kind, with the number in every element."""
+    first = builder.insert_element(kind(None), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, llvm.VectorType(cgutils.int32_t, kind.count)(None))

@@ -49,6 +49,7 @@ DELAYS = 1024
 """The different latencies that memory can have."""
 SLOT_BITS = 8
 """Enough for the number of a scheduler's warp slot."""
+SLOTS_AT_ONCE = 8
 
 # An access as shadow memory holds it: from the top, the thread, the epoch, a flag and the site (the source line).
 SITE_BITS, EPOCH_BITS = 11, 20

@@ -31,7 +31,8 @@ def arrive(machine: Machine, warp: Warp, instruction: Instruction) -> None:
         warp.is_at_barrier = True
         block.arrived_warps += 1
         block.arrived_threads += count_ones(warp.mask)
-        block.votes += count_ones((row_of(machine, warp, instruction.a) != 0) & warp.mask)
+        if instruction.mode != Mode.PLAIN:
+            block.votes += count_ones((row_of(machine, warp, instruction.a) != 0) & warp.mask)
 
 
 @native

@@ -10,6 +10,7 @@ from labkit.simt.engine.state import (
     BLOCK,
     BLOCK_SPAN,
     COPIES_BYTES,
+    INSTRUCTION_BYTES,
     SCOREBOARD,
     SM,
     TRACE_WINDOW,
@@ -28,7 +29,7 @@ def _start_warp(machine: Machine, sm: Sm, block: Block, index: int) -> None:
     warp = record(WARP, block.warps, index)
     warp.number = block.number * machine.grid.warps_per_block + index
     warp.live = warp.mask = (1 << min(machine.grid.threads_per_block - index * WARP_SIZE, WARP_SIZE)) - 1
-    warp.pc = warp.depth = warp.splits = warp.window = warp.idle_polls = 0
+    warp.pc = warp.turns = warp.depth = warp.splits = warp.window = warp.idle_polls = 0
     warp.is_tainted = False
     warp.reconvergence = warp.fetch_line = NOWHERE
     warp.since = warp.not_before = block.started
@@ -125,6 +126,7 @@ def advance(machine: Machine) -> int:
         machine.clock.turn += 1
         if machine.clock.instructions + machine.clock.checks > machine.clock.instruction_limit:
             warp = record(WARP, machine.last_warp, 0)
+            warp.pc = (warp.instruction - machine.kernel.code) // INSTRUCTION_BYTES
             note(machine, warp, FaultCode.STEPS, warp.mask or 1, 0, 0)
         if has_room and machine.grid.next_block < machine.grid.block_count:
             soonest = machine.clock.now

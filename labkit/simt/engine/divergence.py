@@ -13,7 +13,7 @@ from __future__ import annotations
 from labkit.runtime.native.functions import inlined, native, record
 from labkit.simt.engine.bits import later, pick
 from labkit.simt.engine.codes import NOWHERE, FaultCode, Op, Stall
-from labkit.simt.engine.state import INSTRUCTION, STACK_ENTRY, Instruction, Machine, Stats, Warp
+from labkit.simt.engine.state import INSTRUCTION, SCOREBOARD, STACK_ENTRY, Instruction, Machine, Stats, Warp
 from labkit.simt.engine.stopping import note
 
 SPINNING_POLLS = 8
@@ -27,10 +27,21 @@ def hold(warp: Warp, until: float, stall: int) -> None:
 
 
 @inlined
-def _push(warp: Warp, mask: int, pc: int, reconvergence: int, delay: float) -> None:
+def await_register(warp: Warp, entry: int) -> None:
+    value = record(SCOREBOARD, warp.scoreboard, entry)
+    hold(warp, value.time, value.stall)
+
+
+@inlined
+def _push(warp: Warp, mask: int, pc: int, reconvergence: int, turns: int) -> None:
     path = record(STACK_ENTRY, warp.stack, warp.depth)
-    path.mask, path.pc, path.reconvergence, path.delay = mask, pc, reconvergence, delay
+    path.mask, path.pc, path.reconvergence, path.turns = mask, pc, reconvergence, turns
     warp.depth += 1
+
+
+@inlined
+def has_room(machine: Machine, warp: Warp) -> bool:
+    return warp.depth + 2 <= machine.kernel.stack_size
 
 
 @inlined
@@ -38,17 +49,17 @@ def branch(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats,
     if taken == 0 or taken == warp.mask:
         warp.pc = instruction.target if taken else instruction.other
         return
-    if warp.depth + 2 > machine.kernel.stack_size:
+    if not has_room(machine, warp):
         note(machine, warp, FaultCode.STACK, warp.mask, 0, 0)
         return
     stats.divergent_branches += 1
     warp.splits += 1
-    delay = 0.0 if instruction.is_predicated else machine.device.divergence_latency
+    turns = 0 if instruction.is_predicated else 1
     if machine.reconverges and instruction.reconvergence != NOWHERE and instruction.reconvergence != warp.reconvergence:
-        _push(warp, warp.mask, instruction.reconvergence, warp.reconvergence, delay)
+        _push(warp, warp.mask, instruction.reconvergence, warp.reconvergence, turns)
         warp.reconvergence = instruction.reconvergence
     if instruction.other != warp.reconvergence:
-        _push(warp, warp.mask & ~taken, instruction.other, warp.reconvergence, delay)
+        _push(warp, warp.mask & ~taken, instruction.other, warp.reconvergence, turns)
     warp.mask, warp.pc = taken, instruction.target
 
 
@@ -122,8 +133,8 @@ def _break_deadlock(machine: Machine, warp: Warp) -> None:
             return
     for index in range(1, warp.parked_count):
         group = record(STACK_ENTRY, warp.parked, index)
-        _push(warp, group.mask, group.pc + 1, NOWHERE, 0.0)
-    _push(warp, first.mask, first.pc, NOWHERE, 0.0)
+        _push(warp, group.mask, group.pc + 1, NOWHERE, 0)
+    _push(warp, first.mask, first.pc, NOWHERE, 0)
     warp.excused, warp.parked_count = ~first.mask, 0
 
 
@@ -138,10 +149,10 @@ def _resume_parked(machine: Machine, warp: Warp) -> None:
     for index in range(warp.parked_count):
         group = record(STACK_ENTRY, warp.parked, index)
         if group.mask & at_syncwarp and not group.wanted & warp.live & ~at_syncwarp:
-            _push(warp, group.mask, group.pc + 1, NOWHERE, 0.0)
+            _push(warp, group.mask, group.pc + 1, NOWHERE, 0)
             warp.released |= group.mask
         elif not group.wanted & warp.live & ~group.mask:
-            _push(warp, group.mask, group.pc, NOWHERE, 0.0)
+            _push(warp, group.mask, group.pc, NOWHERE, 0)
     for level in range(warp.depth):
         for index in range(warp.parked_count):
             if record(STACK_ENTRY, warp.parked, index).mask == record(STACK_ENTRY, warp.stack, level).mask:
@@ -151,8 +162,8 @@ def _resume_parked(machine: Machine, warp: Warp) -> None:
         _break_deadlock(machine, warp)
 
 
-@native
-def pop(machine: Machine, warp: Warp, now: float) -> None:
+@inlined
+def pop(machine: Machine, warp: Warp) -> None:
     """Take up the next path that has lanes and work. The mask is left at 0 if there is none."""
     while warp.mask == 0 or warp.pc == warp.reconvergence:
         if not warp.depth and warp.parked_count:
@@ -163,5 +174,10 @@ def pop(machine: Machine, warp: Warp, now: float) -> None:
         warp.depth -= 1
         path = record(STACK_ENTRY, warp.stack, warp.depth)
         warp.mask, warp.pc, warp.reconvergence = path.mask, path.pc, path.reconvergence
-        if path.mask and path.delay:
-            hold(warp, max(warp.not_before, now) + path.delay, Stall.BRANCH)
+        warp.turns += path.turns if path.mask else 0
+
+
+@inlined
+def pay_for(machine: Machine, warp: Warp, turns: int) -> None:
+    """Each change of path holds the warp up."""
+    hold(warp, warp.not_before + turns * machine.device.divergence_latency, Stall.BRANCH)

@@ -5,13 +5,27 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import collectives, copies, divergence, lanes, memory, scheduling, taint, tensor
 from labkit.simt.engine.bits import count_ones, lowest
 from labkit.simt.engine.codes import REGISTER_BYTES, FaultCode, Op
 from labkit.simt.engine.lanes import register, row_of
 from labkit.simt.engine.rows import fill, load, repeated, union
-from labkit.simt.engine.state import BLOCK, INSTRUCTION, SCHEDULER, SCOREBOARD, Instruction, Machine, Stats, Warp
+from labkit.simt.engine.state import (
+    BLOCK,
+    INSTRUCTION,
+    INSTRUCTION_BYTES,
+    PENDING,
+    PENDING_BYTES,
+    SCHEDULER,
+    SCOREBOARD,
+    STATS,
+    Instruction,
+    Machine,
+    Pending,
+    Warp,
+)
 from labkit.simt.engine.stopping import note
 from labkit.simt.operations import SPECIALS
 
@@ -32,7 +46,9 @@ def _read_special(machine: Machine, warp: Warp, instruction: Instruction) -> Non
 
 @inlined
 def _failing_lanes(machine: Machine, warp: Warp, instruction: Instruction) -> int:
-    """Those whose operands are not valid, in an instruction that checks them."""
+    """Those whose operands are not valid, if the instruction checks them."""
+    if instruction.op == Op.COMPUTE or instruction.op == Op.SPECIAL:
+        return 0
     op, a, b = instruction.op, row_of(machine, warp, instruction.a), row_of(machine, warp, instruction.b)
     if op == Op.CHECK:
         if union(a | b - a - 1) >= 0:
@@ -49,12 +65,6 @@ def _is_long_division(machine: Machine, warp: Warp, instruction: Instruction) ->
     return ((a + (1 << 32) | b + (1 << 32)) & -(1 << 33) != 0) & warp.mask != 0
 
 
-@inlined
-def _is_unusual(machine: Machine, warp: Warp, instruction: Instruction) -> bool:
-    fails = instruction.op != Op.COMPUTE and _failing_lanes(machine, warp, instruction) != 0
-    return fails or _is_long_division(machine, warp, instruction)
-
-
 @native
 def _divide_slowly(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     scheduler, cycles = record(SCHEDULER, warp.scheduler, 0), instruction.long_cycles
@@ -65,27 +75,49 @@ def _divide_slowly(machine: Machine, warp: Warp, instruction: Instruction) -> No
     record(SCOREBOARD, warp.scoreboard, instruction.sets).time += instruction.long_latency
 
 
-@native
-def run_in_registers(machine: Machine, warp: Warp, is_due: bool) -> int:
-    """Carry out the next instructions for as long as they touch only registers, and give their number.
+@inlined
+def _has_to_wait(machine: Machine, warp: Warp, instruction: Instruction) -> bool:
+    if not instruction.in_registers:
+        return True
+    return _failing_lanes(machine, warp, instruction) != 0 or _is_long_division(machine, warp, instruction)
 
-    Their timing is still to come. Running them together keeps the warp's registers in the host's cache. It ends before
-    a check that fails, and before a division that takes longer than usual. When such an instruction ``is_due``, and
-    has been noted, it runs alone.
+
+@inlined
+def enqueue(at: Address, instruction: Address, mask: int, turns: int) -> None:
+    pending = record(PENDING, at, 0)
+    pending.instruction, pending.turns, pending.lanes = instruction, turns, count_ones(mask)
+    pending.passes = pending.request_count = 0
+
+
+@native
+def run_in_registers(machine: Machine, warp: Warp, at: Address, end: Address) -> Address:
+    """Carry out the next instructions that touch only registers, and queue them from ``at``. Gives where that ends.
+
+    It stops before a check that fails, and before a division that takes longer than usual. With no room before
+    ``end``, it carries out one instruction whatever its operands, and neither queues it nor moves on.
     """
-    pc, end = warp.pc, warp.pc + 1 if is_due else warp.reconvergence
-    while pc != end:
-        instruction = record(INSTRUCTION, machine.kernel.code, pc)
-        if instruction.op != Op.COMPUTE and not instruction.runs_ahead:
+    registers, constants, mask, spare = warp.registers, machine.kernel.constants_end, warp.mask, machine.access.scratch
+    pc, turns, first = warp.pc, warp.turns, at
+    while True:
+        address = machine.kernel.code + pc * INSTRUCTION_BYTES
+        instruction = record(INSTRUCTION, address, 0)
+        if not instruction.only_computes and at < end and _has_to_wait(machine, warp, instruction):
             break
         if instruction.op == Op.SPECIAL:
             _read_special(machine, warp, instruction)
-        elif not is_due and _is_unusual(machine, warp, instruction):
-            break
         elif instruction.result:
-            lanes.compute(machine, warp, instruction)
+            lanes.compute(instruction, registers, constants, mask, spare)
+        if at >= end:
+            return at
         pc += 1
-    return pc - warp.pc
+        if not instruction.is_untimed:
+            enqueue(at, address, mask, turns)
+            at, turns = at + PENDING_BYTES, 0
+        if (at == end) | (pc == warp.reconvergence):
+            break
+    machine.clock.checks += pc - warp.pc - (at - first) // PENDING_BYTES
+    warp.pc, warp.turns = pc, turns
+    return at
 
 
 @native
@@ -106,10 +138,8 @@ def _print(machine: Machine, warp: Warp, instruction: Instruction) -> None:
 @native
 def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     op = instruction.op
-    if op == Op.SPECIAL:
-        _read_special(machine, warp, instruction)
-    elif instruction.runs_ahead:
-        wrong = 0 if op == Op.COMPUTE else _failing_lanes(machine, warp, instruction)
+    if instruction.in_registers:
+        wrong = _failing_lanes(machine, warp, instruction)
         if wrong:
             code = FaultCode.INDEX.value if op == Op.CHECK else FaultCode.OPERAND.value
             a = pointer(np.int64, register(machine, warp, instruction.a))[lowest(wrong)]
@@ -117,7 +147,7 @@ def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
             note(machine, warp, instruction.mode if op == Op.ASSERT else code, wrong, a, b)
         if _is_long_division(machine, warp, instruction):
             _divide_slowly(machine, warp, instruction)
-        run_in_registers(machine, warp, True)
+        run_in_registers(machine, warp, 0, 0)
     elif op == Op.ACTIVE_MASK:
         fill(warp.registers + instruction.result, warp.mask, repeated(warp.mask))
     elif op == Op.FENCE:
@@ -130,24 +160,37 @@ def _run_rare(machine: Machine, warp: Warp, instruction: Instruction) -> None:
         copies.wait(warp, register(machine, warp, instruction.a))
 
 
-@native
-def _branch(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats) -> None:
+@inlined
+def _branch(machine: Machine, warp: Warp, instruction: Instruction) -> None:
     taken = row_of(machine, warp, instruction.a) != 0 if instruction.op == Op.BRANCH else warp.mask
-    divergence.branch(machine, warp, instruction, stats, taken & warp.mask)
+    divergence.branch(machine, warp, instruction, record(STATS, instruction.stats, 0), taken & warp.mask)
 
 
 @inlined
-def run(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, now: float) -> None:
+def run_early(machine: Machine, warp: Warp, instruction: Instruction, pending: Pending) -> bool:
+    """Carry out a branch or an access before it issues, if that is safe."""
+    if (instruction.op == Op.BRANCH or instruction.op == Op.JUMP) and divergence.has_room(machine, warp):
+        _branch(machine, warp, instruction)
+    elif instruction.is_plain_access and not instruction.reach & machine.kernel.in_turn:
+        memory.access_early(machine, warp, instruction, pending)
+        warp.pc += 1
+    else:
+        return False
+    return True
+
+
+@native
+def run(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
     """Also moves the warp on to its next instruction, unless it has to wait for other threads."""
-    op = instruction.op
+    op, stats = instruction.op, record(STATS, instruction.stats, 0)
     if warp.is_tainted:
         taint.propagate(machine, warp, instruction)
     if op == Op.LOAD or op == Op.STORE or op == Op.ATOMIC:
         if not (instruction.polls and divergence.yields(warp)):
-            memory.access(machine, warp, instruction, stats, now)
+            memory.access(machine, warp, instruction, now)
             warp.pc += 1
     elif op == Op.BRANCH or op == Op.JUMP:
-        _branch(machine, warp, instruction, stats)
+        _branch(machine, warp, instruction)
     elif op == Op.EXIT or op == Op.LEAVE:
         collectives.end_lanes(machine, warp, instruction)
     elif op == Op.BARRIER:

@@ -12,7 +12,7 @@ from labkit.runtime.native.structs import Address
 from labkit.simt.device import BANK_BYTES, LINE_BYTES, SECTOR_BYTES, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest, pick
 from labkit.simt.engine.codes import DELAYS, Policy
-from labkit.simt.engine.state import LINE, REQUEST, Line, Machine, Request, Sm, Stats
+from labkit.simt.engine.state import BUFFER, LINE, REQUEST, Line, Machine, Request, Sm, Stats
 
 _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 
@@ -21,7 +21,7 @@ _WHOLE_LINE = (1 << LINE_BYTES // SECTOR_BYTES) - 1
 def _spread(number: int, count: int) -> int:
     """Picks a set or a slice. Folding in the high bits keeps a power-of-two stride from always picking one."""
     folded = np.uint32(number ^ number >> 5 ^ number >> 10 ^ number >> 15)
-    return int(folded % np.uint32(count)) if count & (count - 1) else int(folded) & (count - 1)
+    return int(np.int64(folded % np.uint32(count) if count & (count - 1) else folded & np.uint32(count - 1)))
 
 
 @inlined
@@ -174,17 +174,18 @@ def _read_line(machine: Machine, sm: Sm, stats: Stats, line: int, sectors: int, 
 
 
 @native
-def read(machine: Machine, sm: Sm, stats: Stats, count: int, now: float) -> float:
+def read(machine: Machine, sm: Sm, stats: Stats, requests: Address, count: int, now: float) -> float:
     """When the last of the coalesced requests has its data."""
-    done, before = now, stats.l1_read_bytes
+    done, before, sectors = now, stats.l1_read_bytes, 0
     for index in range(count):
-        request = record(REQUEST, machine.access.requests, index)
+        request = record(REQUEST, requests, index)
         done = max(done, _read_line(machine, sm, stats, request.line, request.sectors, now))
+        sectors += count_ones(request.sectors)
     missed = (stats.l1_read_bytes - before) // SECTOR_BYTES
-    stats.l1_hit_sectors += machine.access.transactions - missed
+    stats.l1_hit_sectors += sectors - missed
     if missed and count == 1 and machine.policy == Policy.PREFETCH_AWARE:
         # The next warp's line. That warp is in another fetch group, so it will not ask for a while.
-        _read_line(machine, sm, stats, record(REQUEST, machine.access.requests, 0).line + 1, _WHOLE_LINE, now)
+        _read_line(machine, sm, stats, record(REQUEST, requests, 0).line + 1, _WHOLE_LINE, now)
     return done
 
 
@@ -227,10 +228,10 @@ def _send(
 
 
 @native
-def write(machine: Machine, sm: Sm, stats: Stats, count: int, now: float) -> None:
+def write(machine: Machine, sm: Sm, stats: Stats, requests: Address, count: int, now: float) -> None:
     device = machine.device
     for index in range(count):
-        request = record(REQUEST, machine.access.requests, index)
+        request = record(REQUEST, requests, index)
         sectors, each = count_ones(request.sectors), device.slice_sector_cycles
         if request.nbytes < sectors * SECTOR_BYTES:
             each += device.partial_write_cycles
@@ -265,13 +266,12 @@ def _passes(machine: Machine, lanes: int, place: int, line: int) -> int:
 
 @native
 def update(
-    machine: Machine, sm: Sm, stats: Stats, count: int, lanes: int, place: int, factor: float, now: float
+    machine: Machine, sm: Sm, stats: Stats, requests: Address, count: int, lanes: int, factor: float, now: float
 ) -> float:
     """When an atomic's old values are back. It is carried out at the slices."""
-    device = machine.device
-    done = now
+    device, place, done = machine.device, record(BUFFER, machine.kernel.buffers, machine.access.buffer).place, now
     for index in range(count):
-        request = record(REQUEST, machine.access.requests, index)
+        request = record(REQUEST, requests, index)
         arrival = _from_below(machine, sm, stats, request.line, request.sectors, now)
         cycles = _passes(machine, lanes, place, request.line) * device.atomic_cycles * factor
         done = max(done, arrival, _send(machine, sm, stats, request, cycles, cycles, now) + device.l2_latency)

@@ -5,15 +5,30 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
+from labkit.runtime.native.numbers import double_bits, double_from
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine import collectives, divergence, execute, hierarchy, memory, scheduling, taint, tensor, tracing
-from labkit.simt.engine.bits import count_ones, later, lowest, pick
-from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, STALL_COUNT, Mode, Op, Stall
+from labkit.simt.engine import (
+    ahead,
+    collectives,
+    divergence,
+    execute,
+    hierarchy,
+    lsu,
+    memory,
+    scheduling,
+    taint,
+    tensor,
+    tracing,
+)
+from labkit.simt.engine.bits import later, pick
+from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, Mode, Op, Stall
 from labkit.simt.engine.state import (
     BLOCK,
     BLOCK_SPAN,
     INSTRUCTION,
+    PENDING,
+    PENDING_BYTES,
     SCHEDULER,
     SCOREBOARD,
     SM,
@@ -28,13 +43,7 @@ from labkit.simt.engine.state import (
 )
 from labkit.simt.isa import Unit
 
-_WARP_BYTES, _INSTRUCTION_BYTES = WARP.itemsize, INSTRUCTION.itemsize
-
-
-@inlined
-def _await(warp: Warp, entry: int) -> None:
-    pending = record(SCOREBOARD, warp.scoreboard, entry)
-    divergence.hold(warp, pending.time, pending.stall)
+_WARP_BYTES = WARP.itemsize
 
 
 @native
@@ -52,80 +61,46 @@ def _fetch(machine: Machine, warp: Warp, line: int) -> None:
     divergence.hold(warp, entry.ready, Stall.FETCH)
 
 
-@inlined
-def _prepare_for_unit(machine: Machine, warp: Warp, instruction: Instruction) -> None:
-    _await(warp, instruction.awaits_d)
-    if instruction.is_global:
-        memory.look_ahead(machine, warp, instruction)
-    elif instruction.op == Op.MMA:
-        for index in range(instruction.target, instruction.target + tensor.OPERANDS):
-            _await(warp, max(pointer(np.int64, machine.kernel.listed_operands)[index], 0) // REGISTER_BYTES)
+@native
+def _await_others(machine: Machine, warp: Warp, instruction: Instruction) -> None:
+    """The operands after the third."""
+    divergence.await_register(warp, instruction.awaits_d)
+    for index in range(instruction.target, instruction.target + tensor.OPERANDS * (instruction.op == Op.MMA)):
+        operand = pointer(np.int64, machine.kernel.listed_operands)[index]
+        divergence.await_register(warp, max(operand, 0) // REGISTER_BYTES)
 
 
 @inlined
-def _await_operands(machine: Machine, warp: Warp, instruction: Instruction) -> None:
+def _await_front(machine: Machine, warp: Warp, front: Address) -> None:
     """Hold the warp until its next instruction has been fetched and has its operands."""
+    pending, warp.front = record(PENDING, front, 0), front
+    warp.instruction = pending.instruction
+    instruction = record(INSTRUCTION, warp.instruction, 0)
+    if pending.turns:
+        divergence.pay_for(machine, warp, pending.turns)
     if pointer(np.float64, record(SM, warp.sm, 0).fetched)[instruction.fetch_line] > warp.not_before:
         _fetch(machine, warp, instruction.fetch_line)
-    time, stall = warp.not_before, int(warp.stall)
+    time, latest = double_bits(warp.not_before), 0
+    record(SCOREBOARD, warp.scoreboard, 0).stall = warp.stall  # It stands unless an operand comes later.
     for entry in (instruction.awaits_a, instruction.awaits_b, instruction.awaits_c):
-        pending = record(SCOREBOARD, warp.scoreboard, entry)
-        time, stall = later(pending.time, time), pick(pending.time > time, pending.stall, stall)
-    warp.not_before, warp.stall = time, stall
-    if instruction.unit >= Unit.MEMORY:
-        _prepare_for_unit(machine, warp, instruction)
-
-
-@inlined
-def _take_effect(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
-    if warp.done_ahead:
-        checks = min(instruction.checks_after, warp.done_ahead - 1)
-        machine.clock.checks += checks
-        warp.done_ahead -= 1 + checks
-        warp.pc += 1 + checks
-    else:
-        execute.run(machine, warp, instruction, record(STATS, machine.kernel.stats, warp.pc), now)
-
-
-@native
-def _run_untimed(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
-    machine.clock.checks += 1
-    _await(warp, instruction.awaits_c)  # The value of one element of a wide store.
-    _take_effect(machine, warp, instruction, now)
-
-
-@inlined
-def _advance(machine: Machine, warp: Warp, now: float) -> bool:
-    """Bring a warp to its next timed instruction. False if it has none for now."""
-    while not machine.fault.code:
-        if warp.mask == 0 or warp.pc == warp.reconvergence:
-            divergence.pop(machine, warp, now)
-            if warp.released:
-                collectives.note_syncwarp(warp, warp.released)
-                warp.released = 0
-            if warp.mask == 0:
-                break
-        instruction = record(INSTRUCTION, machine.kernel.code, warp.pc)
-        if (warp.done_ahead | warp.window | warp.is_tainted | (not instruction.runs_ahead)) == 0:
-            warp.done_ahead = execute.run_in_registers(machine, warp, False)
-        if not instruction.is_untimed:
-            return True
-        _run_untimed(machine, warp, instruction, now)
-    return False
+        arrival = double_bits(record(SCOREBOARD, warp.scoreboard, entry).time)
+        time, latest = max(arrival, time), pick(arrival > time, entry, latest)
+    warp.not_before, warp.stall = double_from(time), record(SCOREBOARD, warp.scoreboard, latest).stall
+    if instruction.awaits_d | (instruction.op == Op.MMA):
+        _await_others(machine, warp, instruction)
 
 
 @native
 def prepare(machine: Machine, warp: Warp, now: float) -> None:
-    if _advance(machine, warp, now):
-        following = machine.kernel.code + warp.pc * _INSTRUCTION_BYTES
-        _await_operands(machine, warp, record(INSTRUCTION, following, 0))
-        scheduling.set_ready(record(SCHEDULER, warp.scheduler, 0), warp, following)
+    if ahead.fill_queue(machine, warp, now):
+        _await_front(machine, warp, warp.queue)
+        scheduling.set_ready(record(SCHEDULER, warp.scheduler, 0), warp)
 
 
 @inlined
 def _count_stalls(machine: Machine, scheduler: Scheduler, warp: Warp, instruction: Instruction, now: float) -> int:
     """Share the wait for this instruction among its reasons, and give the main one."""
-    stalls = pointer(np.float64, machine.kernel.stalls + 8 * STALL_COUNT * warp.pc)
+    stalls = pointer(np.float64, instruction.stalls)
     held = warp.not_before - warp.since
     blocked = later(pointer(np.float64, scheduler.units)[instruction.unit] - warp.not_before, 0.0)
     passed_over = now - warp.not_before - blocked
@@ -206,7 +181,7 @@ def _run_traced(machine: Machine, sm: Sm, warp: Warp, instruction: Instruction, 
     pc, mask, machine.access.buffer = warp.pc, warp.mask, NOWHERE
     if warp.window:
         tracing.before(warp, now, stall)
-    _take_effect(machine, warp, instruction, now)
+    execute.run(machine, warp, instruction, now)
     if warp.window:
         tracing.after(machine, warp, instruction)
     if sm.number == 0 and machine.log.event_count < machine.log.event_room:
@@ -215,74 +190,68 @@ def _run_traced(machine: Machine, sm: Sm, warp: Warp, instruction: Instruction, 
         warp.is_traced = warp.window != 0
 
 
-@inlined
-def _go_on(machine: Machine, sm: Sm, scheduler: Scheduler, warp: Warp, following: Address) -> None:
-    _await_operands(machine, warp, record(INSTRUCTION, following, 0))
-    scheduling.choose_again(machine, sm, scheduler, warp, following)
-
-
 @native
-def _carry_out(machine: Machine, sm: Sm, scheduler: Scheduler, now: float, stall: int) -> None:
-    """The rest of `_issue`, for anything but an instruction in the midst of those that have run ahead."""
-    warp, instruction = record(WARP, scheduler.chosen_warp, 0), record(INSTRUCTION, scheduler.chosen_instruction, 0)
+def _end_queue(machine: Machine, sm: Sm, scheduler: Scheduler, now: float, stall: int) -> bool:
+    """The last instruction of the chosen warp's queue has issued. False if the warp has no other for now."""
+    warp = record(WARP, scheduler.chosen_warp, 0)
+    instruction = record(INSTRUCTION, warp.instruction, 0)
     if warp.is_traced:
         _run_traced(machine, sm, warp, instruction, now, stall)
-    else:
-        _take_effect(machine, warp, instruction, now)
+    elif warp.is_due:
+        execute.run(machine, warp, instruction, now)
     warp.since = scheduler.clock
-    if not warp.is_at_barrier and _advance(machine, warp, now):
-        _go_on(machine, sm, scheduler, warp, machine.kernel.code + warp.pc * _INSTRUCTION_BYTES)
-        return
+    if not warp.is_at_barrier and ahead.fill_queue(machine, warp, now):
+        return True
     if not machine.fault.code:
         _settle_block(machine, sm, warp, scheduler.clock)
     scheduling.choose(machine, sm, scheduler)
+    return False
 
 
 @inlined
 def _issue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
-    now, machine.last_warp, at = scheduler.next_time, scheduler.chosen_warp, scheduler.chosen_instruction
-    warp, instruction = record(WARP, scheduler.chosen_warp, 0), record(INSTRUCTION, at, 0)
-    pointer(np.float64, scheduler.ready)[scheduler.choice] = NEVER
-    stall, stats = (
-        _count_stalls(machine, scheduler, warp, instruction, now),
-        record(STATS, machine.kernel.stats, warp.pc),
-    )
+    now, machine.last_warp = scheduler.next_time, scheduler.chosen_warp
+    warp = record(WARP, scheduler.chosen_warp, 0)
+    instruction = record(INSTRUCTION, warp.instruction, 0)
+    front, scheduler.chosen_ready = scheduler.chosen_front, NEVER
+    pending = record(PENDING, front, 0)
+    stall = _count_stalls(machine, scheduler, warp, instruction, now)
+    stats = record(STATS, instruction.stats, 0)
     stats.warp_instructions += 1
-    stats.thread_instructions += count_ones(warp.mask)
+    stats.thread_instructions += pending.lanes
     machine.clock.instructions += 1
     scheduler.last = scheduler.choice
     _occupy(scheduler, warp, instruction, now)
-    step = 1 + instruction.checks_after
-    if (warp.done_ahead <= step) | warp.is_traced:
-        _carry_out(machine, sm, scheduler, now, stall)
+    if pending.passes:
+        warp.arrival.time = 0.0
+        lsu.serve(machine, warp, instruction, pending, now)
+        memory.await_data(warp, instruction)
+    if front != warp.last:
+        front, warp.since = front + PENDING_BYTES, scheduler.clock
+    elif _end_queue(machine, sm, scheduler, now, stall):
+        front = warp.queue
+    else:
         return
-    machine.clock.checks += step - 1
-    warp.done_ahead, warp.pc, warp.since = warp.done_ahead - step, warp.pc + step, scheduler.clock
-    _go_on(machine, sm, scheduler, warp, at + step * _INSTRUCTION_BYTES)
+    _await_front(machine, warp, front)
+    scheduling.choose_again(machine, sm, scheduler, warp)
 
 
 @native
 def run_until(machine: Machine, sm: Sm, end: float) -> None:
-    """Go from one time at which any scheduler issues to the next. Those that are due together go in order."""
-    schedulers, due, time, before = sm.schedulers, 0, 0.0, machine.clock.instructions
+    """Let the schedulers issue in the order of their times, and then of their numbers."""
+    before = machine.clock.instructions
     while not machine.fault.code:
-        if not due:
-            time = NEVER
-            for index in range(machine.scheduler_count):
-                next_time = record(SCHEDULER, schedulers, index).next_time
-                due = pick(next_time < time, 0, due) | (next_time <= time) << index
-                time = next_time if next_time < time else time
-            if time >= end:
-                break
-        scheduler = record(SCHEDULER, schedulers, lowest(due))
-        if scheduler.next_time == time:  # It may have chosen again since, when a barrier let warps go.
-            is_full = sm.memory_free - machine.device.memory_queue_cycles > time
-            if is_full and pointer(np.int64, scheduler.wanted_units)[scheduler.choice] == Unit.MEMORY:
-                scheduler.clock = time  # Another scheduler has filled the queue since this one chose.
-                scheduling.choose(machine, sm, scheduler)
-            else:
-                _issue(machine, sm, scheduler)
-        if scheduler.next_time != time:
-            due &= due - 1
-    sm.next_time = time
+        first, time = 0, double_bits(record(SCHEDULER, sm.schedulers, 0).next_time)
+        for index in range(1, machine.scheduler_count):
+            next_time = double_bits(record(SCHEDULER, sm.schedulers, index).next_time)
+            first, time = pick(next_time < time, index, first), min(next_time, time)
+        scheduler, sm.next_time = record(SCHEDULER, sm.schedulers, first), double_from(time)
+        if time >= double_bits(end):
+            break
+        is_full = sm.memory_free - machine.device.memory_queue_cycles > sm.next_time
+        if is_full & (pointer(np.int64, scheduler.wanted_units)[scheduler.choice] == Unit.MEMORY):
+            scheduler.clock = sm.next_time  # Another scheduler has filled the queue since this one chose.
+            scheduling.choose(machine, sm, scheduler)
+        else:
+            _issue(machine, sm, scheduler)
     machine.log.possible_events += 0 if sm.number else machine.clock.instructions - before

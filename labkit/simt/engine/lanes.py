@@ -16,6 +16,7 @@ from labkit.runtime.native.functions import declare, emit_call, inlined
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine.alu import COMMON, CONVERSIONS, INTEGERS, NARROWINGS, ONE_BY_ONE, OPERATIONS, TO_FLOATS
+from labkit.simt.engine.bits import keep_rolled
 from labkit.simt.engine.codes import ALL_LANES, REGISTER_BYTES
 from labkit.simt.engine.rows import Row, fill, load, repeated, store, where
 from labkit.simt.engine.state import Instruction, Machine, Warp
@@ -48,12 +49,7 @@ def _for_lanes(builder: Any, mask: Any, emit: Callable[[Any], None], *, is_strai
     state.add_incoming(following, builder.block)
     turn = builder.cbranch(builder.icmp_signed("!=", following, _WORD(0 if mask else WARP_SIZE)), body, done)
     # LLVM would unroll so short a loop into scalar code before its vectoriser saw it.
-    module = builder.module
-    wishes = [["llvm.loop.unroll.disable"], *[["llvm.loop.vectorize.width", cgutils.int32_t(WARP_SIZE)]] * is_straight]
-    listed = list(map(module.add_metadata, wishes))
-    hints = llvm.MDValue(module, [], name=str(len(module.metadata)))
-    hints.operands = (hints, *listed)
-    turn.set_metadata("llvm.loop", hints)
+    keep_rolled(turn, *[["llvm.loop.vectorize.width", cgutils.int32_t(WARP_SIZE)]] * is_straight)
     builder.position_at_end(done)
 
 
@@ -112,8 +108,13 @@ _run, _convert = _switch_over(None), _switch_over(CONVERSIONS)
 
 
 @inlined
+def _place(registers: Address, constants: Address, operand: int) -> Address:
+    return (registers if operand >= 0 else constants) + operand
+
+
+@inlined
 def register(machine: Machine, warp: Warp, operand: int) -> Address:
-    return (warp.registers if operand >= 0 else machine.kernel.constants_end) + operand
+    return _place(warp.registers, machine.kernel.constants_end, operand)
 
 
 @inlined
@@ -129,16 +130,16 @@ def converted(machine: Machine, warp: Warp, instruction: Instruction, source: Ad
 
 
 @inlined
-def compute(machine: Machine, warp: Warp, instruction: Instruction) -> None:
-    a, b = register(machine, warp, instruction.a), register(machine, warp, instruction.b)
-    c, operation, mask = register(machine, warp, instruction.c), instruction.operation, warp.mask
+def compute(instruction: Instruction, registers: Address, constants: Address, mask: int, spare: Address) -> None:
+    """``spare`` has room for three rows."""
+    a, b = _place(registers, constants, instruction.a), _place(registers, constants, instruction.b)
+    c, operation = _place(registers, constants, instruction.c), instruction.operation
     if instruction.shortcut and not (((load(a) | load(b) | (load(b) - 1)) & -(1 << 31)) != 0) & mask:
         operation = instruction.shortcut
     # An idle lane may hold an integer, which as a double is subnormal, and so very slow.
     if (mask != ALL_LANES) & (_FIRST_OF_FLOATS <= operation < _END_OF_FLOATS):
-        spare = machine.access.scratch
         store(spare, where(mask, load(a), repeated(0)))
         store(spare + REGISTER_BYTES, where(mask, load(b), repeated(0)))
         store(spare + 2 * REGISTER_BYTES, where(mask, load(c), repeated(0)))
         a, b, c = spare, spare + REGISTER_BYTES, spare + 2 * REGISTER_BYTES
-    fill(warp.registers + instruction.result, mask, _run(operation, instruction.narrowing, mask, a, b, c))
+    fill(registers + instruction.result, mask, _run(operation, instruction.narrowing, mask, a, b, c))

@@ -6,12 +6,24 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.numbers import is_float
+from labkit.runtime.native.structs import Address
 from labkit.simt.device import BANK_BYTES, BANKS, LINE_BYTES, SECTOR_BYTES, WARP_SIZE
-from labkit.simt.engine import hierarchy
-from labkit.simt.engine.bits import count_ones, lowest, pick
-from labkit.simt.engine.codes import Op, Space
+from labkit.simt.engine import divergence, hierarchy
+from labkit.simt.engine.bits import count_ones, later, lowest, pick
+from labkit.simt.engine.codes import Op, Space, Stall
 from labkit.simt.engine.rows import load, repeated, shifted, store, union
-from labkit.simt.engine.state import PATTERN, PATTERN_HEAD, REQUEST, Instruction, Machine, Sm, Stats
+from labkit.simt.engine.state import (
+    PATTERN,
+    PATTERN_HEAD,
+    REQUEST,
+    SM,
+    STATS,
+    Buffer,
+    Instruction,
+    Machine,
+    Pending,
+    Warp,
+)
 
 _SECTOR_SHIFT, _LINE_SHIFT = SECTOR_BYTES.bit_length() - 1, LINE_BYTES.bit_length() - 1
 
@@ -82,12 +94,12 @@ def _different_offsets(machine: Machine) -> int:
 
 
 @inlined
-def _coalesce_run(machine: Machine, start: int, end: int) -> int:
+def _coalesce_run(machine: Machine, requests: Address, start: int, end: int) -> int:
     """For lanes that use every byte from one address up to another."""
     count, last = 0, end - 1
     machine.access.transactions = (last >> _SECTOR_SHIFT) - (start >> _SECTOR_SHIFT) + 1
     while start <= last:
-        request, stop = record(REQUEST, machine.access.requests, count), min(last, start | LINE_BYTES - 1)
+        request, stop = record(REQUEST, requests, count), min(last, start | LINE_BYTES - 1)
         request.line, request.nbytes = start >> _LINE_SHIFT, stop + 1 - start
         request.sectors = 2 * _sector_bit(stop) - _sector_bit(start)
         start, count = stop + 1, count + 1
@@ -100,15 +112,15 @@ def _sector_bit(address: int) -> int:
 
 
 @inlined
-def _coalesce(machine: Machine, place: int, size: int) -> int:
+def _coalesce(machine: Machine, requests: Address, place: int, size: int) -> int:
     """Sort the lanes into one request for each line, and give the number of those. Also counts the sectors."""
     access, lanes, offsets = machine.access, machine.access.lanes, pointer(np.int64, machine.access.offsets)
     if access.is_dense and not (lanes + (lanes & -lanes)) & lanes:
         start = place + offsets[lowest(lanes)]
-        return _coalesce_run(machine, start, start + size * count_ones(lanes))
+        return _coalesce_run(machine, requests, start, start + size * count_ones(lanes))
     sectors = load(access.offsets) + place & -SECTOR_BYTES
     starts = lanes & ((sectors != shifted(sectors)) | ~(lanes << 1))  # Each is the first of a run in one sector.
-    requests, hints, count, transactions = access.requests, pointer(np.int64, access.scratch), 0, 0
+    hints, count, transactions = pointer(np.int64, access.scratch), 0, 0
     seen = 0  # A bit for each hash of a line. `hints` has the last request with each, and then each one's previous.
     while starts:
         lane, starts = lowest(starts), starts & (starts - 1)
@@ -133,48 +145,76 @@ def _coalesce(machine: Machine, place: int, size: int) -> int:
     return count
 
 
+@inlined
+def split(machine: Machine, warp: Warp, instruction: Instruction, buffer: Buffer, pending: Pending) -> None:
+    """Count the access's transactions, and put them in ``pending``.
+
+    Local and constant memory take a pass for each different element.
+    """
+    access, stats = machine.access, record(STATS, instruction.stats, 0)
+    nbytes, pending.space = count_ones(access.lanes) * instruction.size, buffer.space
+    if buffer.space == Space.GLOBAL:
+        count = pending.request_count = _coalesce(
+            machine, warp.queue + pending.requests, buffer.place, instruction.size
+        )
+        has_banks = count > 1 and machine.device.l1_lines_per_cycle > 1
+        pending.passes = count_wavefronts(machine, instruction, buffer.place, True) if has_banks else 1
+        stats.global_requests += 1
+        stats.global_sectors += access.transactions
+        stats.global_bytes += nbytes
+    elif buffer.space == Space.SHARED:
+        pending.passes = access.transactions
+        stats.shared_requests += 1
+        stats.shared_wavefronts += access.transactions
+        stats.shared_bytes += nbytes
+    else:
+        pending.passes = access.transactions = _different_offsets(machine)
+        stats.local_requests += buffer.space == Space.LOCAL
+
+
 @native
-def time_global(machine: Machine, sm: Sm, instruction: Instruction, stats: Stats, place: int, now: float) -> float:
-    """When the access is done."""
-    device, lanes = machine.device, machine.access.lanes
-    count = _coalesce(machine, place, instruction.size)
-    stats.global_requests += 1
-    stats.global_sectors += machine.access.transactions
-    stats.global_bytes += count_ones(lanes) * instruction.size
-    cycles = max(count / device.l1_lines_per_cycle, 1.0)
-    if 1 < count and cycles < count:  # noqa: SIM300
-        cycles = max(cycles, count_wavefronts(machine, instruction, place, True))
+def _serve_global(machine: Machine, warp: Warp, instruction: Instruction, pending: Pending, now: float) -> float:
+    device, sm, stats = machine.device, record(SM, warp.sm, 0), record(STATS, instruction.stats, 0)
+    requests, count = warp.queue + pending.requests, int(pending.request_count)
+    cycles = later(count / device.l1_lines_per_cycle, float(pending.passes))
     stats.global_cycles += cycles
-    start = max(sm.memory_free, now)
+    start = later(sm.memory_free, now)
     served = sm.memory_free = start + cycles
     if instruction.op == Op.LOAD:
-        return max(served - 1 + device.l1_latency, hierarchy.read(machine, sm, stats, count, start))
+        return later(served - 1 + device.l1_latency, hierarchy.read(machine, sm, stats, requests, count, start))
     if instruction.op == Op.STORE:
-        hierarchy.write(machine, sm, stats, count, start)
+        hierarchy.write(machine, sm, stats, requests, count, start)
         return served
-    factor = device.float_atomic_factor if is_float(instruction.kind) else 1.0
+    access, factor = machine.access, device.float_atomic_factor if is_float(instruction.kind) else 1.0
     if machine.caches.l2_sets:  # There a float only takes longer to come back, so other sectors fill the wait.
-        factor = max(factor / machine.access.transactions, 1.0)
-    lanes = lanes & -lanes if instruction.is_aggregated else lanes
-    return hierarchy.update(machine, sm, stats, count, lanes, place, factor, start)
+        factor = max(factor / access.transactions, 1.0)
+    lanes = access.lanes & -access.lanes if instruction.is_aggregated else access.lanes
+    return hierarchy.update(machine, sm, stats, requests, count, lanes, factor, start)
 
 
 @inlined
-def time_on_chip(machine: Machine, sm: Sm, instruction: Instruction, stats: Stats, space: int, now: float) -> float:
-    """Local and constant memory always hit (assumed), and take a pass for each different element."""
-    device, access, latency = machine.device, machine.access, machine.device.shared_latency
-    if space == Space.SHARED:
-        cycles = float(access.transactions)
+def _serve_on_chip(machine: Machine, warp: Warp, instruction: Instruction, pending: Pending, now: float) -> float:
+    """Local and constant memory always hit (assumed)."""
+    device, sm, stats = machine.device, record(SM, warp.sm, 0), record(STATS, instruction.stats, 0)
+    cycles, latency = float(pending.passes), device.shared_latency
+    if pending.space != Space.SHARED:
+        stats.global_cycles, latency = stats.global_cycles + cycles, device.l1_latency
+    else:
         if instruction.op == Op.ATOMIC:
             cycles *= device.shared_atomic_cycles * (device.float_atomic_factor if is_float(instruction.kind) else 1.0)
-        stats.shared_requests += 1
-        stats.shared_wavefronts += access.transactions
-        stats.shared_bytes += count_ones(access.lanes) * instruction.size
+            if is_float(instruction.kind):
+                divergence.hold(warp, now + pending.passes * device.shared_retry_latency, Stall.SHARED_MEMORY)
         stats.shared_cycles += cycles
-    else:
-        access.transactions = _different_offsets(machine)
-        cycles, latency = float(access.transactions), device.l1_latency
-        stats.local_requests += space == Space.LOCAL
-        stats.global_cycles += cycles
-    sm.memory_free = max(sm.memory_free, now) + cycles
+    sm.memory_free = later(sm.memory_free, now) + cycles
     return sm.memory_free - 1 + latency
+
+
+@inlined
+def serve(machine: Machine, warp: Warp, instruction: Instruction, pending: Pending, now: float) -> None:
+    """Take the time of an access that has been `split`, and note when its data arrives."""
+    if pending.space == Space.GLOBAL:
+        done = _serve_global(machine, warp, instruction, pending, now)
+    else:
+        done = _serve_on_chip(machine, warp, instruction, pending, now)
+    warp.arrival.time = later(warp.arrival.time, done)
+    warp.arrival.stall = Stall.SHARED_MEMORY if pending.space == Space.SHARED else Stall.GLOBAL_MEMORY

@@ -5,16 +5,25 @@ from __future__ import annotations
 import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
-from labkit.runtime.native.numbers import is_float
 from labkit.runtime.native.structs import Address
 from labkit.simt.backend.code import BUFFER_SHIFT
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import atomics, copies, divergence, lsu, races, taint
-from labkit.simt.engine.bits import lowest, prefetch
-from labkit.simt.engine.codes import HOST_LINE, REGISTER_BYTES, FaultCode, Op, Space, Stall
+from labkit.simt.engine.bits import later, lowest, prefetch
+from labkit.simt.engine.codes import HOST_LINE, REGISTER_BYTES, FaultCode, Op, Space
 from labkit.simt.engine.lanes import converted, register, row_of
 from labkit.simt.engine.rows import fill, gather, lane_numbers, load, repeated, scatter, shifted, store, union, where
-from labkit.simt.engine.state import BLOCK, BUFFER, SCOREBOARD, SM, Buffer, Instruction, Machine, Stats, Warp
+from labkit.simt.engine.state import (
+    BLOCK,
+    BUFFER,
+    PENDING,
+    SCOREBOARD,
+    Buffer,
+    Instruction,
+    Machine,
+    Pending,
+    Warp,
+)
 from labkit.simt.engine.stopping import note, note_access
 
 _MIDDLE = 1 << BUFFER_SHIFT - 1
@@ -114,10 +123,21 @@ def _load(machine: Machine, warp: Warp, instruction: Instruction, buffer: Buffer
 
 
 @inlined
-def _carry_out(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, now: float) -> None:
+def _look_ahead(machine: Machine, buffer: Buffer, size: int) -> None:
+    """Another warp is likely to want the next elements, so have the host fetch them."""
+    offset = pointer(np.int64, machine.access.offsets)[0] + 2 * WARP_SIZE * size
+    prefetch(buffer.data + offset)
+    prefetch(buffer.data + offset + HOST_LINE)
+    for plane in range(buffer.planes):
+        for line in range(0, REGISTER_BYTES, HOST_LINE):
+            prefetch(buffer.shadow + plane * buffer.plane_bytes + (offset >> buffer.granule_shift << 3) + line)
+
+
+@inlined
+def _carry_out(machine: Machine, warp: Warp, instruction: Instruction, pending: Pending) -> None:
     access, block = machine.access, record(BLOCK, warp.block, 0)
     buffer = record(BUFFER, machine.kernel.buffers, access.buffer)
-    data, sm = buffer.data, record(SM, warp.sm, 0)
+    data = buffer.data
     if instruction.op != Op.LOAD:
         if buffer.read_only:
             note_access(machine, warp, FaultCode.READ_ONLY, access.lanes, 0)
@@ -135,15 +155,9 @@ def _carry_out(machine: Machine, warp: Warp, instruction: Instruction, stats: St
             pointer(np.int64, access.granules)[lane] = start + pointer(np.int64, access.offsets)[lane]
         data += warp.local
     if not instruction.is_untimed:
-        if buffer.space == Space.GLOBAL:
-            done = lsu.time_global(machine, sm, instruction, stats, buffer.place, now)
-        else:
-            done = lsu.time_on_chip(machine, sm, instruction, stats, buffer.space, now)
-        warp.arrival.time = max(warp.arrival.time, done)
-        warp.arrival.stall = Stall.SHARED_MEMORY if buffer.space == Space.SHARED else Stall.GLOBAL_MEMORY
-        if buffer.space == Space.SHARED and instruction.op == Op.ATOMIC and is_float(instruction.kind):
-            retries = access.transactions * machine.device.shared_retry_latency
-            divergence.hold(warp, now + retries, Stall.SHARED_MEMORY)
+        if buffer.space == Space.GLOBAL and access.is_dense:
+            _look_ahead(machine, buffer, instruction.size)
+        lsu.split(machine, warp, instruction, buffer, pending)
     if instruction.moves_data and instruction.op == Op.STORE:
         _store(machine, warp, instruction, buffer, data)
     elif instruction.moves_data:
@@ -151,34 +165,46 @@ def _carry_out(machine: Machine, warp: Warp, instruction: Instruction, stats: St
 
 
 @native
-def look_ahead(machine: Machine, warp: Warp, instruction: Instruction) -> None:
-    """Other warps will issue before this access does, so the host has time to fetch what it is likely to touch."""
-    address = pointer(np.int64, register(machine, warp, instruction.a))[lowest(warp.mask)] + instruction.displacement
-    number, offset = (address >> BUFFER_SHIFT) - 1, (address & 2 * _MIDDLE - 1) - _MIDDLE
-    buffer = record(BUFFER, machine.kernel.buffers, number)
-    if 0 <= number < machine.kernel.buffer_count and buffer.space == Space.GLOBAL:
-        prefetch(buffer.data + offset)
-        prefetch(buffer.data + offset + HOST_LINE)
-        for plane in range(buffer.planes):
-            for line in range(0, REGISTER_BYTES, HOST_LINE):
-                prefetch(buffer.shadow + plane * buffer.plane_bytes + (offset >> buffer.granule_shift << 3) + line)
+def _take_buffer(machine: Machine, warp: Warp, instruction: Instruction, lanes: int, pending: Pending) -> int:
+    """Carry out the access for the lanes that use the same buffer as the first, and give the others."""
+    lanes &= ~_locate(machine, warp, instruction, lanes)
+    if machine.access.lanes:
+        _carry_out(machine, warp, instruction, pending)
+    return lanes
+
+
+@inlined
+def _taking_part(machine: Machine, warp: Warp, instruction: Instruction) -> int:
+    return warp.mask & (row_of(machine, warp, instruction.c) != 0) if instruction.is_predicated else warp.mask
+
+
+@inlined
+def access_early(machine: Machine, warp: Warp, instruction: Instruction, pending: Pending) -> None:
+    """The effect of an access to one buffer. ``pending`` gets what `lsu.serve` will need."""
+    lanes = _taking_part(machine, warp, instruction)
+    while lanes and not machine.fault.code:  # Only lanes whose addresses are wild are left for a second turn.
+        lanes = _take_buffer(machine, warp, instruction, lanes, pending)
+
+
+@inlined
+def await_data(warp: Warp, instruction: Instruction) -> None:
+    if instruction.sets:
+        result = record(SCOREBOARD, warp.scoreboard, instruction.sets)
+        result.time, result.stall = later(result.time, warp.arrival.time), warp.arrival.stall
 
 
 @native
-def access(machine: Machine, warp: Warp, instruction: Instruction, stats: Stats, now: float) -> None:
-    left = warp.mask & (row_of(machine, warp, instruction.c) != 0) if instruction.is_predicated else warp.mask
+def access(machine: Machine, warp: Warp, instruction: Instruction, now: float) -> None:
+    """The effect of an access, with its timing."""
+    lanes, pending = _taking_part(machine, warp, instruction), record(PENDING, warp.last, 0)
     if not instruction.is_untimed:
         warp.arrival.time = 0.0
-    for line in range(0, REGISTER_BYTES, HOST_LINE):
-        prefetch(register(machine, warp, instruction.c) + line)
-        prefetch(warp.registers + instruction.result + line)
-    while left and not machine.fault.code:
-        left &= ~_locate(machine, warp, instruction, left)
-        if machine.access.lanes:
-            _carry_out(machine, warp, instruction, stats, now)
-    if instruction.sets:
-        pending = record(SCOREBOARD, warp.scoreboard, instruction.sets)
-        pending.time, pending.stall = max(pending.time, warp.arrival.time), warp.arrival.stall
+    while lanes and not machine.fault.code:
+        pending.passes = 0
+        lanes = _take_buffer(machine, warp, instruction, lanes, pending)
+        if pending.passes:
+            lsu.serve(machine, warp, instruction, pending, now)
+    await_data(warp, instruction)
     if instruction.is_async and not instruction.moves_data:
         copies.note_arrival(warp)
     if instruction.polls:

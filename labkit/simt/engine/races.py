@@ -40,6 +40,7 @@ from labkit.simt.engine.rows import (
     gather,
     lane_numbers,
     load,
+    negative,
     repeated,
     scatter,
     shifted,
@@ -112,7 +113,7 @@ def _before(machine: Machine, block: Block, earlier: Row, accesses: Row) -> int:
     """The lanes in which `_is_before` holds without `_is_synchronised`."""
     difference = earlier ^ accesses & ~IN_FLIGHT
     is_own = difference - _ONE_THREAD & (difference ^ -1)
-    return (is_own | _behind_barrier(machine, block, earlier)) < 0
+    return negative(is_own | _behind_barrier(machine, block, earlier))
 
 
 @native
@@ -313,7 +314,7 @@ def check_writes(machine: Machine, warp: Warp, instruction: Instruction, buffer:
                 ordered &= _before(machine, block, second, accesses) if union(second) else ordered
             silent = 0 if is_async else unchanged & ~(write == 0 if access.is_shared else 0)
             if silent:
-                silent &= (_behind_barrier(machine, block, write) | write << 63 - SITE_BITS) < 0
+                silent &= negative(_behind_barrier(machine, block, write) | write << 63 - SITE_BITS)
             marks = where(silent, accesses | SILENT_FLAG, accesses) if silent else accesses
             _remember(machine, writes, is_dense, ordered, marks)
             left &= ~ordered

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,16 +21,15 @@ from labkit.runtime.native.functions import declare, inlined, native, pointer
 from labkit.runtime.native.numbers import write_bits
 from labkit.runtime.native.structs import Address
 from labkit.simt.device import WARP_SIZE
-from labkit.simt.engine.bits import lowest
+from labkit.simt.engine.bits import lowest, splat
 from labkit.simt.engine.codes import ALL_LANES
 
 _WORD, _HALF_WORD = llvm.IntType(64), llvm.IntType(32)
 _ROW, _HALF_ROW, _FLAGS = (llvm.VectorType(each, WARP_SIZE) for each in (_WORD, _HALF_WORD, llvm.IntType(1)))
-_DOUBLES = llvm.VectorType(llvm.DoubleType(), WARP_SIZE)
 _LANES = list(range(WARP_SIZE))
 _HOST = binding.get_host_cpu_features()
-_FLAGS_AT_ONCE = 4 if _HOST.get("avx2") and not _HOST.get("avx512f") else WARP_SIZE
-"""Left to itself, LLVM builds a mask for AVX2 with a long chain of shuffles."""
+_IS_AVX2 = _HOST.get("avx2") and not _HOST.get("avx512f")
+binding.initialize_native_asmparser()
 
 
 class _RowType(types.Type):
@@ -56,22 +55,26 @@ def _primitive(gives: Any, takes: Sequence[Any], emit: Callable[..., Any], funct
 
 
 def _as_row(builder: Any, value: Any) -> Any:
-    if value.type == _ROW:
-        return value
-    return builder.shuffle_vector(builder.insert_element(_ROW(None), value, _WORD(0)), _ROW(None), _HALF_ROW(None))
+    return value if value.type == _ROW else splat(builder, _ROW, value)
 
 
 def _combine(method: str, builder: Any, left: Any, right: Any) -> Any:
     return getattr(builder, method)(left, _as_row(builder, right))
 
 
+def _signs(builder: Any, row: Any) -> Any:
+    if not _IS_AVX2:
+        return builder.zext(builder.bitcast(builder.icmp_signed("<", row, _ROW(None)), _HALF_WORD), _WORD)
+    masks = []  # For AVX2, LLVM would turn anything but assembly into a long chain of shuffles.
+    for first in range(0, WARP_SIZE, 4):
+        four = builder.shuffle_vector(row, row, llvm.VectorType(_HALF_WORD, 4)(_LANES[first : first + 4]))
+        bits = builder.asm(llvm.FunctionType(_WORD, [four.type]), "vmovmskpd $1, ${0:k}", "=r,x", [four], False)
+        masks.append(builder.shl(bits, _WORD(first)))
+    return reduce(builder.or_, masks)
+
+
 def _compare(sign: str, builder: Any, left: Any, right: Any) -> Any:
-    flags, mask = builder.icmp_signed(sign, left, _as_row(builder, right)), _WORD(0)
-    for first in range(0, WARP_SIZE, _FLAGS_AT_ONCE):
-        places = llvm.VectorType(_HALF_WORD, _FLAGS_AT_ONCE)(_LANES[first : first + _FLAGS_AT_ONCE])
-        bits = builder.bitcast(builder.shuffle_vector(flags, flags, places), llvm.IntType(_FLAGS_AT_ONCE))
-        mask = builder.or_(mask, builder.shl(builder.zext(bits, _WORD), _WORD(first)))
-    return mask
+    return _signs(builder, builder.sext(builder.icmp_signed(sign, left, _as_row(builder, right)), _ROW))
 
 
 def _load(kind: Any, builder: Any, address: Any) -> Any:
@@ -91,17 +94,6 @@ def _reduce(how: str, builder: Any, row: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, llvm.FunctionType(_WORD, [_ROW]), name), [row])
 
 
-def _earliest(builder: Any, row: Any) -> Any:
-    kind = llvm.FunctionType(llvm.DoubleType(), [_DOUBLES])
-    reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fmin.v{WARP_SIZE}f64")
-    return builder.bitcast(builder.call(reduce, [builder.bitcast(row, _DOUBLES)], fastmath=("nnan", "nsz")), _WORD)
-
-
-def _latest(builder: Any, *rows: Any) -> Any:
-    one, other = (builder.bitcast(row, _DOUBLES) for row in rows)
-    return builder.bitcast(builder.select(builder.fcmp_ordered(">", one, other), one, other), _ROW)
-
-
 def _disguised(builder: Any, address: Any) -> Any:
     return builder.asm(llvm.FunctionType(_WORD, [_WORD]), "", "=r,0", [address], side_effect=False)
 
@@ -119,12 +111,11 @@ repeated = _primitive(Row, [int], _as_row)
 lane_numbers = _primitive(Row, [], lambda builder: _ROW(_LANES))
 where = _primitive(Row, [int, Row, Row], _where)
 """Takes a mask and two rows, and gives the first row in the mask's lanes."""
+negative = _primitive(int, [Row], _signs)
+"""A faster ``row < 0``."""
 smallest = _primitive(int, [Row], partial(_reduce, "smin"))
 union = _primitive(int, [Row], partial(_reduce, "or"))
 """The bits that any lane has."""
-earliest = _primitive(int, [Row], _earliest)
-latest = _primitive(Row, [Row, Row], _latest)
-"""These two are for the bits of positive doubles, which the host orders faster than integers."""
 _same = _primitive(int, [int], _disguised)
 """Hides from LLVM that a store goes where a load came from. It would make a masked store, which is often slow."""
 shifted = _primitive(Row, [Row], lambda builder, row: builder.shuffle_vector(row, row, _HALF_ROW([0, *_LANES[:-1]])))
@@ -133,20 +124,6 @@ _load_halves = _primitive(Row, [int], lambda builder, address: builder.zext(_loa
 _store_halves = _primitive(
     None, [int, Row], lambda builder, at, row: _store(builder, at, builder.trunc(row, _HALF_ROW))
 )
-
-
-def first_words(count: int) -> tuple[Callable[..., Row], Callable[..., None]]:
-    """A `load` and a `store` of so many words. They repeat along the row, so LLVM drops most of the work on it."""
-    kind, places = llvm.VectorType(_WORD, count), llvm.VectorType(_HALF_WORD, count)(_LANES[:count])
-
-    def load_first(builder: Any, address: Any) -> Any:
-        words = _load(kind, builder, address)
-        return builder.shuffle_vector(words, words, _HALF_ROW([lane % count for lane in _LANES]))
-
-    def store_first(builder: Any, address: Any, row: Any) -> None:
-        _store(builder, address, builder.shuffle_vector(row, row, places))
-
-    return _primitive(Row, [int], load_first), _primitive(None, [int, Row], store_first)
 
 
 @inlined

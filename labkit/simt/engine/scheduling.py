@@ -1,56 +1,49 @@
-"""A warp scheduler's choice of the warp that issues next.
-
-Times are never negative, so rows can compare them by their bits.
-"""
+"""A warp scheduler's choice of the warp that issues next."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
-from labkit.runtime.native.numbers import double_bits, double_from
-from labkit.runtime.native.structs import Address
+from labkit.simt.engine import slots
 from labkit.simt.engine.bits import later, pick, prefetch
-from labkit.simt.engine.codes import HOST_LINE, NEVER, REGISTER_BYTES, SLOT_BITS, Policy
-from labkit.simt.engine.rows import Row, earliest, first_words, latest, load, repeated, store, where
-from labkit.simt.engine.state import INSTRUCTION, SCHEDULER, Machine, Scheduler, Sm, Warp
+from labkit.simt.engine.codes import HOST_LINE, NEVER, SLOT_BITS, Policy
+from labkit.simt.engine.state import INSTRUCTION, PENDING_BYTES, SCHEDULER, Machine, Scheduler, Sm, Warp
 from labkit.simt.isa import Unit
 
 _LAST_RANK, _SLOT_MASK = 3 << 61, (1 << SLOT_BITS) - 1
-_FEW = 8
-_load_few, _store_few = first_words(_FEW)
 
 
 @inlined
 def set_age(warp: Warp) -> None:
-    """Its top bit makes it a normal double, for `earliest`."""
-    ages = pointer(np.int64, record(SCHEDULER, warp.scheduler, 0).ages)
-    ages[warp.slot] = 1 << 62 | warp.number << SLOT_BITS | warp.slot
+    ages = pointer(np.float64, record(SCHEDULER, warp.scheduler, 0).ages)
+    ages[warp.slot] = (warp.number << SLOT_BITS | warp.slot) - (1 << 52)
 
 
 @inlined
-def set_ready(scheduler: Scheduler, warp: Warp, following: Address) -> float:
-    """Note when both the warp and the unit that its ``following`` instruction wants are ready."""
-    instruction = record(INSTRUCTION, following, 0)
-    unit, operand = instruction.unit, warp.registers + instruction.a
+def set_ready(scheduler: Scheduler, warp: Warp) -> float:
+    """Note when both the warp and the unit that its next instruction wants are ready."""
+    unit = record(INSTRUCTION, warp.instruction, 0).unit
     time = later(warp.not_before, pointer(np.float64, scheduler.units)[unit])
     pointer(np.float64, scheduler.ready)[warp.slot] = time
     pointer(np.int64, scheduler.wanted_units)[warp.slot] = unit
-    pointer(np.int64, scheduler.instructions)[warp.slot] = following
-    pointer(np.int64, scheduler.operands)[warp.slot] = pick(instruction.runs_ahead, scheduler.ready, operand)
+    pointer(np.int64, scheduler.fronts)[warp.slot] = warp.front
     return time
 
 
 @inlined
 def _settle_on(scheduler: Scheduler, slot: int) -> None:
-    """Other schedulers will issue first, so the host has time to fetch what this warp needs."""
+    """Its slot is left out of the next search now, as the host stalls on a row that it has only just changed."""
+    ready = pointer(np.float64, scheduler.ready)
     scheduler.choice, scheduler.chosen_warp = slot, pointer(np.int64, scheduler.warps)[slot]
-    scheduler.chosen_instruction = pointer(np.int64, scheduler.instructions)[slot]
-    for at in (0, HOST_LINE):
-        prefetch(scheduler.chosen_warp + at)
-        prefetch(pointer(np.int64, scheduler.scoreboards)[slot] + at)
-    for at in range(0, REGISTER_BYTES, HOST_LINE):
-        prefetch(pointer(np.int64, scheduler.operands)[slot] + at)
+    scheduler.chosen_ready, ready[slot] = scheduler.next_time, NEVER
+    # Other schedulers will issue first, so the host has time to fetch what this warp needs.
+    prefetch(scheduler.chosen_warp)
+    prefetch(scheduler.chosen_warp + HOST_LINE)
+    scheduler.chosen_front = pointer(np.int64, scheduler.fronts)[slot]
+    prefetch(scheduler.chosen_front + PENDING_BYTES)
+    prefetch(pointer(np.int64, scheduler.scoreboards)[slot])
+    prefetch(pointer(np.int64, scheduler.scoreboards)[slot] + HOST_LINE)
 
 
 @inlined
@@ -58,22 +51,7 @@ def reserve(scheduler: Scheduler, unit: int, until: float) -> None:
     """The unit is busy until then, so the warps that want it are not ready sooner."""
     pointer(np.float64, scheduler.units)[unit] = until
     if until > scheduler.clock:
-        _delay(scheduler, unit, until)
-
-
-@inlined
-def _delayed(ready: Row, wanted_units: Row, unit: int, until: float) -> Row:
-    return latest(ready, where(wanted_units == unit, repeated(double_bits(until)), repeated(0)))
-
-
-@native
-def _delay(scheduler: Scheduler, unit: int, until: float) -> None:
-    ready, wanted = scheduler.ready, scheduler.wanted_units
-    if scheduler.slot_count <= _FEW:
-        _store_few(ready, _delayed(_load_few(ready), _load_few(wanted), unit, until))
-        return
-    for at in range(0, 8 * scheduler.slot_count, REGISTER_BYTES):
-        store(ready + at, _delayed(load(ready + at), load(wanted + at), unit, until))
+        slots.postpone(scheduler.ready, scheduler.wanted_units, scheduler.slot_count, unit, until)
 
 
 @inlined
@@ -89,18 +67,14 @@ def _next_in_turn(machine: Machine, scheduler: Scheduler, time: float) -> int:
 
 
 @inlined
-def _oldest(ready: Row, ages: Row, time: float) -> int:
-    """Of the warps that are ready by then."""
-    return earliest(where(ready <= double_bits(time), ages, repeated(_LAST_RANK)))
-
-
-@inlined
-def _contest(scheduler: Scheduler, warp: Warp, following: Address, ready: Row, ages: Row) -> int:
-    """The slot that issues next: this warp's, unless another is ready sooner. The rows leave this warp out."""
-    others = later(double_from(earliest(ready)), scheduler.clock)
-    oldest, own = _oldest(ready, ages, others) & _SLOT_MASK, set_ready(scheduler, warp, following)
-    scheduler.next_time = later(own if own < others else others, scheduler.clock)
-    return pick(own <= others, int(warp.slot), oldest)
+def _oldest(scheduler: Scheduler) -> int:
+    """The slot of the oldest warp that can issue first. Sets `next_time` to when that is."""
+    time = scheduler.clock
+    age = slots.least(scheduler.ready, scheduler.ages, scheduler.slot_count, time)
+    if age > 0:
+        time, age = age, slots.least(scheduler.ready, scheduler.ages, scheduler.slot_count, age)
+    scheduler.next_time = time
+    return int(age) & _SLOT_MASK
 
 
 @inlined
@@ -108,45 +82,39 @@ def _note_queue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
     """The load/store unit is the SM's, so another scheduler may have filled its queue."""
     has_room, units = sm.memory_free - machine.device.memory_queue_cycles, pointer(np.float64, scheduler.units)
     if has_room > later(units[Unit.MEMORY.value], scheduler.clock):
-        _delay(scheduler, Unit.MEMORY, has_room)
+        slots.postpone(scheduler.ready, scheduler.wanted_units, scheduler.slot_count, Unit.MEMORY.value, has_room)
     units[Unit.MEMORY.value] = later(has_room, units[Unit.MEMORY.value])
 
 
 @native
 def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
     """Find the warp that this scheduler will issue next, and when."""
+    ready = pointer(np.float64, scheduler.ready)
+    ready[scheduler.choice] = min(ready[scheduler.choice], scheduler.chosen_ready)
     _note_queue(machine, sm, scheduler)
-    soonest, best = double_bits(NEVER), _LAST_RANK
-    for at in range(0, 8 * scheduler.slot_count, REGISTER_BYTES):
-        soonest = min(soonest, earliest(load(scheduler.ready + at)))
-    time = scheduler.next_time = later(double_from(soonest), scheduler.clock)
+    slot = _oldest(scheduler)
     if machine.policy != Policy.GREEDY_THEN_OLDEST:
-        best = _next_in_turn(machine, scheduler, time)
-    elif pointer(np.float64, scheduler.ready)[scheduler.last] <= time:
-        best = scheduler.last
-    else:
-        for at in range(0, 8 * scheduler.slot_count, REGISTER_BYTES):
-            best = min(best, _oldest(load(scheduler.ready + at), load(scheduler.ages + at), time))
-    _settle_on(scheduler, best & _SLOT_MASK)
+        slot = _next_in_turn(machine, scheduler, scheduler.next_time) & _SLOT_MASK
+    elif ready[scheduler.last] <= scheduler.next_time:
+        slot = scheduler.last
+    _settle_on(scheduler, slot)
 
 
 @inlined
-def choose_again(machine: Machine, sm: Sm, scheduler: Scheduler, warp: Warp, following: Address) -> None:
-    """`set_ready` and `choose`, for the warp that has just issued and is marked as never ready.
+def choose_again(machine: Machine, sm: Sm, scheduler: Scheduler, warp: Warp) -> None:
+    """`set_ready` and `choose`, for the warp that has just issued.
 
-    The search among the other warps does not depend on this one, and nothing branches on its outcome. So the host can
-    go on with the next scheduler meanwhile.
+    The search among the other warps does not depend on this one, so the host can work on both at once.
     """
-    if not scheduler.is_simple:
-        set_ready(scheduler, warp, following)
+    if machine.policy != Policy.GREEDY_THEN_OLDEST:
+        set_ready(scheduler, warp)
         choose(machine, sm, scheduler)
         return
     _note_queue(machine, sm, scheduler)
-    if scheduler.slot_count <= _FEW:
-        slot = _contest(scheduler, warp, following, _load_few(scheduler.ready), _load_few(scheduler.ages))
-    else:
-        slot = _contest(scheduler, warp, following, load(scheduler.ready), load(scheduler.ages))
-    _settle_on(scheduler, slot)
+    oldest = _oldest(scheduler)
+    own, others = set_ready(scheduler, warp), scheduler.next_time
+    scheduler.next_time = later(own if own < others else others, scheduler.clock)
+    _settle_on(scheduler, pick(own <= others, int(warp.slot), oldest))
 
 
 @native

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from labkit.runtime.native.structs import Address, Int16, Int32, Struct
-from labkit.simt.device import GpuDevice
+from labkit.runtime.native.structs import Address, Int8, Int16, Int32, Struct
+from labkit.simt.device import WARP_SIZE, GpuDevice
 from labkit.simt.engine.codes import COPY_GROUPS, REGISTER_BYTES
 
 
@@ -40,15 +40,16 @@ class Instruction(Struct):
     pattern: Int32
     """Bytes into the table of patterns."""
     fetch_line: Int32
-    checks_after: Int32
-    """The untimed instructions that follow it in a row."""
     is_untimed: bool
     """A check, or one element of a wide access. It takes effect as soon as the warp comes to it."""
-    runs_ahead: bool
-    """It touches only the warp's registers, so it can take effect before it issues."""
+    in_registers: bool
+    """It touches nothing but the warp's registers."""
+    only_computes: bool
+    """It is arithmetic that cannot fail, and always takes the same time."""
+    is_plain_access: bool
+    """A load or a store in one buffer, of one element for each lane, with nothing special about its order."""
     moves_data: bool
     """False for a wide access itself, whose elements do that."""
-    is_global: bool
     is_async: bool
     polls: bool
     """It reads memory in a way that a thread may use to wait for another."""
@@ -63,6 +64,8 @@ class Instruction(Struct):
     reach: int
     """A bit for each buffer that the address may be in, by its number modulo 64."""
     displacement: int
+    stats: Address
+    stalls: Address
     issue_cycles: float
     busy_cycles: float
     special_cycles: float
@@ -125,8 +128,8 @@ class StackEntry(Struct):
     reconvergence: Int32
     wanted: int
     """The lanes that a parked group waits for."""
-    delay: float
-    """What it costs to take this path up."""
+    turns: int
+    """1 if it takes time to take this path up."""
 
 
 class ScoreboardEntry(Struct):
@@ -137,21 +140,17 @@ class ScoreboardEntry(Struct):
 
 
 class Scheduler(Struct):
-    # Each of these eight has a word for every warp slot, and is padded to whole rows.
+    # Each of these seven has a word for every warp slot.
     ready: Address
-    """When both the warp and the unit that it wants are."""
+    """When both the warp and the unit that it wants are; NEVER for the chosen one, whose time is `chosen_ready`."""
     wanted_units: Address
     ages: Address
-    """The warp's number, followed by the slot's."""
+    """Negative doubles that rise with the warp's number, and end in the slot's."""
     groups: Address
     warps: Address
-    instructions: Address
+    fronts: Address
     scoreboards: Address
-    operands: Address
-    """The address of each warp's next instruction, of its scoreboard, and of a register that the instruction reads."""
     slot_count: int
-    is_simple: bool
-    """Its policy is greedy, and its slots fit in one row."""
     group_count: int
     units: Address
     """When each unit is free."""
@@ -159,35 +158,60 @@ class Scheduler(Struct):
     last: int
     choice: int
     chosen_warp: Address
-    chosen_instruction: Address
+    chosen_front: Address
+    chosen_ready: float
     next_time: float
 
 
+class Pending(Struct):
+    """An instruction in a warp's queue, with all that its timing depends on."""
+
+    instruction: Address
+    turns: Int16
+    """The changes of path that come before it."""
+    lanes: Int8
+    """How many are active."""
+    space: Int8
+    passes: Int8
+    """Of its access: the wavefronts, or the different elements; 0 if it has none."""
+    request_count: Int8
+    requests: Int16
+    """Bytes from the start of the queue."""
+
+
 class Warp(Struct):
-    pc: int
-    mask: int
-    reconvergence: int
-    """These three are the top of the divergence stack, whose other entries are at `stack`."""
+    front: Address
+    last: Address
+    """The first and the last `Pending` of its queue."""
+    instruction: Address
+    """That of the first."""
     since: float
     """When it could have issued again, had nothing held it up."""
     not_before: float
     scoreboard: Address
     stall: Int32
     fetch_line: Int32
-    done_ahead: Int32
-    """The instructions from `pc` on that have taken effect already."""
     slot: Int32
-    scheduler: Address
-    window: Address
-    """Where its steps are traced, or 0."""
     is_traced: bool
     """It has a window, or the log may have room for its events."""
+    is_due: bool
+    """The last instruction of its queue is yet to take effect. The others have."""
     is_at_barrier: bool
     is_tainted: bool
     """Whether it has read memory that nothing wrote."""
+    sm: Address
+    pc: int
+    mask: int
+    reconvergence: int
+    """These three are the top of the divergence stack, whose other entries are at `stack`."""
+    turns: int
+    """The changes of path that it has yet to pay for."""
+    queue: Address
+    scheduler: Address
+    window: Address
+    """Where its steps are traced, or 0."""
     registers: Address
     block: Address
-    sm: Address
     number: int
     live: int
     stack: Address
@@ -297,8 +321,8 @@ class Request(Struct):
     """The part of a warp's access that falls in one line."""
 
     line: int
-    sectors: int
-    nbytes: int
+    sectors: Int32
+    nbytes: Int32
 
 
 class Pattern(Struct):
@@ -357,11 +381,12 @@ class BlockSpan(Struct):
 class Kernel(Struct):
     code: Address
     stats: Address
-    stalls: Address
     constants_end: Address
     listed_operands: Address
     buffers: Address
     buffer_count: int
+    in_turn: int
+    """A bit for each buffer whose accesses take effect only when they issue."""
     scoreboard_size: int
     stack_size: int
     shared_shadow_bytes: int
@@ -444,7 +469,6 @@ class Access(Struct):
     """A row of elements, as memory holds them."""
     scratch: Address
     """`SCRATCH_ROWS` rows."""
-    requests: Address
     patterns: Address
 
 
@@ -493,7 +517,12 @@ INSTRUCTION, STATS, BUFFER, FAULT = Instruction.dtype, Stats.dtype, Buffer.dtype
 STACK_ENTRY, SCOREBOARD, PATTERN = StackEntry.dtype, ScoreboardEntry.dtype, Pattern.dtype
 SCHEDULER, WARP, BLOCK, SM, MACHINE = Scheduler.dtype, Warp.dtype, Block.dtype, Sm.dtype, Machine.dtype
 LINE, REQUEST, TRACE_WINDOW, STEP, EVENT = (each.dtype for each in (Line, Request, TraceWindow, Step, Event))
-BLOCK_SPAN = BlockSpan.dtype
+BLOCK_SPAN, PENDING = BlockSpan.dtype, Pending.dtype
+INSTRUCTION_BYTES, PENDING_BYTES, REQUEST_BYTES = INSTRUCTION.itemsize, PENDING.itemsize, REQUEST.itemsize
+AHEAD_BYTES = 128 * PENDING_BYTES
+"""A warp stops running ahead when its queue has this much of instructions, or of the `Request`s that follow them."""
+REQUESTS_START = AHEAD_BYTES + 2 * PENDING_BYTES
+QUEUE_BYTES = REQUESTS_START + AHEAD_BYTES + 2 * WARP_SIZE * REQUEST_BYTES
 PATTERN_HEAD = PATTERN.itemsize
 PATTERN_BYTES = PATTERN_HEAD + REGISTER_BYTES
 SCRATCH_ROWS = 20
