@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from pathlib import Path
 
@@ -28,4 +29,14 @@ def data_dir() -> Path:
 
 def _from_environment(variable: str) -> Path | None:
     value = os.environ.get(variable)
-    return Path(value).expanduser().absolute() if value else None
+    return _absolute(value) if value else None
+
+
+@functools.cache
+def _absolute(value: str) -> Path:
+    return Path(value).expanduser().absolute()
+
+
+# A relative path is fixed now, because nbgrader changes the working folder while it converts a notebook.
+_from_environment("LABKIT_CACHE")
+_from_environment("LABKIT_DATA")
