@@ -53,7 +53,7 @@ class GpuDevice(Device):
     """Everything that the timing model and the capacity checks know about one GPU."""
 
     machine: ClassVar[str] = "simt"
-    timing_model: ClassVar[int] = 3
+    timing_model: ClassVar[int] = 4
 
     clock_hz: float = parameter("Hz", "published", "clock of the SMs")
     sms: int = parameter("", "published", "streaming multiprocessors")

@@ -29,8 +29,8 @@ _OPS |= {"bar": Op.BARRIER, "syncwarp": Op.SYNC_WARP, "shfl": Op.SHUFFLE, "vote"
 _OPS |= {"activemask": Op.ACTIVE_MASK, "print": Op.PRINT, "mma": Op.MMA, "commit": Op.COMMIT}
 _ASSERTIONS = {"assert": FaultCode.ASSERTION, "endless": FaultCode.ASSERTION, "assert_set": FaultCode.UNSET}
 _OPS |= {"wait_copies": Op.WAIT_COPIES, **dict.fromkeys(_ASSERTIONS, Op.ASSERT)}
-_IN_REGISTERS = (Op.COMPUTE, Op.DIVIDE, Op.SHIFT, Op.RANGE, Op.SPECIAL, Op.CHECK, Op.ASSERT)
-_OPS |= {"bra": Op.BRANCH, "jump": Op.JUMP, "enter": Op.ENTER, "exit": Op.EXIT, "leave": Op.LEAVE}
+_IN_REGISTERS = (Op.ENTER, Op.COMPUTE, Op.DIVIDE, Op.SHIFT, Op.RANGE, Op.SPECIAL, Op.CHECK, Op.ASSERT)
+_OPS |= {"bra": Op.BRANCH, "jump": Op.JUMP, "enter": Op.ENTER, "turns": Op.ENTER, "exit": Op.EXIT, "leave": Op.LEAVE}
 _ALIASES = {"next": "add", "gt": "lt", "ge": "le"}
 _UNSIGNED = {
     "floordiv": "quot",

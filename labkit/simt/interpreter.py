@@ -246,7 +246,7 @@ class Warp:
                 raise KernelError("out-of-bounds", f"An index is outside {detail.array}.", instruction.location)
         elif name in ("assert", "assert_set") and operands[0][self.mask].all():
             pass
-        elif name not in ("enter", "range", "fence"):
+        elif name not in ("enter", "range", "turns", "fence"):
             place = instruction.location
             raise LabkitError(f"The interpreter cannot go past the {name} at {place}. Launch the kernel as usual.")
         if self.program.pricing.is_real(instruction):  # The checks are labkit's own, and a card does not run them.

@@ -92,6 +92,8 @@ FLOORED_SHIFT = Cost(8, 6)
 """Numba's ``//`` or ``%`` by a power of two, of a signed number."""
 AGGREGATED_ATOMIC = Cost(7)
 """An atomic on one address for the whole warp, with the vote and the shuffle around it."""
+COUNTING_TURNS = Cost(22, 12)
+"""Before an unrolled loop over a ``range``, in Numba's code."""
 SCALING = Cost(2, 2)
 """``mul`` or ``mad`` of a 64-bit number by a power of two."""
 WIDENING_PRODUCT = Cost(1, 1)
@@ -146,6 +148,7 @@ CONVERSION = Row("a in another type", 1, _ONE, Cost(1, 0, 1))
 
 OTHERS: dict[str, str] = {
     "enter": "the thread starts, and loads the launch's parameters",
+    "turns": "count the turns of a loop, and those that its unrolled part leaves over",
     "cvt": "a in another type",
     "bitcast": "the bits of a, as another type",
     "mma": "multiply two tiles and add a third, on the tensor core",

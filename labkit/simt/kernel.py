@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -34,8 +34,10 @@ class GpuKernel(Launchable):
     brackets_hold, example_brackets = "a grid and a block", "blocks, 256"
     results_go = "into an array"
 
-    def __init__(self, definition: Definition) -> None:
+    def __init__(self, definition: Definition, restricted: Collection[str] = ()) -> None:
+        """``restricted`` names the parameters that are declared to share their arrays with no other."""
         super().__init__(definition)
+        self._restricted = restricted
         self._programs: dict[Any, tuple[ir.Function, Any]] = {}
 
     def __getitem__(self, brackets: Any) -> Callable[..., GpuLaunch]:
@@ -146,11 +148,20 @@ class GpuKernel(Launchable):
             isinstance(each, Tensor) and each.strides[-1:] == (each.dtype.itemsize,) for each in arguments
         )
         like_nvidia = bool(device.current().compiles_as_nvidia)
-        function, key = self.lower(types), (types, contiguous, optimise, like_nvidia)
+        restricted = self._truly_restricted(arguments) if like_nvidia else ()
+        function, key = self.lower(types), (types, contiguous, optimise, like_nvidia, restricted)
         if key not in self._programs or self._programs[key][0] is not function:
-            machine_code = generate(function, contiguous, optimise=optimise, like_nvidia=like_nvidia)
+            machine_code = generate(
+                function, contiguous, optimise=optimise, like_nvidia=like_nvidia, restricted=restricted
+            )
             self._programs[key] = function, encode(machine_code)
         return self._programs[key][1]
+
+    def _truly_restricted(self, arguments: Sequence[Argument]) -> tuple[str, ...]:
+        """A broken promise is not relied on, so that it cannot change a result."""
+        places = [each.allocation if isinstance(each, Tensor) else None for each in arguments]
+        named = zip(self.parameters, places, strict=False)
+        return tuple(name for name, place in named if name in self._restricted and places.count(place) == 1)
 
 
 def type_of(argument: Argument) -> Type:

@@ -1,6 +1,7 @@
 """What the h100 preset models besides the others: the habits of NVIDIA's compiler, and its memory system."""
 
 import importlib.util
+import itertools
 import random
 from pathlib import Path
 
@@ -142,3 +143,75 @@ def test_a_wider_load_stays_inside_its_array(size, loads):
     out = np.zeros(size, np.float32)
     assert total[1, size](out).counters["shared_load_requests"] == loads
     assert (out == sum(range(size))).all()
+
+
+def loaded(tmp_path, text):
+    (tmp_path / "k.cu").write_text(text)
+    return labkit.load(tmp_path / "k.cu").k
+
+
+@pytest.mark.parametrize(("promise", "stores"), [("", 9), ("__restrict__", 1)])
+def test_a_sum_in_memory_is_loaded_once_and_with_restrict_stored_once(tmp_path, promise, stores):
+    kernel = loaded(
+        tmp_path,
+        f"__global__ void k(float *{promise} out, const float *src, int n) {{"
+        "for (int k = 0; k < n; k++) out[threadIdx.x] += src[k]; }",
+    )
+    out = NUMBERS[:32].copy()
+    counters = kernel[1, 32](out, NUMBERS, 9).counters
+    assert (out == NUMBERS[:32] + 36).all()
+    assert (counters["global_load_requests"], counters["global_store_requests"]) == (9 + 1, stores)
+    assert kernel[1, 32](out, NUMBERS, 0).counters["global_store_requests"] == 0
+    both = np.ones(4, np.float32)
+    kernel[1, 1](both, both[:], 2)
+    assert both[0] == 3
+    kernel[1, 1](both[1:], both, 2)
+    assert both[1] == 8  # The promise is broken, and the second turn still reads what the first has stored.
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_moving_loads_and_stores_never_changes_a_result(tmp_path, seed):
+    rng = random.Random(seed)
+
+    def place():
+        return f"{rng.choice('aabcs')}[{rng.choice(['0', '1', 'n', 'n + 1', 'k', 'k + 1'])}]"
+
+    def loop():
+        body = [f"{place()} {rng.choice(['=', '+=', '+='])} {place()} ^ k;" for _ in range(rng.randint(1, 3))]
+        return f"for (int k = 0; k < n; k++) {{ {' '.join(body)} }}\n"
+
+    kernel = loaded(
+        tmp_path,
+        "__global__ void k(int *__restrict__ a, int *b, int *c, int n) {\n"
+        "__shared__ int s[8]; for (int k = 0; k < 8; k++) s[k] = k;\n"
+        f"{''.join(loop() for _ in range(6))}a[7] += s[0] + s[1] + s[n] + s[n + 1]; }}",
+    )
+    for turns, sharing in itertools.product((1, 6), ((0, 1, 2), (0, 1, 1), (0, 0, 0))):
+        found = []
+        for optimise in (True, False):
+            arrays = [np.arange(8, dtype=np.int32) * (k + 2) for k in range(3)]
+            with cuda.options(optimise=optimise):
+                kernel[1, 1](*(arrays[k] for k in sharing), turns)
+            found.append(np.concatenate(arrays).tolist())
+        assert found[0] == found[1]
+
+
+@pytest.mark.parametrize(("count", "spills"), [(200, False), (270, True)])
+def test_values_spill_to_local_memory_only_past_255_registers(count, spills):
+    @cuda.jit
+    def many(out, src):
+        values = cuda.local.array(count, np.float32)
+        for k in range(count):
+            values[k] = k
+        for turn in range(src.size):
+            for k in range(count):
+                values[k] += src[turn]
+        total = np.float32(0)
+        for k in range(count):
+            total += values[k]
+        out[0] = total
+
+    out = np.zeros(1, np.float32)
+    counters = many[1, 1](out, NUMBERS[:3]).counters
+    assert out[0] == sum(range(count)) + 3 * count
+    assert (counters["local_requests"] > 0, counters["registers"] > 200) == (spills, True)

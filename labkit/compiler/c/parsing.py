@@ -188,6 +188,7 @@ class _Reply:
             built.count, built.enumerators = row.get("count", 0), row.get("enumerators", {})
             built.space, built.problem = row.get("space", ""), self._tidy(row.get("problem", ""))
             built.alignment, built.is_volatile = row.get("alignment", 1), row.get("is_volatile", False)
+            built.is_restricted = row.get("is_restricted", False)
         for built, row in zip(self._types, reply["types"], strict=True):
             built.fields = tuple(tree.Field(name, self._stored(each), at) for name, each, at in row.get("fields", ()))
 

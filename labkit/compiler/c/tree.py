@@ -71,6 +71,7 @@ class CType:
     alignment: int = 1
     """Of a struct or union."""
     is_volatile: bool = False
+    is_restricted: bool = False
     is_reference: bool = False
     """Whether this pointer is a member that was declared as a reference."""
 

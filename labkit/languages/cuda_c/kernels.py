@@ -103,7 +103,8 @@ class CudaKernel(FromC, GpuKernel):
         if key not in self._versions:
             if len(self._versions) == _VERSIONS_KEPT:
                 del self._versions[next(iter(self._versions))]
-            self._versions[key] = GpuKernel(_Version(definition, constants, others))
+            restricted = [each.detail.name for each in function.parameters if each.type.is_restricted]
+            self._versions[key] = GpuKernel(_Version(definition, constants, others), restricted)
         return self._versions[key], [*passed, *(memory[each].ravel() for each in others)]
 
 

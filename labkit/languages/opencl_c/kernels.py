@@ -118,5 +118,6 @@ class ClKernel(GpuKernel):
         if key not in self._versions:
             if len(self._versions) == _VERSIONS_KEPT:
                 del self._versions[next(iter(self._versions))]
-            self._versions[key] = GpuKernel(_Version(self._translation, self._prototype, launched, fixed))
+            restricted = [each.detail.name for each in self.declared if each.type.is_restricted]
+            self._versions[key] = GpuKernel(_Version(self._translation, self._prototype, launched, fixed), restricted)
         return self._versions[key]

@@ -44,6 +44,8 @@ class Memory:
     is_async: bool = False
     is_predicated: bool = False
     """A load whose third operand says which lanes carry it out."""
+    is_restricted: bool = False
+    """No other argument reaches its buffers, as ``restrict`` promises."""
 
     @property
     def size(self) -> int:
@@ -56,7 +58,8 @@ class Memory:
 
     def may_overlap(self, other: Memory) -> bool:
         """Two arguments may be the same array, but what the kernel declares is distinct."""
-        return bool(self.buffers & other.buffers) or {self.space, other.space} <= {"global", "generic"}
+        may_be_one = {self.space, other.space} <= {"global", "generic"}
+        return bool(self.buffers & other.buffers) or (may_be_one and not (self.is_restricted or other.is_restricted))
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,12 @@ def is_part(step: Any) -> bool:
     """Whether it only carries one of the values of a wide access or of an ``mma``, and so is no instruction itself."""
     operation = getattr(step, "operation", "")
     return operation == "component" or (operation in MEMORY and step.detail.is_part)
+
+
+def are_apart(one: Any, other: Any) -> bool:
+    """Whether two accesses add such constants to one address that they cannot overlap."""
+    gap = other.operands[1].value - one.operands[1].value
+    return one.operands[0] == other.operands[0] and not -other.detail.size < gap < one.detail.size
 
 
 def constant(operand: object) -> Any:

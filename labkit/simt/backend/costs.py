@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from labkit.compiler import ir, passes
 from labkit.compiler.types import Scalar
 from labkit.simt import isa
-from labkit.simt.backend import code, ranges
+from labkit.simt.backend import code, lowering, ranges
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.isa import Cost, Unit
 
@@ -16,6 +17,7 @@ _KEEP_LOW_BITS = ("add", "sub", "mul", "mad", "and", "or", "xor", "neg", "shl", 
 """The low 32 bits of their result depend on only the low 32 bits of their operands."""
 _AGGREGATED = ("add", "sub", "min", "max", "and", "or", "xor")
 _DIVISION = "division"
+_ROUNDINGS = {"floordiv": "down", "mod": "down", "quot": "to zero", "rem": "to zero"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ def fuse(function: ir.Function) -> None:
     passes.remove_dead_code(function)
 
 
+def fuse_scalings(function: ir.Function) -> None:
+    """A division by a power of two has become a product, which is exact, so its sum can take it in."""
+    lowering.contract(function, lambda each: math.frexp(code.constant(each.operands[1]) or 0)[0] in (0.5, -0.5))
+    passes.remove_dead_code(function)
+
+
 def mark_divisions(function: ir.Function) -> None:
     """Python's ``//`` and ``%`` by a power of two are a shift and a mask, but Numba's code allows for the sign too."""
     work: list[Any] = [each for each in function.instructions() if each.operation in ("floordiv", "mod")]
@@ -89,10 +97,23 @@ def _uniform(function: ir.Function) -> set[Any]:
     return found
 
 
+def _second_results(function: ir.Function) -> set[Any]:
+    """The quotients whose remainders have been worked out before them in their block, and the other way round."""
+    found = set()
+    for block in function.blocks:
+        seen = set()
+        for each in (each for each in block.instructions if each.operation in _ROUNDINGS):
+            key = (_ROUNDINGS[each.operation], *each.operands)
+            found |= {each.result} if key in seen else set()
+            seen.add(key)
+    return found
+
+
 class Pricing:
     def __init__(self, function: ir.Function, optimise: bool, *, like_nvidia: bool = False) -> None:
         self._like_nvidia = like_nvidia
         self._uniform = _uniform(function) if like_nvidia else set()
+        self._second_results = _second_results(function) if like_nvidia else set()
         self._feeds = passes.sources(function)
         self.real = self._needed(function)
         """The registers that the machine needs. The others exist only for the checks."""
@@ -177,6 +198,8 @@ class Pricing:
             return Price(Unit.MEMORY, Cost(max(self.width(each.result), 1)), each.result.type)
         if name == "enter":
             return Price(Unit.CONTROL, Cost(each.detail))
+        if name == "turns":
+            return Price(Unit.INTEGER, isa.COUNTING_TURNS)
         if name == "sreg":
             return Price(Unit.INTEGER, Cost(1, 4), Scalar.INT32)
         if name in isa.OTHERS and name != "cvt":
@@ -205,6 +228,8 @@ class Pricing:
         is_narrow = kind.size < 8 or (fits and (name in (*_KEEP_LOW_BITS, "wrap", "mov") or all(small)))
         if each.detail == _DIVISION and each.operands[0].type.is_signed:
             return Price(Unit.INTEGER, isa.FLOORED_SHIFT, kind)
+        if each.result in self._second_results:  # It is a product and a difference.
+            name, row = "mad", isa.ON_INTEGERS["mad"]
         if name in ("mul", "mad") and all(small[:2]) and not is_narrow:
             return Price(Unit.INTEGER, isa.WIDENING_PRODUCT, kind)
         if name in ("mul", "mad") and (code.constant(each.operands[1]) or 0).bit_count() == 1 and not is_narrow:

@@ -12,6 +12,8 @@ from labkit.simt.backend.flow import Loop
 MOST_TURNS = 64
 MOST_UNROLLED = 500
 """Instructions that one loop may grow to; three times as many if that may turn a local array into registers."""
+MOST_TURNS_OVER_LOCALS = 512
+"""What NVIDIA's compiler is taken to unroll, with eight instructions for each, to turn a local array into registers."""
 MOST_IN_KERNEL = 6_000
 """No unrolling takes a kernel past this."""
 FACTOR = 4
@@ -48,7 +50,7 @@ def mark_ranges(function: ir.Function, *, always: bool = False) -> None:
                 )
 
 
-def _turns(loop: Loop, defined: dict[Any, ir.Instruction]) -> int | None:
+def _turns(loop: Loop, defined: dict[Any, ir.Instruction], most: int) -> int | None:
     """How often the loop's test passes, if constants alone decide that."""
     branch = loop.header.terminator
     if not isinstance(branch, ir.Branch) or (branch.if_true in loop.blocks) == (branch.if_false in loop.blocks):
@@ -64,7 +66,7 @@ def _turns(loop: Loop, defined: dict[Any, ir.Instruction]) -> int | None:
         return known[operand]
 
     state = dict(zip(loop.header.parameters, map(code.constant, _passed(loop.entry)), strict=True))
-    for turn in range(MOST_TURNS + 1):
+    for turn in range(most + 1):
         known = dict(state)
         if (goes_on := value(branch.condition, known)) is None:
             return None
@@ -75,7 +77,12 @@ def _turns(loop: Loop, defined: dict[Any, ir.Instruction]) -> int | None:
     return None
 
 
-def unroll_fully(function: ir.Function, *, outer: bool = False) -> bool:
+def unroll_eagerly(function: ir.Function) -> bool:
+    """As NVIDIA's compiler does."""
+    return unroll_fully(function, eagerly=True) or unroll_fully(function, outer=True, eagerly=True)
+
+
+def unroll_fully(function: ir.Function, *, outer: bool = False, eagerly: bool = False) -> bool:
     """Write out the innermost loops that have few turns. `simplify` then removes their tests.
 
     With ``outer``, it is one loop around others that uses a local array, since their turns may then be known too.
@@ -83,12 +90,15 @@ def unroll_fully(function: ir.Function, *, outer: bool = False) -> bool:
     defined, total = code.definitions(function), len(list(function.instructions()))
     chosen: list[tuple[Loop, int]] = []
     for loop in flow.loops(function):
-        if loop.is_innermost == outer or (outer and chosen) or (turns := _turns(loop, defined)) is None:
+        if loop.is_innermost == outer or (outer and chosen):
             continue
         work = loop.instructions()
         is_local = any(getattr(each.detail, "space", "") == "local" for each in work)
-        allowed = MOST_UNROLLED * (is_local if outer else 3 if is_local else 1)
-        if turns * _size(work) <= allowed and total + turns * len(work) <= MOST_IN_KERNEL:
+        most, allowed = MOST_TURNS, MOST_UNROLLED * (is_local if outer else 3 if is_local else 1)
+        if eagerly and is_local and not outer:
+            most, allowed = MOST_TURNS_OVER_LOCALS, 8 * MOST_TURNS_OVER_LOCALS
+        turns = _turns(loop, defined, most)
+        if turns is not None and turns * _size(work) <= allowed and total + turns * len(work) <= MOST_IN_KERNEL:
             total += turns * len(work)
             chosen.append((loop, turns))
     if not chosen:
@@ -183,8 +193,11 @@ def _is_simple(work: list[Any], counter: Any) -> bool:
     )
 
 
-def unroll_partly(function: ir.Function, *, deeply: bool = False) -> bool:
-    """Run several turns at once while that many are left, so that their loads can overlap."""
+def unroll_partly(function: ir.Function, *, deeply: bool = False, counts_turns: bool = False) -> bool:
+    """Run several turns at once while that many are left, so that their loads can overlap.
+
+    ``counts_turns`` adds the work that Numba's code does before such a loop over a ``range``.
+    """
     factor = DEEP_FACTOR if deeply else FACTOR
     defined, total = code.definitions(function), len(list(function.instructions()))
     chosen = []
@@ -200,6 +213,8 @@ def unroll_partly(function: ir.Function, *, deeply: bool = False) -> bool:
         return False
     ssa.dissolve(function)
     for loop, counter, step, test in chosen:
+        if counts_turns and defined[test.operands[0]].operation == "next":
+            loop.entry.instructions.append(ir.Instruction("turns", None, (), test.location))
         _unroll(function, loop, counter, step, test, factor)
     ssa.construct(function)
     return True

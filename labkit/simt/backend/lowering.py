@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -47,17 +47,19 @@ def part_names(array: str, ndim: int) -> list[str]:
     ]
 
 
-def lower(source: ir.Function, contiguous: Sequence[bool]) -> tuple[ir.Function, list[Declaration]]:
+def lower(
+    source: ir.Function, contiguous: Sequence[bool], restricted: Collection[str]
+) -> tuple[ir.Function, list[Declaration]]:
     """Also gives the buffers: first the array arguments, whose space is "global", then what the kernel declares."""
-    lowering = _Lowering(source, contiguous)
+    lowering = _Lowering(source, contiguous, restricted)
     return lowering.run(), lowering.buffers
 
 
 class _Lowering:
     """A method ``_load`` lowers ``load``."""
 
-    def __init__(self, source: ir.Function, contiguous: Sequence[bool]) -> None:
-        self.source = source
+    def __init__(self, source: ir.Function, contiguous: Sequence[bool], restricted: Collection[str]) -> None:
+        self.source, self.restricted = source, restricted
         self.buffers: list[Declaration] = []
         self.parameters: dict[str, ir.Register] = {}
         self.values: dict[Any, Any] = {}
@@ -275,7 +277,9 @@ class _Lowering:
     def _memory(self, array: Any) -> Memory:
         buffers = self.origins.get(array, frozenset())
         spaces = {self.buffers[number].space for number in buffers}
-        return Memory(array.type.element, buffers, spaces.pop() if len(spaces) == 1 else "generic")
+        is_restricted = bool(buffers) and all(self.buffers[number].name in self.restricted for number in buffers)
+        space = spaces.pop() if len(spaces) == 1 else "generic"
+        return Memory(array.type.element, buffers, space, is_restricted=is_restricted)
 
     def _read(self, address: Any, displacement: int, memory: Memory) -> ir.Register:
         result = code.register(memory.element)
@@ -373,7 +377,7 @@ class _Lowering:
         return first, compute("max", compute("neg", turns), whole(0)), step
 
 
-def contract(function: ir.Function) -> None:
+def contract(function: ir.Function, is_wanted: Callable[[Any], bool] = lambda product: True) -> None:
     """Fuse a float product into the sums that use it, if nothing else does, as NVIDIA's compiler would."""
     work = [step for block in function.blocks for step in code.steps(block)]
     needed = {each for step in work if getattr(step, "operation", "") not in ("add", "sub") for each in step.operands}
@@ -384,7 +388,7 @@ def contract(function: ir.Function) -> None:
                 continue
             left, right = each.operands
             if each.operation == "mul":
-                products |= {} if each.result in needed else {each.result: each.operands}
+                products |= {} if each.result in needed or not is_wanted(each) else {each.result: each.operands}
             elif left in products:
                 each.operation, each.operands = "fma" if each.operation == "add" else "fms", (*products[left], right)
             elif right in products:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
 from labkit.compiler import ir, passes
 from labkit.errors import CompileError
 from labkit.simt.backend import (
+    accumulators,
     addresses,
     costs,
     flow,
@@ -48,23 +49,29 @@ class MachineCode:
 
 
 def generate(
-    source: ir.Function, contiguous: Sequence[bool], *, optimise: bool, like_nvidia: bool = False
+    source: ir.Function,
+    contiguous: Sequence[bool],
+    *,
+    optimise: bool,
+    like_nvidia: bool = False,
+    restricted: Collection[str] = (),
 ) -> MachineCode:
     """``contiguous`` says for each parameter whether its last axis is known to have no gaps.
 
-    ``like_nvidia`` adds the habits of NVIDIA's compiler that change a kernel's time the most.
+    ``like_nvidia`` adds the habits of NVIDIA's compiler that change a kernel's time the most. ``restricted`` names
+    the parameters whose arrays no other parameter reaches.
     """
     _check_size(source)
     function = _copied(source)
     unset.add_checks(function)
-    function, buffers = lowering.lower(function, contiguous)
+    function, buffers = lowering.lower(function, contiguous, restricted)
     _check_size(function)
     straighten(function)
     loops.mark_ranges(function, always=like_nvidia)
     lowering.contract(function)
     passes.remove_dead_code(function)
     if optimise:
-        _optimise(function, buffers, like_nvidia)
+        (_optimise_like_nvidia if like_nvidia else _optimise)(function, buffers)
     pricing = costs.Pricing(function, optimise, like_nvidia=like_nvidia and optimise)
     if optimise:
         schedule.schedule(function, pricing, like_nvidia=like_nvidia)
@@ -80,38 +87,53 @@ def generate(
     )
 
 
-def _optimise(function: ir.Function, buffers: list[Declaration], like_nvidia: bool) -> None:
-    if like_nvidia:
-        costs.mark_divisions(function)
-    simplify(function)
-    for _ in range(MOST_UNROLLED_LEVELS):
-        if not (loops.unroll_fully(function) or (like_nvidia and loops.unroll_fully(function, outer=True))):
-            break
-        simplify(function)
+def _optimise(function: ir.Function, buffers: list[Declaration]) -> None:
+    _repeat(function, loops.unroll_fully, MOST_UNROLLED_LEVELS)
     if scalars.promote(function, buffers):
         simplify(function)
     ranges.exploit(function)
-    if like_nvidia:
-        addresses.displace(function)
-        for _ in range(MOST_FLATTENED_LEVELS):
-            simplify(function)
-            if not predication.flatten(function):
-                break
     loops.rotate(function)
     simplify(function)
     loops.hoist(function)
-    if like_nvidia and loops.unroll_partly(function, deeply=True):
-        simplify(function)
     loops.unroll_partly(function)
-    if like_nvidia:
-        addresses.displace(function)
     simplify(function)
     costs.fuse(function)
     loops.sink_counters(function)
-    if like_nvidia:
-        addresses.drop_idle_stores(function)
-        addresses.find_alignments(function, buffers)
     widening.widen(function)
+
+
+def _optimise_like_nvidia(function: ir.Function, buffers: list[Declaration]) -> None:
+    costs.mark_divisions(function)
+    _repeat(function, loops.unroll_eagerly, MOST_UNROLLED_LEVELS)
+    if scalars.promote(function, buffers, spills=True):
+        simplify(function)
+    ranges.exploit(function)
+    addresses.displace(function)
+    _repeat(function, predication.flatten, MOST_FLATTENED_LEVELS)
+    loops.rotate(function)
+    simplify(function)
+    loops.hoist(function)
+    accumulators.carry(function)
+    if loops.unroll_partly(function, deeply=True):
+        simplify(function)
+    loops.unroll_partly(function, counts_turns=True)
+    addresses.displace(function)
+    simplify(function)
+    costs.fuse(function)
+    costs.fuse_scalings(function)
+    loops.sink_counters(function)
+    addresses.drop_idle_stores(function)
+    addresses.find_alignments(function, buffers)
+    widening.widen(function)
+
+
+def _repeat(function: ir.Function, step: Callable[[ir.Function], bool], most: int) -> None:
+    """Simplify, and again after each step that changes something."""
+    simplify(function)
+    for _ in range(most):
+        if not step(function):
+            return
+        simplify(function)
 
 
 def _check_size(function: ir.Function) -> None:

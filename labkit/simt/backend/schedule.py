@@ -66,7 +66,8 @@ def _dependencies(block: ir.Block, like_nvidia: bool) -> list[set[int]]:
             stores.append(index)
             continue
         if each.operation == "ld":
-            needs[index].update([store for store in stores if each.detail.may_overlap(work[store].detail)][-1:])
+            near = [store for store in stores if each.detail.may_overlap(work[store].detail)]
+            needs[index].update([store for store in near if not (is_free and code.are_apart(each, work[store]))][-1:])
         elif each.operation != "check":
             needs[index].update(stores[-1:])
             stores = []

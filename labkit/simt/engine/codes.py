@@ -67,6 +67,7 @@ IS_ATOMIC, IS_VOLATILE, IS_GATE, IS_GUESS = 1, 2, 4, 8
 
 class Op(IntEnum):
     ENTER = auto()
+    """It only takes time."""
     COMPUTE = auto()
     DIVIDE = auto()
     """As COMPUTE, but b must not be 0."""

@@ -47,7 +47,7 @@ def _read_special(machine: Machine, warp: Warp, instruction: Instruction) -> Non
 @inlined
 def _failing_lanes(machine: Machine, warp: Warp, instruction: Instruction) -> int:
     """Those whose operands are not valid, if the instruction checks them."""
-    if instruction.op == Op.COMPUTE or instruction.op == Op.SPECIAL:
+    if instruction.op == Op.COMPUTE or instruction.op == Op.SPECIAL or instruction.op == Op.ENTER:
         return 0
     op, a, b = instruction.op, row_of(machine, warp, instruction.a), row_of(machine, warp, instruction.b)
     if op == Op.CHECK:

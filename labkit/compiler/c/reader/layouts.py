@@ -30,6 +30,7 @@ class Layouts:
             self._numbers[key] = len(self.rows)
             self.rows.append(row)
             row.update(self._describe(canonical), is_volatile=canonical.is_volatile_qualified())
+            row["is_restricted"] = canonical.is_restrict_qualified()
         return self._numbers[key]
 
     def are_alike(self, one: int, other: int) -> bool:
