@@ -27,6 +27,7 @@ from labkit.simt.engine.codes import (
     IS_VOLATILE,
     LAST_EPOCH,
     LAST_SITE,
+    REGISTER_BYTES,
     SILENT_FLAG,
     SITE_BITS,
     THREAD_SHIFT,
@@ -108,10 +109,11 @@ def _behind_barrier(machine: Machine, block: Block, earlier: Row) -> Row:
     return is_old & is_ours | earlier - 1
 
 
-@inlined
-def _before(machine: Machine, block: Block, earlier: Row, accesses: Row) -> int:
-    """The lanes in which `_is_before` holds without `_is_synchronised`."""
-    difference = earlier ^ accesses & ~IN_FLIGHT
+@native
+def _before(machine: Machine, block: Block, plane: Address, warp_number: int) -> int:
+    """The lanes in which `_is_before` holds without `_is_synchronised`, for a row of earlier accesses."""
+    earlier = load(plane)
+    difference = earlier ^ (lane_numbers() << THREAD_SHIFT | warp_number << _WARP_SHIFT)
     is_own = difference - _ONE_THREAD & (difference ^ -1)
     return negative(is_own | _behind_barrier(machine, block, earlier))
 
@@ -194,11 +196,13 @@ def _write(
 
 
 @inlined
-def _plane(machine: Machine, plane: Address, is_dense: bool) -> Row:
+def _row(machine: Machine, start: Address, step: int, plane: int, is_dense: bool) -> Address:
+    """Where the lanes' words of a plane lie side by side."""
     if is_dense:
-        return load(plane + pointer(np.int64, machine.access.granules)[0])
-    gather(machine.access.scratch, plane, machine.access.granules, 8, False)
-    return load(machine.access.scratch)
+        return start + plane * step + pointer(np.int64, machine.access.granules)[0]
+    row = machine.access.scratch + (1 + plane) * REGISTER_BYTES
+    gather(row, start + plane * step, machine.access.granules, 8, False)
+    return row
 
 
 @inlined
@@ -265,15 +269,15 @@ def check_reads(machine: Machine, warp: Warp, instruction: Instruction, buffer: 
     mark, unwritten = _mark(block, warp, instruction), 0
     accesses = lane_numbers() << THREAD_SHIFT | mark
     for writes in range(start, start + 8 * parts, 8):
-        write = _plane(machine, writes, is_dense)
-        unwritten |= write == 0 if is_shared else 0
+        write = _row(machine, writes, step, 0, is_dense)
+        unwritten |= load(write) == 0 if is_shared else 0
         left = lanes
         if access.is_distinct or count_ones(lanes) > 4:
-            left = ~_before(machine, block, write, accesses)
-            after_first, new_second = _before(machine, block, _plane(machine, writes + step, is_dense), accesses), 0
+            left, firsts = ~_before(machine, block, write, warp.number), _row(machine, writes, step, 1, is_dense)
+            after_first, new_second = _before(machine, block, firsts, warp.number), 0
             if lanes & ~after_first or buffer.has_atomics:
-                first, second = _plane(machine, writes + step, is_dense), _plane(machine, writes + 2 * step, is_dense)
-                after_second = _before(machine, block, second, accesses)
+                seconds = _row(machine, writes, step, 2, is_dense)
+                after_second, first, second = _before(machine, block, seconds, warp.number), load(firsts), load(seconds)
                 left |= ~after_first if _has_other_orders(machine, warp) else 0
                 if buffer.has_atomics:
                     left |= ((first ^ mark) & ATOMIC_FLAG != 0) & ~after_first
@@ -306,13 +310,12 @@ def check_writes(machine: Machine, warp: Warp, instruction: Instruction, buffer:
     for writes in range(start, start + 8 * parts, 8):
         left = access.lanes
         if access.is_distinct:
-            write = _plane(machine, writes, is_dense)
-            ordered = left & _before(machine, block, write, accesses)
-            if step:
-                ordered &= _before(machine, block, _plane(machine, writes + step, is_dense), accesses)
-                second = _plane(machine, writes + 2 * step, is_dense)
-                ordered &= _before(machine, block, second, accesses) if union(second) else ordered
-            silent = 0 if is_async else unchanged & ~(write == 0 if access.is_shared else 0)
+            ordered = left
+            for plane in range(buffer.planes):
+                row = _row(machine, writes, step, plane, is_dense)
+                ordered &= _before(machine, block, row, warp.number) if union(load(row)) else ordered
+            write = load(_row(machine, writes, step, 0, is_dense))
+            silent = 0 if is_async or not unchanged & ordered else unchanged & ~(write == 0 if access.is_shared else 0)
             if silent:
                 silent &= negative(_behind_barrier(machine, block, write) | write << 63 - SITE_BITS)
             marks = where(silent, accesses | SILENT_FLAG, accesses) if silent else accesses
