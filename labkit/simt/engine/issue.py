@@ -21,8 +21,8 @@ from labkit.simt.engine import (
     tensor,
     tracing,
 )
-from labkit.simt.engine.bits import later, pick
-from labkit.simt.engine.codes import NEVER, NOWHERE, REGISTER_BYTES, Mode, Op, Stall
+from labkit.simt.engine.bits import later, pick, prefetch
+from labkit.simt.engine.codes import HOST_LINE, NEVER, NOWHERE, REGISTER_BYTES, Mode, Op, Stall
 from labkit.simt.engine.state import (
     BLOCK,
     BLOCK_SPAN,
@@ -153,9 +153,12 @@ def _retire_warp(machine: Machine, sm: Sm, block: Block, warp: Warp, now: float)
 def release(machine: Machine, sm: Sm, block: Block, now: float) -> None:
     """Let the block pass its barrier."""
     collectives.release(machine, block, now)
+    size = machine.kernel.scoreboard_size * REGISTER_BYTES
     for index in range(machine.grid.warps_per_block):
         waiting = record(WARP, block.warps, index)
         if waiting.is_at_barrier:
+            for at in range(size + REGISTER_BYTES, size + min(size, 16 * REGISTER_BYTES), HOST_LINE):
+                prefetch(waiting.registers + at)  # The first registers of the warp that comes next.
             waiting.is_at_barrier = False
             prepare(machine, waiting, now)
     scheduling.choose_all(machine, sm)

@@ -90,7 +90,8 @@ def _note_queue(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
 def choose(machine: Machine, sm: Sm, scheduler: Scheduler) -> None:
     """Find the warp that this scheduler will issue next, and when."""
     ready = pointer(np.float64, scheduler.ready)
-    ready[scheduler.choice] = min(ready[scheduler.choice], scheduler.chosen_ready)
+    if scheduler.chosen_ready != NEVER:
+        ready[scheduler.choice] = scheduler.chosen_ready
     _note_queue(machine, sm, scheduler)
     slot = _oldest(scheduler)
     if machine.policy != Policy.GREEDY_THEN_OLDEST:
