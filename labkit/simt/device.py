@@ -39,6 +39,8 @@ _MAY_BE_ZERO += (
     "dram_turn_cycles",
     "slice_read_cycles",
     "overwrite_cycles",
+    "port_write_cycles",
+    "writes_local_through",
     "shared_retry_latency",
     "compiles_as_nvidia",
 )
@@ -134,6 +136,8 @@ class GpuDevice(Device):
     overwrite_cycles: float = parameter(
         "cycles", "assumed", "a write at a slice to what L2 has; 0 for no less", default=0
     )
+    port_write_cycles: float = parameter("cycles", "fitted", "extra at an SM's port for each written line", default=0)
+    writes_local_through: float = parameter("", "fitted", "1 if a store to local memory goes on to L2", default=0)
     compiles_as_nvidia: float = parameter("", "published", "1 if the code is to be like that of ptxas", default=0)
 
     def __post_init__(self) -> None:
@@ -234,6 +238,8 @@ H100 = devices.register(
         slice_read_cycles=1.3,
         shared_retry_latency=180,
         overwrite_cycles=2.2,
+        port_write_cycles=1.3,
+        writes_local_through=1,
         compiles_as_nvidia=1,
     )
 )

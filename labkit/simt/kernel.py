@@ -75,7 +75,12 @@ class GpuKernel(Launchable):
 
         arguments = self._typed(arguments)
         job = run.Job(
-            self._program(arguments), device.current(), options.current(), configuration, step_limit, checks.warn_only()
+            self._program(arguments, configuration.warps),
+            device.current(),
+            options.current(),
+            configuration,
+            step_limit,
+            checks.warn_only(),
         )
         running, tracer = replay.run_traced(job, arguments, detailed=detailed)
         launch = recording.launch_record(running, tracer)
@@ -139,23 +144,28 @@ class GpuKernel(Launchable):
                 )
         return arguments
 
-    def _program(self, arguments: Sequence[Argument]) -> Any:
-        from labkit.simt.backend.pipeline import generate
+    def _program(self, arguments: Sequence[Argument], warps: int = 1) -> Any:
+        from labkit.simt.backend.pipeline import Nvidia, generate
         from labkit.simt.encoding import encode
 
         types, optimise = tuple(map(type_of, arguments)), options.current().optimise
         contiguous = tuple(
             isinstance(each, Tensor) and each.strides[-1:] == (each.dtype.itemsize,) for each in arguments
         )
-        like_nvidia = bool(device.current().compiles_as_nvidia)
-        restricted = self._truly_restricted(arguments) if like_nvidia else ()
-        function, key = self.lower(types), (types, contiguous, optimise, like_nvidia, restricted)
-        if key not in self._programs or self._programs[key][0] is not function:
-            machine_code = generate(
-                function, contiguous, optimise=optimise, like_nvidia=like_nvidia, restricted=restricted
-            )
-            self._programs[key] = function, encode(machine_code)
-        return self._programs[key][1]
+        function, table = self.lower(types), device.current()
+
+        def compiled(like: Nvidia | None) -> Any:
+            key = types, contiguous, optimise, like
+            if key not in self._programs or self._programs[key][0] is not function:
+                self._programs[key] = function, encode(generate(function, contiguous, optimise=optimise, like=like))
+            return self._programs[key][1]
+
+        if not table.compiles_as_nvidia:
+            return compiled(None)
+        restricted, room = self._truly_restricted(arguments), int(table.registers_per_sm // (warps * device.WARP_SIZE))
+        program = compiled(Nvidia(restricted))
+        # A card refuses a block that needs too many registers, so this takes it that the kernel has launch bounds.
+        return program if program.listing.registers <= room else compiled(Nvidia(restricted, max(room, 1)))
 
     def _truly_restricted(self, arguments: Sequence[Argument]) -> tuple[str, ...]:
         """A broken promise is not relied on, so that it cannot change a result."""

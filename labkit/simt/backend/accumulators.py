@@ -22,7 +22,8 @@ def _carry(loop: flow.Loop, store: Any) -> None:
     body: list[Any] = loop.header.instructions
     near = [each for each in body if each.operation in code.MEMORY and each.detail.may_overlap(store.detail)]
     others = [each for each in near if each is not store and not code.are_apart(each, store)]
-    if not store.detail.is_plain or any(each.operation != "ld" for each in others):
+    is_spill = store.detail.space == "local" and isinstance(store.operands[0], ir.Constant)
+    if is_spill or not store.detail.is_plain or any(each.operation != "ld" for each in others):
         return
     for load in [each for each in others if (each.operands, each.detail) == (store.operands[:2], store.detail)][:1]:
         if body.index(load) > body.index(store) or store.operands[2].type is not load.result.type:

@@ -112,8 +112,17 @@ def is_part(step: Any) -> bool:
 
 def are_apart(one: Any, other: Any) -> bool:
     """Whether two accesses add such constants to one address that they cannot overlap."""
-    gap = other.operands[1].value - one.operands[1].value
-    return one.operands[0] == other.operands[0] and not -other.detail.size < gap < one.detail.size
+    gap, bases = other.operands[1].value - one.operands[1].value, (one.operands[0], other.operands[0])
+    if None not in map(constant, bases):
+        gap += bases[1].value - bases[0].value
+    elif bases[0] is not bases[1]:
+        return False
+    return not -other.detail.size < gap < one.detail.size
+
+
+def is_counter(function: ir.Function, register: Any) -> bool:
+    """Whether it is the position of a ``for`` in a ``range``."""
+    return function.variables.get(register, ("",))[0].startswith(ir.RANGE_COUNTER)
 
 
 def constant(operand: object) -> Any:

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from labkit.compiler import ir, passes
+from labkit.compiler import arithmetic, ir, passes
 from labkit.compiler.types import Scalar
 from labkit.simt import isa
 from labkit.simt.backend import code, lowering, ranges
@@ -16,6 +16,7 @@ from labkit.simt.isa import Cost, Unit
 _KEEP_LOW_BITS = ("add", "sub", "mul", "mad", "and", "or", "xor", "neg", "shl", "select")
 """The low 32 bits of their result depend on only the low 32 bits of their operands."""
 _AGGREGATED = ("add", "sub", "min", "max", "and", "or", "xor")
+_ROUNDED_ONCE = ("add", "sub", "mul", "div", "sqrt")
 _DIVISION = "division"
 _ROUNDINGS = {"floordiv": "down", "mod": "down", "quot": "to zero", "rem": "to zero"}
 
@@ -66,6 +67,24 @@ def fuse_scalings(function: ir.Function) -> None:
     """A division by a power of two has become a product, which is exact, so its sum can take it in."""
     lowering.contract(function, lambda each: math.frexp(code.constant(each.operands[1]) or 0)[0] in (0.5, -0.5))
     passes.remove_dead_code(function)
+
+
+def narrow_doubles(function: ir.Function) -> None:
+    """One step in float64 between float32s, as in ``out[i] = 0.5 * a[i]``, gives the same in float32."""
+    defined = code.definitions(function)
+
+    def single(operand: Any) -> Any:
+        if isinstance(operand, ir.Constant):
+            narrowed = arithmetic.convert(operand.value, Scalar.FLOAT32)
+            return ir.Constant(Scalar.FLOAT32, narrowed) if narrowed == operand.value else None
+        source = defined.get(operand)
+        return source.operands[0] if source and (source.operation, source.detail) == ("cvt", Scalar.FLOAT32) else None
+
+    for result, each in defined.items():
+        if (each.operation, each.detail, result.type) == ("cvt", Scalar.FLOAT64, Scalar.FLOAT32):
+            source = defined.get(each.operands[0])
+            if source and source.operation in _ROUNDED_ONCE and all(map(single, source.operands)):
+                each.operation, each.operands, each.detail = source.operation, tuple(map(single, source.operands)), None
 
 
 def mark_divisions(function: ir.Function) -> None:

@@ -39,7 +39,7 @@ def mark_ranges(function: ir.Function, *, always: bool = False) -> None:
         for counter, first, following in zip(
             loop.header.parameters, _passed(loop.entry), _passed(loop.latch), strict=True
         ):
-            is_counter = function.variables.get(counter, ("",))[0].startswith(ir.RANGE_COUNTER)
+            is_counter = code.is_counter(function, counter)
             if not is_counter or not test or test.operands[0] is not counter or following not in defined:
                 continue
             if always or None in map(code.constant, (first, *test.operands[1:])):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -26,6 +26,7 @@ from labkit.simt.backend import (
     widening,
 )
 from labkit.simt.backend.simplify import simplify, straighten
+from labkit.simt.device import MOST_REGISTERS_PER_THREAD
 from labkit.simt.operations import Declaration
 
 MOST_INSTRUCTIONS = 20_000
@@ -48,30 +49,34 @@ class MachineCode:
     """See `idioms.guesses`."""
 
 
-def generate(
-    source: ir.Function,
-    contiguous: Sequence[bool],
-    *,
-    optimise: bool,
-    like_nvidia: bool = False,
-    restricted: Collection[str] = (),
-) -> MachineCode:
-    """``contiguous`` says for each parameter whether its last axis is known to have no gaps.
+@dataclass(frozen=True)
+class Nvidia:
+    """What a kernel is compiled with, to have the habits of NVIDIA's compiler that change its time the most."""
 
-    ``like_nvidia`` adds the habits of NVIDIA's compiler that change a kernel's time the most. ``restricted`` names
-    the parameters whose arrays no other parameter reaches.
-    """
+    restricted: tuple[str, ...] = ()
+    """The parameters whose arrays no other parameter reaches."""
+    registers: int = MOST_REGISTERS_PER_THREAD
+    """A thread's. What does not fit in them spills."""
+
+
+def generate(
+    source: ir.Function, contiguous: Sequence[bool], *, optimise: bool, like: Nvidia | None = None
+) -> MachineCode:
+    """``contiguous`` says for each parameter whether its last axis is known to have no gaps."""
+    like_nvidia = like is not None
     _check_size(source)
     function = _copied(source)
     unset.add_checks(function)
-    function, buffers = lowering.lower(function, contiguous, restricted)
+    function, buffers = lowering.lower(function, contiguous, like.restricted if like else ())
     _check_size(function)
     straighten(function)
     loops.mark_ranges(function, always=like_nvidia)
     lowering.contract(function)
     passes.remove_dead_code(function)
-    if optimise:
-        (_optimise_like_nvidia if like_nvidia else _optimise)(function, buffers)
+    if optimise and like:
+        _optimise_like_nvidia(function, buffers, like.registers)
+    elif optimise:
+        _optimise(function, buffers)
     pricing = costs.Pricing(function, optimise, like_nvidia=like_nvidia and optimise)
     if optimise:
         schedule.schedule(function, pricing, like_nvidia=like_nvidia)
@@ -102,14 +107,16 @@ def _optimise(function: ir.Function, buffers: list[Declaration]) -> None:
     widening.widen(function)
 
 
-def _optimise_like_nvidia(function: ir.Function, buffers: list[Declaration]) -> None:
+def _optimise_like_nvidia(function: ir.Function, buffers: list[Declaration], most_registers: int) -> None:
     costs.mark_divisions(function)
     _repeat(function, loops.unroll_eagerly, MOST_UNROLLED_LEVELS)
-    if scalars.promote(function, buffers, spills=True):
+    if scalars.promote(function, buffers, most_registers):
         simplify(function)
-    ranges.exploit(function)
+    ranges.exploit(function, sees_counters=False)
     addresses.displace(function)
     _repeat(function, predication.flatten, MOST_FLATTENED_LEVELS)
+    ranges.exploit(function, sees_counters=False)
+    costs.narrow_doubles(function)
     loops.rotate(function)
     simplify(function)
     loops.hoist(function)

@@ -16,7 +16,7 @@ MOST_IN_CONDITION = 8
 
 
 def flatten(function: ir.Function) -> bool:
-    """Each innermost ``if`` that only loads and computes. Outside a loop, arithmetic alone is not worth it."""
+    """Each innermost ``if`` that only loads and computes. Outside a loop, arithmetic alone must be a condition's."""
     if idioms.guesses(function):  # Which loads may overlap with atomics is read from the branches.
         return False
     if _merge_conditions(function):
@@ -32,12 +32,17 @@ def flatten(function: ir.Function) -> bool:
             all(isinstance(end, ir.Jump) and end.target is ends[0].target for end in ends)
             and all(len(before[side]) == 1 for side in block.successors)
             and all(map(_can_be_predicated, work))
-            and (block in looping or not work or any(each.operation == "ld" for each in work))
+            and (block in looping or _is_worth_it(work, ends[0].target))
             and _is_cheap([pricing.price(each) for each in work if pricing.is_real(each)])
         ):
             _join(function, block, branch, ends)
             changed = True
     return changed
+
+
+def _is_worth_it(work: list[Any], join: ir.Block) -> bool:
+    is_condition = [each.type for each in join.parameters] == [Scalar.BOOL]
+    return not work or is_condition or any(each.operation == "ld" for each in work)
 
 
 def _is_cheap(prices: list[Price]) -> bool:

@@ -117,8 +117,11 @@ def _counter_starts(function: ir.Function, defined: Mapping[Any, Any]) -> Iterat
                     yield counter, (start, max(start, stop + step - 1))
 
 
-def exploit(function: ir.Function) -> None:
-    """Drop the wrap-arounds, checks and conversions that cannot matter."""
+def exploit(function: ir.Function, *, sees_counters: bool = True) -> None:
+    """Drop the wrap-arounds, checks and conversions that cannot matter.
+
+    Numba's own code tests a count of turns, so it learns nothing from the end of a ``range``: see ``sees_counters``.
+    """
     defined, before = code.definitions(function), flow.predecessors(function)
     everywhere: dict[Any, Span] = dict(_counter_starts(function, defined))
     replaced = code.Substitution(function)
@@ -128,7 +131,7 @@ def exploit(function: ir.Function) -> None:
         known = ChainMap(facts[depth], everywhere)
         if len(before[block]) == 1 and isinstance(branch := before[block][0].terminator, ir.Branch):
             for operand, span in _implied(branch.condition, block is branch.if_true, defined, known):
-                if span[0] <= span[1]:
+                if span[0] <= span[1] and (sees_counters or not code.is_counter(function, operand)):
                     known[operand] = span
         kept = []
         for each in block.instructions:

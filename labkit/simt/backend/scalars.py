@@ -9,28 +9,27 @@ from typing import Any
 from labkit.compiler import ir
 from labkit.compiler.types import Scalar
 from labkit.simt.backend import code, ssa
-from labkit.simt.device import MOST_REGISTERS_PER_THREAD
 from labkit.simt.operations import Declaration
 
 MOST_ELEMENTS = 128
-OTHER_REGISTERS = 12
+OTHER_REGISTERS = 24
 """What is left for everything else, once the arrays have as many as a thread can give them."""
 
 
-def promote(function: ir.Function, buffers: Sequence[Declaration], *, spills: bool = False) -> bool:
-    """With ``spills``, an array may have any size, and the elements for which no register is left stay in memory."""
+def promote(function: ir.Function, buffers: Sequence[Declaration], registers: int | None = None) -> bool:
+    """Given a thread's ``registers``, an array may have any size, and the elements that do not fit stay in memory."""
     candidates = {
         number
         for number, each in enumerate(buffers)
-        if each.space == "local" and (spills or each.nbytes <= MOST_ELEMENTS * each.element.size)
+        if each.space == "local" and (registers or each.nbytes <= MOST_ELEMENTS * each.element.size)
     }
     accesses: list[Any] = [each for each in function.instructions() if each.operation in code.MEMORY]
     for access in accesses:
         if _element(access, buffers) is None:
             candidates -= access.detail.buffers
     places = {each: _element(each, buffers) for each in accesses if each.detail.buffers & candidates}
-    if spills:
-        places = _those_that_fit(places, buffers)
+    if registers:
+        places = _those_that_fit(places, buffers, registers - OTHER_REGISTERS)
     if not places:
         return False
     ssa.dissolve(function)
@@ -61,9 +60,9 @@ def promote(function: ir.Function, buffers: Sequence[Declaration], *, spills: bo
     return True
 
 
-def _those_that_fit(places: dict[Any, Any], buffers: Sequence[Declaration]) -> dict[Any, Any]:
+def _those_that_fit(places: dict[Any, Any], buffers: Sequence[Declaration], room: int) -> dict[Any, Any]:
     """The accesses to the elements that are used the most."""
-    room, kept = MOST_REGISTERS_PER_THREAD - OTHER_REGISTERS, set()
+    kept = set()
     for place, _ in Counter(places.values()).most_common():
         room -= -(-buffers[place[0]].element.size // 4)
         kept |= {place} if room >= 0 else set()

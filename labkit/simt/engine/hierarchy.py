@@ -9,7 +9,7 @@ import numpy as np
 
 from labkit.runtime.native.functions import inlined, native, pointer, record
 from labkit.runtime.native.structs import Address
-from labkit.simt.device import BANK_BYTES, LINE_BYTES, SECTOR_BYTES, GpuDevice
+from labkit.simt.device import BANK_BYTES, LINE_BYTES, SECTOR_BYTES, WARP_SIZE, GpuDevice
 from labkit.simt.engine.bits import count_ones, lowest, pick
 from labkit.simt.engine.codes import DELAYS, Policy
 from labkit.simt.engine.state import BUFFER, LINE, REQUEST, Line, Machine, Request, Sm, Stats
@@ -205,7 +205,7 @@ def _send(
     """
     device = machine.device
     stats.l1_write_bytes += _bytes(request.sectors)
-    sm.port_out = max(sm.port_out, now) + _port_cycles(device, request.sectors)
+    sm.port_out = max(sm.port_out, now) + _port_cycles(device, request.sectors) + device.port_write_cycles
     if machine.caches.l2_sets:
         entry = _in_l2(machine, device, stats, request.line, sm.port_out)
         done = _take_in(
@@ -240,6 +240,19 @@ def write(machine: Machine, sm: Sm, stats: Stats, requests: Address, count: int,
             max(device.overwrite_cycles, sectors * device.slice_sector_cycles) if device.overwrite_cycles else cycles
         )
         _send(machine, sm, stats, request, cycles, min(least, cycles), now)
+
+
+@native
+def write_local(machine: Machine, sm: Sm, lines: int, lanes: int, size: int, now: float) -> None:
+    """A store to so many different elements of local memory, each of which has lines of its own. L2 keeps them."""
+    device, sectors = machine.device, min(-(-lanes // lines), size * WARP_SIZE // SECTOR_BYTES)
+    each = device.slice_sector_cycles + (device.partial_write_cycles if lanes < lines * WARP_SIZE else 0.0)
+    cycles = device.slice_write_cycles + sectors * each
+    for _ in range(lines):
+        machine.caches.lookups += 1
+        sm.port_out = max(sm.port_out, now) + _port_cycles(device, (1 << sectors) - 1) + device.port_write_cycles
+        done = _at_slice(machine, device, machine.caches.lookups * LINE_BYTES, sm.port_out, cycles)
+        sm.memory_free = max(sm.memory_free, done - device.write_queue_cycles)
 
 
 @inlined

@@ -199,6 +199,8 @@ def _serve_on_chip(machine: Machine, warp: Warp, instruction: Instruction, pendi
     cycles, latency = float(pending.passes), device.shared_latency
     if pending.space != Space.SHARED:
         stats.global_cycles, latency = stats.global_cycles + cycles, device.l1_latency
+        if instruction.op == Op.STORE and device.writes_local_through:
+            hierarchy.write_local(machine, sm, pending.passes, pending.lanes, instruction.size, now)
     else:
         if instruction.op == Op.ATOMIC:
             cycles *= device.shared_atomic_cycles * (device.float_atomic_factor if is_float(instruction.kind) else 1.0)
