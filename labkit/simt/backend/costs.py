@@ -70,7 +70,7 @@ def fuse_scalings(function: ir.Function) -> None:
 
 
 def narrow_doubles(function: ir.Function) -> None:
-    """One step in float64 between float32s, as in ``out[i] = 0.5 * a[i]``, gives the same in float32."""
+    """One step or comparison in float64 between float32s, as in ``out[i] = 0.5 * a[i]``, gives the same in float32."""
     defined = code.definitions(function)
 
     def single(operand: Any) -> Any:
@@ -81,7 +81,9 @@ def narrow_doubles(function: ir.Function) -> None:
         return source.operands[0] if source and (source.operation, source.detail) == ("cvt", Scalar.FLOAT32) else None
 
     for result, each in defined.items():
-        if (each.operation, each.detail, result.type) == ("cvt", Scalar.FLOAT64, Scalar.FLOAT32):
+        if each.operation in code.COMPARISONS and each.detail is Scalar.FLOAT64 and all(map(single, each.operands)):
+            each.operands, each.detail = tuple(map(single, each.operands)), Scalar.FLOAT32
+        elif (each.operation, each.detail, result.type) == ("cvt", Scalar.FLOAT64, Scalar.FLOAT32):
             source = defined.get(each.operands[0])
             if source and source.operation in _ROUNDED_ONCE and all(map(single, source.operands)):
                 each.operation, each.operands, each.detail = source.operation, tuple(map(single, source.operands)), None

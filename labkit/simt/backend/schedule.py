@@ -59,7 +59,7 @@ def _dependencies(block: ir.Block, like_nvidia: bool) -> list[set[int]]:
         if each.pure:
             continue
         is_read = each.operation == "check" or (each.operation == "ld" and not each.detail.volatile)
-        is_free = is_read and like_nvidia and not has_parts_apart
+        is_free = (is_read or each.operation == "assert_set") and like_nvidia and not has_parts_apart
         needs[index].update(fixed, _prelude(work, free, each) if is_free else free)
         if each.operation == "st" or (each.operation == "atom" and each.detail.space == "shared"):
             needs[index].update(stores[-1:])
@@ -68,7 +68,7 @@ def _dependencies(block: ir.Block, like_nvidia: bool) -> list[set[int]]:
         if each.operation == "ld":
             near = [store for store in stores if each.detail.may_overlap(work[store].detail)]
             needs[index].update([store for store in near if not (is_free and code.are_apart(each, work[store]))][-1:])
-        elif each.operation != "check":
+        elif each.operation != "check" and not is_free:
             needs[index].update(stores[-1:])
             stores = []
         fixed, free = (fixed, [*free, index]) if is_free else ([index], [])
@@ -109,7 +109,7 @@ class _Scheduler:
         for index in reversed(range(1, len(self.work))):
             if self.follows[index]:  # Its register is taken when the instruction that it is part of issues.
                 self.makes[index - 1], self.makes[index] = self.makes[index - 1] + self.makes[index], 0
-        self.window = WINDOW * (4 if any(self.follows) else 1)
+        self.window = WINDOW * (4 if like_nvidia or any(self.follows) else 1)
         self.slots, self.latency = [0] * len(self.work), [0] * len(self.work)
         for index, each in enumerate(self.work):
             if self.real[index]:
