@@ -209,3 +209,23 @@ def test_running_ahead_changes_no_result_and_no_figure(define, seed):
             launch = kernel[40, THREADS](out, src.astype(np.int32), 5)
         found.append((out.tolist(), launch.counters, launch.warp(7).steps[-1].cycle))
     assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("device", ["caslab", "h100"])
+def test_variables_that_a_loop_passes_on_are_right_after_any_number_of_turns(define, seed, device):
+    """As in ``a, b = b, a + b``, where the last value of ``a`` is one that ``b`` had before the last turn."""
+    rng = random.Random(seed)
+
+    def loop():
+        values = [rng.choice([*VARIABLES, *VARIABLES, "k", "a + b", "c - k", "d ^ a"]) for _ in VARIABLES]
+        return f"    for k in range(n):\n        a, b, c, d = {', '.join(values)}\n"
+
+    results = "".join(f"    out[n, {place}] = {name}\n" for place, name in enumerate(VARIABLES))
+    body = f"    a, b, c, d = n, 2, 3, 5\n{loop()}{loop()}{results}"
+    found, expected = np.zeros((2, 18, 4), np.int64)
+    with labkit.device(device):
+        define(f"@cuda.jit\ndef k(out):\n    n = cuda.grid(1)\n{body}").k[1, 18](found)
+    for n in range(18):
+        exec(f"if True:\n{body}", {"out": expected, "n": n})
+    assert found.tolist() == expected.tolist(), body

@@ -211,6 +211,8 @@ def unroll_partly(function: ir.Function, *, deeply: bool = False, counts_turns: 
             chosen.append((loop, *found))
     if not chosen:
         return False
+    for loop, *_ in chosen:
+        _keep_last_values(function, loop)
     ssa.dissolve(function)
     for loop, counter, step, test in chosen:
         if counts_turns and defined[test.operands[0]].operation == "next":
@@ -218,6 +220,18 @@ def unroll_partly(function: ir.Function, *, deeply: bool = False, counts_turns: 
         _unroll(function, loop, counter, step, test, factor)
     ssa.construct(function)
     return True
+
+
+def _keep_last_values(function: ir.Function, loop: Loop) -> None:
+    """Unrolled turns end by setting the parameters for the next turn, so the code after the loop needs copies."""
+    kept = {each: code.register(each.type) for each in loop.header.parameters}
+    used = set()
+    for step in (step for block in function.blocks if block not in loop.blocks for step in code.steps(block)):
+        used.update(step.operands)
+        code.rewrite(step, lambda operand: kept.get(operand, operand))
+    for parameter in (each for each in kept if each in used):
+        code.share_names(function, parameter, kept[parameter])
+        loop.header.instructions.insert(0, code.move(kept[parameter], parameter, function.location))
 
 
 def _unroll(function: ir.Function, loop: Loop, counter: Any, step: Any, test: Any, factor: int) -> None:
