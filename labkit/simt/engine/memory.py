@@ -9,7 +9,7 @@ from labkit.runtime.native.structs import Address
 from labkit.simt.backend.code import BUFFER_SHIFT
 from labkit.simt.device import WARP_SIZE
 from labkit.simt.engine import atomics, copies, divergence, lsu, races, taint
-from labkit.simt.engine.bits import later, lowest, prefetch
+from labkit.simt.engine.bits import later, leading_zeros, lowest, prefetch
 from labkit.simt.engine.codes import HOST_LINE, REGISTER_BYTES, FaultCode, Op, Space
 from labkit.simt.engine.lanes import converted, register, row_of
 from labkit.simt.engine.rows import fill, gather, lane_numbers, load, repeated, scatter, shifted, store, union, where
@@ -62,7 +62,9 @@ def _locate(machine: Machine, warp: Warp, instruction: Instruction, lanes: int) 
     last = record(BUFFER, machine.kernel.buffers, number).nbytes - instruction.size
     size, access.buffer, access.lanes = instruction.size, number, lanes
     origin = first - start - lowest(lanes) * size  # Lane 0's offset, if the lanes are at consecutive elements.
-    if 0 <= origin <= last - (WARP_SIZE - 1) * size and not origin & (size - 1):
+    top = 63 - leading_zeros(lanes)
+    may_be_dense = pointer(np.int64, addresses)[top] == start + origin + top * size
+    if may_be_dense and 0 <= origin <= last - (WARP_SIZE - 1) * size and not origin & (size - 1):
         offsets = (lane_numbers() << lowest(size)) + origin
         if not (load(addresses) != offsets + start) & lanes:
             store(access.offsets, offsets)

@@ -254,6 +254,30 @@ def _are_well_read(machine: Machine, block: Block, firsts: Address, step: int) -
 
 
 @native
+def _read_rows(
+    machine: Machine, warp: Warp, buffer: Buffer, writes: Address, is_dense: bool, lanes: int, mark: int, written: int
+) -> int:
+    """Note the reads that need no closer look, and give the others. The ``written`` lanes follow their last write."""
+    block, step = record(BLOCK, warp.block, 0), buffer.plane_bytes
+    left, firsts = ~written, _row(machine, writes, step, 1, is_dense)
+    after_first, new_second = _before(machine, block, firsts, warp.number), 0
+    if lanes & ~after_first or buffer.has_atomics:
+        seconds = _row(machine, writes, step, 2, is_dense)
+        after_second, first, second = _before(machine, block, seconds, warp.number), load(firsts), load(seconds)
+        left |= ~after_first if _has_other_orders(machine, warp) else 0
+        if buffer.has_atomics:
+            left |= ((first ^ mark) & ATOMIC_FLAG != 0) & ~after_first
+            left |= ((second ^ mark) & ATOMIC_FLAG != 0) & ~after_second
+        is_further = (first >> _WARP_SHIFT == second >> _WARP_SHIFT) & (first >> _WARP_SHIFT != warp.number)
+        new_second = ~after_first & (after_second | is_further)
+    left = lanes & (left if machine.access.is_distinct else left | after_first | new_second)
+    accesses = lane_numbers() << THREAD_SHIFT | mark
+    _remember(machine, writes + step, is_dense, lanes & ~left & after_first, accesses)
+    _remember(machine, writes + 2 * step, is_dense, lanes & ~left & new_second, accesses)
+    return left
+
+
+@native
 def check_reads(machine: Machine, warp: Warp, instruction: Instruction, buffer: Buffer) -> int:
     """A load or an atomic. Gives the lanes that read shared memory that nothing has written."""
     block, access, step = record(BLOCK, warp.block, 0), machine.access, buffer.plane_bytes
@@ -267,31 +291,21 @@ def check_reads(machine: Machine, warp: Warp, instruction: Instruction, buffer: 
         repeats = (load(access.offsets) == shifted(load(access.offsets))) & lanes & lanes << 1
         lanes &= ~(repeats & repeats << 1)  # Two lanes stand for all in a run that reads one element.
     mark, unwritten = _mark(block, warp, instruction), 0
-    accesses = lane_numbers() << THREAD_SHIFT | mark
     for writes in range(start, start + 8 * parts, 8):
-        write = _row(machine, writes, step, 0, is_dense)
-        unwritten |= load(write) == 0 if is_shared else 0
-        left = lanes
+        left, has_blanks = lanes, False
         if access.is_distinct or count_ones(lanes) > 4:
-            left, firsts = ~_before(machine, block, write, warp.number), _row(machine, writes, step, 1, is_dense)
-            after_first, new_second = _before(machine, block, firsts, warp.number), 0
-            if lanes & ~after_first or buffer.has_atomics:
-                seconds = _row(machine, writes, step, 2, is_dense)
-                after_second, first, second = _before(machine, block, seconds, warp.number), load(firsts), load(seconds)
-                left |= ~after_first if _has_other_orders(machine, warp) else 0
-                if buffer.has_atomics:
-                    left |= ((first ^ mark) & ATOMIC_FLAG != 0) & ~after_first
-                    left |= ((second ^ mark) & ATOMIC_FLAG != 0) & ~after_second
-                is_further = (first >> _WARP_SHIFT == second >> _WARP_SHIFT) & (first >> _WARP_SHIFT != warp.number)
-                new_second = ~after_first & (after_second | is_further)
-            left = lanes & (left if access.is_distinct else left | after_first | new_second)
-            _remember(machine, writes + step, is_dense, lanes & ~left & after_first, accesses)
-            _remember(machine, writes + 2 * step, is_dense, lanes & ~left & new_second, accesses)
+            write = _row(machine, writes, step, 0, is_dense)
+            has_blanks = union(load(write) - 1) < 0
+            written = _before(machine, block, write, warp.number)
+            left = _read_rows(machine, warp, buffer, writes, is_dense, lanes, mark, written)
         while left:
             lane, left = lowest(left), left & (left - 1)
             granule = writes + _granule(machine, buffer, lane)
+            has_blanks |= pointer(np.int64, granule)[0] == 0
             _read(machine, warp, instruction, granule, step >> 3, mark | lane << THREAD_SHIFT)
-    return unwritten & access.lanes if is_shared else 0
+        if has_blanks and is_shared:
+            unwritten |= load(_row(machine, writes, step, 0, is_dense)) == 0
+    return unwritten & access.lanes
 
 
 @native
