@@ -25,7 +25,7 @@ np.row_stack = np.vstack  # numba-cuda 0.30 looks for this name, which NumPy 2.5
 from numba import cuda  # noqa: E402
 
 warnings.filterwarnings("ignore", ".*Grid size")
-SUITES = tuple(os.environ.get("SUITES", "ladders probes studied semantics").split())
+SUITES = tuple(os.environ.get("SUITES", "ladders probes studied unseen semantics").split())
 TIMED = tuple(suite for suite in SUITES if suite != "semantics")
 
 

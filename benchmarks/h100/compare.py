@@ -1,6 +1,6 @@
 """The h100 preset against a real H100: outputs, counters and cycles.
 
-    python benchmarks/h100/compare.py [probes] [studied] [ladders] [FOLDER ...] [--only NAME]
+    python benchmarks/h100/compare.py [unseen] [studied] [probes] [ladders] [FOLDER ...] [--only NAME]
 
 A FOLDER holds kernels.py and h100.json in the same form as this folder's files.
 """
@@ -112,7 +112,7 @@ def report(name: str, only: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sets", nargs="*", default=["probes", "studied"])
+    parser.add_argument("sets", nargs="*", default=["unseen", "studied", "probes"])
     parser.add_argument("--only", default="", help="the cases whose names match this pattern")
     given = parser.parse_args()
     for each in given.sets:

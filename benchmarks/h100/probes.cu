@@ -1,6 +1,7 @@
 // The CUDA C++ kernels of probes.py. The first argument of each is its output.
 
 #define KERNEL extern "C" __global__ void
+#define THREAD (blockIdx.x * blockDim.x + threadIdx.x)
 
 // Code that runs once, so that each instruction has to be fetched.
 template <int COUNT> __device__ float straight(float x) {
@@ -65,4 +66,64 @@ KERNEL sum_down_if(float *out, const float *src, int rounds) {
   for (int turn = 0; turn < rounds; turn++)
     if (src[turn * 128 + threadIdx.x] > 3) sum += turn;
   out[threadIdx.x] = sum;
+}
+
+// Without __restrict__, each turn must store the sum.
+KERNEL accumulate_plain(float *out, const float *matrix, const float *vector, int rows, int width) {
+  for (int row = 0; row < rows; row++) out[THREAD] += matrix[row * width + THREAD] * vector[row];
+}
+
+KERNEL accumulate_restricted(float *__restrict__ out, const float *__restrict__ matrix,
+                             const float *__restrict__ vector, int rows, int width) {
+  for (int row = 0; row < rows; row++) out[THREAD] += matrix[row * width + THREAD] * vector[row];
+}
+
+// Without it, each load must wait for the store before it.
+KERNEL scale_plain(float *out, const float *src, int count) {
+  for (int k = 0; k < count / 4096; k++) out[k * 4096 + THREAD] = 2 * src[k * 4096 + THREAD];
+}
+
+KERNEL scale_restricted(float *__restrict__ out, const float *__restrict__ src, int count) {
+  for (int k = 0; k < count / 4096; k++) out[k * 4096 + THREAD] = 2 * src[k * 4096 + THREAD];
+}
+
+// So many values are alive at once. A thread has at most 255 registers.
+template <int COUNT> __device__ float live(const float *src, int rounds) {
+  float values[COUNT], sum = 0;
+#pragma unroll
+  for (int k = 0; k < COUNT; k++) values[k] = threadIdx.x + k;
+  for (int turn = 0; turn < rounds; turn++) {
+    float x = src[turn];
+#pragma unroll
+    for (int k = 0; k < COUNT; k++) values[k] = values[k] * x + turn;
+  }
+#pragma unroll
+  for (int k = 0; k < COUNT; k++) sum += values[k];
+  return sum;
+}
+KERNEL live_100(float *out, const float *src, int rounds) { out[THREAD] = live<100>(src, rounds); }
+KERNEL live_200(float *out, const float *src, int rounds) { out[THREAD] = live<200>(src, rounds); }
+KERNEL live_260(float *out, const float *src, int rounds) { out[THREAD] = live<260>(src, rounds); }
+KERNEL live_300(float *out, const float *src, int rounds) { out[THREAD] = live<300>(src, rounds); }
+KERNEL live_400(float *out, const float *src, int rounds) { out[THREAD] = live<400>(src, rounds); }
+KERNEL __launch_bounds__(1024) live_bounded(float *out, const float *src, int rounds) {
+  out[THREAD] = live<80>(src, rounds);
+}
+
+// Each lane has a line of its own.
+KERNEL rows_by_thread(float *out, const float *src, int width) {
+  int row = THREAD;
+  for (int k = 0; k < width; k++) out[row * width + k] = src[row * width + k] + 1;
+}
+
+KERNEL rows_read_only(float *out, const float *src, int width) {
+  int row = THREAD;
+  float sum = 0;
+  for (int k = 0; k < width; k++) sum += src[row * width + k];
+  out[row] = sum;
+}
+
+KERNEL rows_written(float *out, int width) {
+  int row = THREAD;
+  for (int k = 0; k < width; k++) out[row * width + k] = k;
 }

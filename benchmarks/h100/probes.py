@@ -350,8 +350,8 @@ def sum_shared_case(bins):
     return sum_shared, 1, 256, [np.zeros(256, np.float32), ints(256, bins), 32]
 
 
-def c_case(name, blocks, threads, *inputs):
-    return name, blocks, threads, [np.zeros(blocks * threads, np.float32), *inputs]
+def c_case(name, blocks, threads, *inputs, each=1):
+    return name, blocks, threads, [np.zeros(blocks * threads * each, np.float32), *inputs]
 
 
 F32, I32 = np.float32, np.int32
@@ -437,4 +437,27 @@ CASES = {
         f"c_{name}": lambda name=name: c_case(name, 1, 32, floats(1 << 15, 9), I32(256))
         for name in ("sum_down", "sum_two_down", "sum_down_if")
     },
+    **{
+        f"c_accumulate_{kind}": lambda kind=kind: c_case(
+            f"accumulate_{kind}", 32, 128, floats(1 << 20, 4), floats(256, 4, 1), I32(256), I32(4096)
+        )
+        for kind in ("plain", "restricted")
+    },
+    **{
+        f"c_scale_{kind}": lambda kind=kind: c_case(
+            f"scale_{kind}", 32, 128, floats(1 << 20, 9), I32(1 << 20), each=256
+        )
+        for kind in ("plain", "restricted")
+    },
+    **{
+        f"c_live_{count}_{blocks}": lambda count=count, blocks=blocks: c_case(
+            f"live_{count}", blocks, 128, floats(512, 2), I32(40)
+        )
+        for count in (100, 200, 260, 300, 400)
+        for blocks in (1, 264)
+    },
+    "c_live_bounded": lambda: c_case("live_bounded", 132, 1024, floats(512, 2), I32(20)),
+    "c_rows_by_thread": lambda: c_case("rows_by_thread", 8, 128, floats(200 << 10, 12), I32(200), each=200),
+    "c_rows_read_only": lambda: c_case("rows_read_only", 8, 128, floats(200 << 10, 12), I32(200)),
+    "c_rows_written": lambda: c_case("rows_written", 8, 128, I32(200), each=200),
 }

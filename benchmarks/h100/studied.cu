@@ -441,3 +441,373 @@ KERNEL quantise_rows(signed char *out, const float *src, int width) {
   for (int step = 16; step > 0; step /= 2) largest = fmaxf(largest, __shfl_xor_sync(0xFFFFFFFF, largest, step));
   for (int i = lane; i < width; i += 32) out[row * width + i] = (signed char)roundf(src[row * width + i] * 127 / largest);
 }
+
+KERNEL swiglu(float *out, const float *gate, const float *up, int count) {
+  int i = THREAD;
+  if (i < count) out[i] = gate[i] / (1.0f + expf(-gate[i])) * up[i];
+}
+
+KERNEL online_softmax(float *out, const float *src, int rows, int width) {
+  int row = THREAD;
+  if (row >= rows) return;
+  float largest = -1e30f, total = 0;
+  for (int k = 0; k < width; k++) {
+    float x = src[row * width + k];
+    if (x > largest) {
+      total *= expf(largest - x);
+      largest = x;
+    }
+    total += expf(x - largest);
+  }
+  for (int k = 0; k < width; k++) out[row * width + k] = expf(src[row * width + k] - largest) / total;
+}
+
+KERNEL binomial_lattice(float *out, const float *strikes) {
+  __shared__ float values[256];
+  int t = threadIdx.x;
+  values[t] = fmaxf(30 * expf(0.01f * (2 * t - 255)) - strikes[blockIdx.x], 0);
+  for (int step = 255; step > 0; step--) {
+    __syncthreads();
+    float next = t < step ? 0.51f * values[t + 1] + 0.489f * values[t] : 0;
+    __syncthreads();
+    values[t] = next;
+  }
+  if (t == 0) out[blockIdx.x] = values[0];
+}
+
+KERNEL filter_columns(float *out, const float *src, const float *taps, int width, int height) {
+  int x = THREAD, y = blockIdx.y * blockDim.y + threadIdx.y;
+  float sum = 0;
+  for (int k = -8; k <= 8; k++) sum += src[min(max(y + k, 0), height - 1) * width + x] * taps[k + 8];
+  out[y * width + x] = sum;
+}
+
+KERNEL pool_backward(float *out, const float *src, const float *gradients, int width) {
+  int i = THREAD, corner = i / width * 4 * width + i % width * 2, best = corner;
+  for (int dy = 0; dy < 2; dy++)
+    for (int dx = 0; dx < 2; dx++) {
+      int at = corner + dy * 2 * width + dx;
+      if (src[at] > src[best]) best = at;
+    }
+  out[best] = gradients[i];
+}
+
+KERNEL hash_probes(int *out, const int *table, const int *keys, int mask) {
+  int key = keys[THREAD], slot = (key * 2654435761u >> 8) & mask;
+  while (table[slot] != 0 && table[slot] != key) slot = (slot + 1) & mask;
+  out[THREAD] = slot;
+}
+
+KERNEL unrolled_sum(int *out, const int *src) {
+  __shared__ int sums[256];
+  unsigned t = threadIdx.x, i = blockIdx.x * 512 + t;
+  sums[t] = src[i] + src[i + 256];
+  __syncthreads();
+  for (unsigned half = blockDim.x / 2; half >= 32; half >>= 1) {
+    if (t < half) sums[t] += sums[t + half];
+    __syncthreads();
+  }
+  if (t < 32) {
+    int sum = sums[t];
+    for (int step = 16; step > 0; step >>= 1) sum += __shfl_down_sync(0xFFFFFFFF, sum, step);
+    if (t == 0) out[blockIdx.x] = sum;
+  }
+}
+
+KERNEL radix_counts(int *out, const int *keys, int count, int shift) {
+  __shared__ int counts[16];
+  if (threadIdx.x < 16) counts[threadIdx.x] = 0;
+  __syncthreads();
+  for (int i = THREAD; i < count; i += blockDim.x * gridDim.x) atomicAdd(&counts[keys[i] >> shift & 15], 1);
+  __syncthreads();
+  if (threadIdx.x < 16) out[threadIdx.x * gridDim.x + blockIdx.x] = counts[threadIdx.x];
+}
+
+KERNEL transposed_gemv(float *out, const float *matrix, const float *vector, int rows, int width) {
+  int column = THREAD;
+  if (column < width) {
+    float sum = 0;
+    for (int row = 0; row < rows; row++) sum += matrix[row * width + column] * vector[row];
+    out[column] = sum;
+  }
+}
+
+KERNEL block_transform(float *out, const float *image, const float *basis, int width) {
+  __shared__ float pixels[8][8], half[8][8];
+  int x = threadIdx.x, y = threadIdx.y, at = (blockIdx.y * 8 + y) * width + blockIdx.x * 8 + x;
+  pixels[y][x] = image[at];
+  __syncthreads();
+  float sum = 0;
+  for (int k = 0; k < 8; k++) sum += basis[y * 8 + k] * pixels[k][x];
+  half[y][x] = sum;
+  __syncthreads();
+  sum = 0;
+  for (int k = 0; k < 8; k++) sum += half[y][k] * basis[x * 8 + k];
+  out[at] = sum;
+}
+
+KERNEL cell_forces(float *out, const float4 *places, const int *neighbours, int count, int most) {
+  int i = THREAD;
+  float4 me = places[i];
+  float force = 0;
+  for (int k = 0; k < most; k++) {
+    float4 other = places[neighbours[k * count + i]];
+    float dx = me.x - other.x, dy = me.y - other.y, dz = me.z - other.z, squared = dx * dx + dy * dy + dz * dz;
+    if (squared < 400) force += (400 - squared) * dx;
+  }
+  out[i] = force;
+}
+
+KERNEL align_tiles(int *out, const int *scores) {
+  __shared__ int best[33][33], gains[32][32];
+  int t = threadIdx.x, first = blockIdx.x * 1024;
+  for (int row = 0; row < 32; row++) gains[row][t] = scores[first + row * 32 + t];
+  best[0][t + 1] = best[t + 1][0] = -t - 1;
+  if (t == 0) best[0][0] = 0;
+  __syncthreads();
+  for (int diagonal = 0; diagonal < 63; diagonal++) {
+    int row = diagonal - t;
+    if (row >= 0 && row < 32)
+      best[row + 1][t + 1] = max(best[row][t] + gains[row][t], max(best[row][t + 1], best[row + 1][t]) - 1);
+    __syncthreads();
+  }
+  for (int row = 0; row < 32; row++) out[first + row * 32 + t] = best[row + 1][t + 1];
+}
+
+KERNEL brighten(uchar4 *pixels, int width, int height, int amount) {
+  int x = THREAD, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x >= width || y >= height) return;
+  uchar4 p = pixels[y * width + x];
+  pixels[y * width + x] = make_uchar4(min(p.x + amount, 255), min(p.y + amount, 255), min(p.z + amount, 255), 255);
+}
+
+KERNEL trapezoids(double *out, int steps) {
+  double width = 1.0 / (steps * gridDim.x * blockDim.x), sum = 0;
+  for (int k = 0; k < steps; k++) {
+    double x = (THREAD * steps + k + 0.5) * width;
+    sum += 4 / (1 + x * x);
+  }
+  out[THREAD] = sum * width;
+}
+
+KERNEL register_tiles(float *__restrict__ out, const float *__restrict__ a, const float *__restrict__ b, int n, int depth) {
+  __shared__ float left[8][128], right[8][128];
+  int t = threadIdx.x, x = t % 16 * 8, y = t / 16 * 8;
+  float sums[8][8] = {};
+  for (int start = 0; start < depth; start += 8) {
+    for (int k = t; k < 1024; k += 256) {
+      left[k % 8][k / 8] = a[(blockIdx.y * 128 + k / 8) * depth + start + k % 8];
+      right[k / 128][k % 128] = b[(start + k / 128) * n + blockIdx.x * 128 + k % 128];
+    }
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < 8; k++)
+#pragma unroll
+      for (int i = 0; i < 8; i++)
+#pragma unroll
+        for (int j = 0; j < 8; j++) sums[i][j] += left[k][y + i] * right[k][x + j];
+    __syncthreads();
+  }
+  for (int i = 0; i < 8; i++)
+    for (int j = 0; j < 8; j++) out[(blockIdx.y * 128 + y + i) * n + blockIdx.x * 128 + x + j] = sums[i][j];
+}
+
+KERNEL softplus(float *__restrict__ out, const float *__restrict__ src, int count) {
+  for (int i = THREAD; i < count; i += blockDim.x * gridDim.x) out[i] = logf(1 + expf(src[i]));
+}
+
+KERNEL stack_walk(int *out, const int *values, const int *bounds) {
+  int stack[16], depth = 0, found = 0, bound = bounds[THREAD];
+  stack[depth++] = 1;
+  while (depth) {
+    int node = stack[--depth];
+    found++;
+    if (node < 128 && values[node] < bound + 30) stack[depth++] = 2 * node, stack[depth++] = 2 * node + 1;
+  }
+  out[THREAD] = found;
+}
+
+KERNEL channels_first(float *out, const float *src, int height, int width, int channels) {
+  int i = THREAD, x = i % width, y = i / width % height, channel = i / width / height;
+  out[i] = src[(y * width + x) * channels + channel];
+}
+
+KERNEL jacobi_3d(double *__restrict__ out, const double *__restrict__ src, int n, int depth) {
+  int x = THREAD, y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z * blockDim.z + threadIdx.z;
+  if (x < 1 || y < 1 || z < 1 || x >= n - 1 || y >= n - 1 || z >= depth - 1) return;
+  int i = (z * n + y) * n + x;
+  out[i] = (src[i - 1] + src[i + 1] + src[i - n] + src[i + n] + src[i - n * n] + src[i + n * n]) / 6;
+}
+
+KERNEL warp_scan(int *out, const int *src) {
+  __shared__ int totals[8];
+  int value = src[THREAD], lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  for (int step = 1; step < 32; step *= 2) {
+    int before = __shfl_up_sync(0xFFFFFFFF, value, step);
+    if (lane >= step) value += before;
+  }
+  if (lane == 31) totals[warp] = value;
+  __syncthreads();
+  for (int k = 0; k < warp; k++) value += totals[k];
+  out[THREAD] = value;
+}
+
+KERNEL sum_to_one(float *out, const float *src) {
+  float value = src[THREAD];
+  for (int step = 16; step; step /= 2) value += __shfl_xor_sync(0xFFFFFFFF, value, step);
+  if (threadIdx.x % 32 == 0) atomicAdd(out, value);
+}
+
+KERNEL long_hashes(long long *out, int rounds, long long modulus) {
+  long long hash = THREAD;
+  for (int k = 0; k < rounds; k++) hash = (hash * 131 + k) % modulus;
+  out[THREAD] = hash;
+}
+
+KERNEL symmetric_update(float *out, const float *a, int n, int depth) {
+  int j = THREAD, i = blockIdx.y * blockDim.y + threadIdx.y;
+  out[i * n + j] *= 3;
+  for (int k = 0; k < depth; k++) out[i * n + j] += 2 * a[i * depth + k] * a[j * depth + k];
+}
+
+KERNEL sigmoid_gradient(float *__restrict__ out, const float *__restrict__ src, const float *__restrict__ above,
+                        int count) {
+  for (int i = THREAD; i < count; i += blockDim.x * gridDim.x) {
+    float y = 1.0f / (1.0f + expf(-src[i]));
+    out[i] = above[i] * y * (1.0f - y);
+  }
+}
+
+KERNEL row_entropy(float *out, const float *src, int width) {
+  __shared__ float sums[128];
+  int t = threadIdx.x;
+  float sum = 0;
+  for (int k = t; k < width; k += blockDim.x) {
+    float p = src[blockIdx.x * width + k] * 0.001f;
+    sum -= p * log2f(p);
+  }
+  sums[t] = sum;
+  __syncthreads();
+  for (int half = 64; half > 0; half >>= 1) {
+    if (t < half) sums[t] += sums[t + half];
+    __syncthreads();
+  }
+  if (t == 0) out[blockIdx.x] = sums[0];
+}
+
+KERNEL potentials(float *out, const float4 *charges, int count) {
+  int x = THREAD, y = blockIdx.y * blockDim.y + threadIdx.y;
+  float sum = 0;
+  for (int k = 0; k < count; k++) {
+    float4 q = charges[k];
+    float dx = x - q.x, dy = y - q.y;
+    sum += q.w * rsqrtf(dx * dx + dy * dy + q.z * q.z + 1);
+  }
+  out[y * 128 + x] = sum;
+}
+
+KERNEL complex_product(float2 *out, const float2 *a, const float2 *b, int count) {
+  int i = THREAD;
+  if (i < count) out[i] = make_float2(a[i].x * b[i].x - a[i].y * b[i].y, a[i].x * b[i].y + a[i].y * b[i].x);
+}
+
+KERNEL batched_small(float *__restrict__ out, const float *__restrict__ a, const float *__restrict__ b) {
+  int first = THREAD * 16;
+  for (int i = 0; i < 4; i++)
+    for (int j = 0; j < 4; j++) {
+      float sum = 0;
+      for (int k = 0; k < 4; k++) sum += a[first + i * 4 + k] * b[first + k * 4 + j];
+      out[first + i * 4 + j] = sum;
+    }
+}
+
+KERNEL vector_rows(float *out, const int *starts, const int *columns, const float *values, const float *vector) {
+  int row = THREAD / 32, lane = threadIdx.x & 31;
+  float sum = 0;
+  for (int k = starts[row] + lane; k < starts[row + 1]; k += 32) sum += values[k] * vector[columns[k]];
+  for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(0xFFFFFFFF, sum, step);
+  if (lane == 0) out[row] = sum;
+}
+
+KERNEL dilate_tiles(int *out, const int *src, int width) {
+  __shared__ int tile[20][20];
+  int x = threadIdx.x, y = threadIdx.y, left = blockIdx.x * 16, top = blockIdx.y * 16, most = 0;
+  for (int k = y * 16 + x; k < 400; k += 256) tile[k / 20][k % 20] = src[(top + k / 20) * (width + 4) + left + k % 20];
+  __syncthreads();
+  for (int dy = 0; dy < 5; dy++)
+    for (int dx = 0; dx < 5; dx++) most = max(most, tile[y + dy][x + dx]);
+  out[(top + y) * width + left + x] = most;
+}
+
+KERNEL scatter_rows(float *out, const float *gradients, const int *tokens, int width) {
+  atomicAdd(&out[tokens[blockIdx.x] * width + threadIdx.x], gradients[blockIdx.x * width + threadIdx.x]);
+}
+
+KERNEL count_divisors(int *out) {
+  int number = THREAD + 1, count = 0;
+  for (int d = 1; d * d <= number; d++)
+    if (number % d == 0) count += d * d == number ? 1 : 2;
+  out[THREAD] = count;
+}
+
+KERNEL butterflies(float *out, const float *src) {
+  __shared__ float values[512];
+  int t = threadIdx.x, first = blockIdx.x * 512;
+  values[t] = src[first + t], values[t + 256] = src[first + t + 256];
+  for (int span = 1; span < 512; span *= 2) {
+    __syncthreads();
+    int low = t / span * 2 * span + t % span;
+    float a = values[low], b = values[low + span];
+    values[low] = a + b, values[low + span] = a - b;
+  }
+  __syncthreads();
+  out[first + t] = values[t], out[first + t + 256] = values[t + 256];
+}
+
+KERNEL pack_signs(unsigned *out, const float *src) {
+  unsigned signs = __ballot_sync(0xFFFFFFFF, src[THREAD] < 0);
+  if (threadIdx.x % 32 == 0) out[THREAD / 32] = signs;
+}
+
+KERNEL top_four(float *out, const float *scores, int count, int length) {
+  int i = THREAD;
+  float best[4] = {};
+  for (int k = 0; k < length; k++) {
+    float x = scores[k * count + i];
+    for (int place = 0; place < 4; place++)
+      if (x > best[place]) {
+        float moved = best[place];
+        best[place] = x, x = moved;
+      }
+  }
+  for (int place = 0; place < 4; place++) out[i * 4 + place] = best[place];
+}
+
+KERNEL covariance(float *out, const float *samples, int width, int count) {
+  int j = THREAD, i = blockIdx.y * blockDim.y + threadIdx.y;
+  if (j < i) return;
+  float sum = 0;
+  for (int k = 0; k < count; k++) sum += (samples[k * width + i] - 2) * (samples[k * width + j] - 2);
+  out[i * width + j] = out[j * width + i] = sum / (count - 1);
+}
+
+KERNEL unshuffle(float *out, const float *src, int height, int width, int factor) {
+  int i = THREAD, x = i % width, y = i / width % height, channel = i / (width * height);
+  int plane = (channel * factor + y % factor) * factor + x % factor;
+  out[(plane * (height / factor) + y / factor) * (width / factor) + x / factor] = src[i];
+}
+
+KERNEL cipher_rounds(uint2 *blocks, const unsigned *key, int rounds) {
+  unsigned a = blocks[THREAD].x + THREAD, b = blocks[THREAD].y, sum = 0;
+  for (int turn = 0; turn < rounds; turn++) {
+    a += ((b << 4 ^ b >> 5) + b) ^ (sum + key[sum & 3]);
+    sum += 0x9E3779B9u;
+    b += ((a << 4 ^ a >> 5) + a) ^ (sum + key[sum >> 11 & 3]);
+  }
+  blocks[THREAD] = make_uint2(a, b);
+}
+
+KERNEL field_update(float *field, const float *across, const float *down, int n) {
+  int x = THREAD, y = blockIdx.y * blockDim.y + threadIdx.y, i = y * n + x;
+  if (x < n - 1 && y < n - 1) field[i] -= 0.5 * (across[i + 1] - across[i] + down[i + n] - down[i]);
+}

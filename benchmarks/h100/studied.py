@@ -11,10 +11,13 @@ import numpy as np
 from inputs import floats, ints, shuffled
 from numba import cuda
 
-F32, F64, I32, U8 = np.float32, np.float64, np.int32, np.uint8
+F32, F64, I32, I64, U8, U32 = np.float32, np.float64, np.int32, np.int64, np.uint8, np.uint32
 ALL_LANES = 0xFFFFFFFF
 ROUNDED = ("softmax_rows", "layer_norm", "n_body", "gelu", "c_options", "c_gravity")
 ROUNDED += ("kernel_density", "slow_fourier", "c_rotary", "c_attention_row")
+ROUNDED += ("batch_norm", "forward_layer", "pair_energy", "c_swiglu", "c_online_softmax", "c_lattice")
+ROUNDED += ("polar_angles", "c_softplus")
+ROUNDED += ("damped_waves", "c_sigmoid_gradient", "c_row_entropy", "c_potentials")
 
 
 @cuda.jit
@@ -684,6 +687,462 @@ def vector_sum(out, a, b):
         out[i] = a[i] + b[i]
 
 
+@cuda.jit
+def bilinear_resize(out, image, scale):
+    x, y = cuda.grid(2)
+    if y < out.shape[0] and x < out.shape[1]:
+        left, top = int(x * scale), int(y * scale)
+        across, down = x * scale - left, y * scale - top
+        upper = image[top, left] * (1 - across) + image[top, left + 1] * across
+        lower = image[top + 1, left] * (1 - across) + image[top + 1, left + 1] * across
+        out[y, x] = upper * (1 - down) + lower * down
+
+
+@cuda.jit
+def batch_norm(out, src, means, variances):
+    column, row = cuda.grid(2)
+    if row < src.shape[0] and column < src.shape[1]:
+        out[row, column] = (src[row, column] - means[column]) / math.sqrt(variances[column] + 1e-5)
+
+
+@cuda.jit
+def forward_layer(out, src, weights, bias):
+    unit, sample = cuda.grid(2)
+    if sample < out.shape[0] and unit < out.shape[1]:
+        total = bias[unit]
+        for k in range(src.shape[1]):
+            total += src[sample, k] * weights[k, unit]
+        out[sample, unit] = 1 / (1 + math.exp(-total / 100))
+
+
+@cuda.jit
+def pair_energy(out, places):
+    i, energy = cuda.grid(1), 0.0
+    if i < places.shape[0]:
+        for j in range(places.shape[0]):
+            if j != i:
+                squared = 1.0
+                for axis in range(3):
+                    squared += (places[i, axis] - places[j, axis]) ** 2
+                inverse = 1 / squared**3
+                energy += 4 * (inverse * inverse - inverse)
+        out[i] = energy
+
+
+@cuda.jit
+def page_rank_step(out, starts, sources, ranks, degrees):
+    node = cuda.grid(1)
+    if node < out.size:
+        total = F32(0)
+        for edge in range(starts[node], starts[node + 1]):
+            total += ranks[sources[edge]] / degrees[sources[edge]]
+        out[node] = total
+
+
+@cuda.jit
+def knapsack_step(out, best, weight, value):
+    for room in range(cuda.grid(1), out.size, cuda.gridsize(1)):
+        if room >= weight:
+            out[room] = max(best[room], best[room - weight] + value)
+        else:
+            out[room] = best[room]
+
+
+@cuda.jit
+def erode(out, mask, radius):
+    x, y = cuda.grid(2)
+    least = 255
+    for row in range(max(y - radius, 0), min(y + radius + 1, mask.shape[0])):
+        for column in range(max(x - radius, 0), min(x + radius + 1, mask.shape[1])):
+            least = min(least, mask[row, column])
+    out[y, x] = least
+
+
+@cuda.jit
+def autocorrelation(out, signal):
+    sums, t, lag = cuda.shared.array(128, F32), cuda.threadIdx.x, cuda.blockIdx.x
+    total = F32(0)
+    for i in range(t, signal.size - lag, 128):
+        total += signal[i] * signal[i + lag]
+    sums[t] = total
+    cuda.syncthreads()
+    if t == 0:
+        for k in range(1, 128):
+            total += sums[k]
+        out[lag] = total
+
+
+@cuda.jit
+def hamming_nearest(out, queries, codes):
+    i, least = cuda.grid(1), 999
+    for j in range(codes.shape[0]):
+        distance = cuda.popc(queries[i, 0] ^ codes[j, 0]) + cuda.popc(queries[i, 1] ^ codes[j, 1])
+        if distance < least:
+            least = distance
+            out[i] = j
+
+
+@cuda.jit
+def digit_sums(out, first):
+    i = cuda.grid(1)
+    number, total = first + i, 0
+    while number:
+        total += number % 10
+        number //= 10
+    out[i] = total
+
+
+@cuda.jit
+def one_hot(out, labels):
+    i = cuda.grid(1)
+    if i < labels.size:
+        for k in range(out.shape[1]):
+            out[i, k] = 1 if labels[i] == k else 0
+
+
+@cuda.jit
+def oscillators(out, starts, steps):
+    i = cuda.grid(1)
+    x, speed = starts[i], 0.0
+    for _ in range(steps):
+        speed -= x / 1024
+        x += speed / 1024
+    out[i] = x
+
+
+@cuda.jit
+def overlapping_boxes(out, boxes):
+    j, i = cuda.grid(2)
+    if i < j < boxes.shape[0]:
+        width = min(boxes[i, 0] + boxes[i, 2], boxes[j, 0] + boxes[j, 2]) - max(boxes[i, 0], boxes[j, 0])
+        height = min(boxes[i, 1] + boxes[i, 3], boxes[j, 1] + boxes[j, 3]) - max(boxes[i, 1], boxes[j, 1])
+        if width > 60 and height > 60:
+            cuda.atomic.add(out, j, 1)
+
+
+@cuda.jit
+def differences(out, src):
+    i = cuda.grid(1)
+    if i < src.size - 1:
+        out[i] = src[i + 1] - src[i]
+
+
+@cuda.jit
+def weighted_degrees(out, starts, weights):
+    node = cuda.grid(1)
+    if node < out.size:
+        for edge in range(starts[node], starts[node + 1]):
+            out[node] += weights[edge]
+
+
+@cuda.jit
+def swap_axes(out, src):
+    i = cuda.grid(1)
+    if i < src.size:
+        rest, channel = i // src.shape[2], i % src.shape[2]
+        out[channel, rest // src.shape[1], rest % src.shape[1]] = src[
+            rest // src.shape[1], rest % src.shape[1], channel
+        ]
+
+
+@cuda.jit
+def days_to_dates(out, days):
+    i = cuda.grid(1)
+    left = days[i]
+    year, left = left // 365, left % 365
+    out[i] = year * 10_000 + left // 30 * 100 + left % 30
+
+
+@cuda.jit
+def average_pool(out, src, size):
+    x, y, channel = cuda.grid(3)
+    if x < out.shape[2] and y < out.shape[1]:
+        total = 0.0
+        for dy in range(size):
+            for dx in range(size):
+                total += src[channel, y * size + dy, x * size + dx]
+        out[channel, y, x] = total / (size * size)
+
+
+@cuda.jit
+def tiled_gemv(out, matrix, vector):
+    tile, t, row = cuda.shared.array(128, F32), cuda.threadIdx.x, cuda.grid(1)
+    total = F32(0)
+    for start in range(0, vector.size, 128):
+        tile[t] = vector[start + t]
+        cuda.syncthreads()
+        for k in range(128):
+            total += matrix[start + k, row] * tile[k]
+        cuda.syncthreads()
+    out[row] = total
+
+
+@cuda.jit
+def newton_cubes(out, targets):
+    i = cuda.grid(1)
+    x = targets[i] + 1.0
+    while abs(x * x * x - targets[i] - 1) > 1e-6:
+        x -= (x * x * x - targets[i] - 1) / (3 * x * x)
+    out[i] = x
+
+
+@cuda.jit
+def count_smaller(out, keys):
+    i, count = cuda.grid(1), 0
+    for j in range(keys.size):
+        if keys[j] < keys[i] or (keys[j] == keys[i] and j < i):
+            count += 1
+    out[count] = keys[i]
+
+
+@cuda.jit
+def strided_totals(out, src):
+    total = 0.0
+    for i in range(cuda.grid(1), src.size, cuda.gridsize(1)):
+        total += src[i] * src[i]
+    cuda.atomic.add(out, 0, total)
+
+
+@cuda.jit
+def red_black_sweep(grid, colour):
+    x, y = cuda.grid(2)
+    if 0 < x < grid.shape[1] - 1 and 0 < y < grid.shape[0] - 1 and (x + y) % 2 == colour:
+        grid[y, x] = 0.25 * (grid[y - 1, x] + grid[y + 1, x] + grid[y, x - 1] + grid[y, x + 1])
+
+
+@cuda.jit
+def byte_windows(out, text):
+    counts, i = cuda.local.array(16, I32), cuda.grid(1)
+    for k in range(16):
+        counts[k] = 0
+    for k in range(64):
+        counts[text[i * 64 + k] & 15] += 1
+    best = 0
+    for k in range(16):
+        best = max(best, counts[k])
+    out[i] = best
+
+
+@cuda.jit
+def congruential_walk(out, steps):
+    i = cuda.grid(1)
+    state, place = i, 0
+    for _ in range(steps):
+        state = (state * 1103515245 + 12345) % 2147483647
+        place += 1 if state & 64 else -1
+    out[i] = place
+
+
+@cuda.jit
+def nearest_upsample(out, src):
+    x, y = cuda.grid(2)
+    if y < out.shape[0] and x < out.shape[1]:
+        for channel in range(out.shape[2]):
+            out[y, x, channel] = src[y // 2, x // 2, channel]
+
+
+@cuda.jit
+def block_variance(out, src):
+    sums, squares, t = cuda.shared.array(256, F64), cuda.shared.array(256, F64), cuda.threadIdx.x
+    sums[t] = src[cuda.grid(1)]
+    squares[t] = sums[t] * sums[t]
+    cuda.syncthreads()
+    half = cuda.blockDim.x // 2
+    while half > 0:
+        if t < half:
+            sums[t] += sums[t + half]
+            squares[t] += squares[t + half]
+        cuda.syncthreads()
+        half //= 2
+    if t == 0:
+        out[cuda.blockIdx.x] = squares[0] / 256 - (sums[0] / 256) ** 2
+
+
+@cuda.jit
+def horner_rows(out, xs, coefficients):
+    i = cuda.grid(1)
+    if i < xs.size:
+        value = F32(0)
+        for k in range(coefficients.size - 1, -1, -1):
+            value = value * xs[i] + coefficients[k]
+        out[i] = value
+
+
+@cuda.jit
+def eliminate_column(matrix, pivots, factors):
+    column, row = cuda.grid(2)
+    if row < matrix.shape[0] and column < matrix.shape[1]:
+        matrix[row, column] -= factors[row] * pivots[column]
+
+
+@cuda.jit
+def polar_angles(out, xs, ys):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = math.atan2(ys[i], xs[i] + F32(1)) + math.log(xs[i] + F32(2))
+
+
+@cuda.jit
+def gamma_table(out, image, table):
+    x, y = cuda.grid(2)
+    if y < image.shape[0] and x < image.shape[1]:
+        out[y, x] = table[image[y, x]]
+
+
+@cuda.jit
+def cosine_scores(out, rows, query):
+    i = cuda.grid(1)
+    if i < rows.shape[0]:
+        dot = norm = 0.0
+        for k in range(rows.shape[1]):
+            dot += rows[i, k] * query[k]
+            norm += rows[i, k] * rows[i, k]
+        out[i] = dot / math.sqrt(norm + 1)
+
+
+@cuda.jit
+def depthwise_filter(out, src, weights):
+    x, y, channel = cuda.grid(3)
+    if y < out.shape[1] and x < out.shape[2]:
+        total = F32(0)
+        for dy in range(3):
+            for dx in range(3):
+                total += src[channel, y + dy, x + dx] * weights[channel, dy, dx]
+        out[channel, y, x] = max(total, F32(0))
+
+
+@cuda.jit
+def logistic_orbits(out, steps):
+    i = cuda.grid(1)
+    rate, x = 2.5 + i / 65536, 0.5
+    for _ in range(steps):
+        x = rate * x * (1 - x)
+    out[i] = x
+
+
+@cuda.jit
+def reversed_numbers(out, first):
+    i = cuda.grid(1)
+    number, mirrored = first + i, 0
+    while number > 0:
+        mirrored = mirrored * 7 + number % 7
+        number //= 7
+    out[i] = mirrored
+
+
+@cuda.jit
+def linear_interpolation(out, knots, heights, xs):
+    i = cuda.grid(1)
+    if i < xs.size:
+        k = 0
+        while k < knots.size - 2 and knots[k + 1] < xs[i]:
+            k += 1
+        out[i] = heights[k] + (heights[k + 1] - heights[k]) * (xs[i] - knots[k]) / (knots[k + 1] - knots[k])
+
+
+@cuda.jit
+def confusion_counts(out, wanted, found):
+    for i in range(cuda.grid(1), wanted.size, cuda.gridsize(1)):
+        cuda.atomic.add(out, (wanted[i], found[i]), 1)
+
+
+@cuda.jit
+def min_plus_tiles(out, a):
+    left, right = cuda.shared.array((16, 16), I32), cuda.shared.array((16, 16), I32)
+    column, row = cuda.grid(2)
+    x, y, least = cuda.threadIdx.x, cuda.threadIdx.y, 1 << 30
+    for tile in range(a.shape[0] // 16):
+        left[y, x], right[y, x] = a[row, tile * 16 + x], a[tile * 16 + y, column]
+        cuda.syncthreads()
+        for k in range(16):
+            least = min(least, left[y, k] + right[k, x])
+        cuda.syncthreads()
+    out[row, column] = least
+
+
+@cuda.jit
+def running_means(out, src):
+    column = cuda.grid(1)
+    if column < src.shape[1]:
+        mean = F32(0)
+        for row in range(src.shape[0]):
+            mean += F32(0.125) * (src[row, column] - mean)
+            out[row, column] = mean
+
+
+@cuda.jit
+def pad_by_mirror(out, src, margin):
+    x, y = cuda.grid(2)
+    if y < out.shape[0] and x < out.shape[1]:
+        row, column = abs(y - margin), abs(x - margin)
+        if row >= src.shape[0]:
+            row = 2 * src.shape[0] - 2 - row
+        if column >= src.shape[1]:
+            column = 2 * src.shape[1] - 2 - column
+        out[y, x] = src[row, column]
+
+
+@cuda.jit
+def row_errors(out, found, wanted):
+    row, total = cuda.grid(1) // 32, F32(0)
+    for k in range(cuda.laneid, found.shape[1], 32):
+        total += abs(found[row, k] - wanted[row, k])
+    step = 16
+    while step > 0:
+        total += cuda.shfl_down_sync(ALL_LANES, total, step)
+        step //= 2
+    if cuda.laneid == 0:
+        out[row] = total
+
+
+@cuda.jit
+def bounce_particles(places, speeds, interval):
+    i = cuda.grid(1)
+    if i < places.shape[0]:
+        for axis in range(3):
+            places[i, axis] += speeds[i, axis] * interval
+            if places[i, axis] > 90:
+                speeds[i, axis] = -speeds[i, axis]
+
+
+@cuda.jit
+def find_labels(out, parents):
+    i = cuda.grid(1)
+    root = i
+    while parents[root] != root:
+        root = parents[root]
+    out[i] = root
+
+
+@cuda.jit
+def block_matching(out, first, second, reach):
+    x, y = cuda.grid(2)
+    best = 1 << 30
+    for shift in range(reach):
+        total = 0
+        for k in range(8):
+            total += abs(first[y, x + k] - second[y, x + k + shift])
+        if total < best:
+            best = total
+            out[y, x] = shift
+
+
+@cuda.jit
+def damped_waves(out, frequency):
+    i = cuda.grid(1)
+    if i < out.size:
+        time = i / out.size
+        out[i] = math.exp(-time) * math.cos(frequency * time)
+
+
+@cuda.jit
+def triangular_product(out, matrix, vector):
+    row = cuda.grid(1)
+    if row < out.size:
+        for k in range(row + 1):
+            out[row] += matrix[row, k] * vector[k]
+
+
 def case(kernel, grid, block, shape, dtype, *inputs):
     return kernel, grid, block, [np.zeros(shape, dtype), *inputs]
 
@@ -694,6 +1153,10 @@ def doubles(shape, below, salt=0):
 
 def octets(shape, below=256, salt=0):
     return ints(shape, below, salt, U8)
+
+
+def row_starts(rows, below):
+    return np.cumsum(ints(rows + 1, below), dtype=I32)
 
 
 K = 1 << 10
@@ -912,4 +1375,208 @@ CASES = {
         shuffled(64 * K),
     ),
     "c_quantise": lambda: case("quantise_rows", 250, 128, 10**6, np.int8, floats(10**6, 999) + 1, I32(1000)),
+    "bilinear_resize": lambda: case(
+        bilinear_resize, (40, 45), (32, 16), (720, 1280), F32, floats((361, 641), 256), 0.5
+    ),
+    "batch_norm": lambda: case(
+        batch_norm,
+        (16, 32),
+        (16, 16),
+        (500, 250),
+        F32,
+        floats((500, 250), 99),
+        floats(250, 99, 1),
+        floats(250, 9, 2) + 1,
+    ),
+    "forward_layer": lambda: case(
+        forward_layer, (8, 4), (16, 16), (64, 128), F32, floats((64, 784), 2), floats((784, 128), 2, 1), floats(128, 9)
+    ),
+    "pair_energy": lambda: case(pair_energy, 8, 64, 500, F64, ints((500, 3), 20, 0, F64)),
+    "page_rank_step": lambda: case(
+        page_rank_step,
+        196,
+        256,
+        50_000,
+        F32,
+        row_starts(50_000, 12),
+        ints(300_000, 50_000, 1),
+        floats(50_000, 99),
+        2 ** floats(50_000, 4, 2),
+    ),
+    "knapsack_step": lambda: case(knapsack_step, 256, 256, 4 * K * K, I32, ints(4 * K * K, 9999), 1234, 77),
+    "erode": lambda: case(erode, (16, 24), (32, 16), (384, 512), U8, ints((384, 512), 256, 0, U8), 3),
+    "autocorrelation": lambda: case(autocorrelation, 300, 128, 300, F32, floats(10_000, 9)),
+    "hamming_nearest": lambda: case(
+        hamming_nearest,
+        32,
+        128,
+        4 * K,
+        I32,
+        ints((4 * K, 2), 1 << 30, 0, np.int64),
+        ints((500, 2), 1 << 30, 1, np.int64),
+    ),
+    "digit_sums": lambda: case(digit_sums, 2 * K, 256, 512 * K, I32, 10**11),
+    "one_hot": lambda: case(one_hot, 235, 256, (60_000, 10), F32, ints(60_000, 10)),
+    "oscillators": lambda: case(oscillators, 80, 128, 10 * K, F64, ints(10 * K, 99, 0, F64), 2000),
+    "overlapping_boxes": lambda: case(overlapping_boxes, (63, 63), (16, 16), 1000, I32, floats((1000, 4), 200)),
+    "differences": lambda: case(differences, 79, 128, 10_000, F64, ints(10_000, 99, 0, F64)),
+    "c_swiglu": lambda: case(
+        "swiglu", 8 * K, 256, 2 * K * K, F32, floats(2 * K * K, 9), floats(2 * K * K, 9, 1), I32(2 * K * K)
+    ),
+    "c_online_softmax": lambda: case("online_softmax", 8, 128, 200 * K, F32, floats(200 * K, 12), I32(K), I32(200)),
+    "c_lattice": lambda: case("binomial_lattice", 128, 256, 128, F32, floats(128, 40)),
+    "c_filter_columns": lambda: case(
+        "filter_columns", (32, 32), (32, 16), 512 * K, F32, floats(512 * K, 99), floats(17, 9, 1), I32(K), I32(512)
+    ),
+    "c_pool_backward": lambda: case(
+        "pool_backward", K, 256, K * K, F32, floats(K * K, 9999), floats(256 * K, 9, 1), I32(512)
+    ),
+    "c_hash_probes": lambda: case(
+        "hash_probes",
+        400,
+        256,
+        100 * K,
+        I32,
+        ints(256 * K, 3) * ints(256 * K, 9999, 1),
+        ints(100 * K, 1 << 30, 2),
+        I32(256 * K - 1),
+    ),
+    "c_unrolled_sum": lambda: case("unrolled_sum", 4 * K, 256, 4 * K, I32, ints(2 * K * K, 99)),
+    "c_radix_counts": lambda: case("radix_counts", 200, 256, 16 * 200, I32, ints(10**6, 1 << 30), I32(10**6), I32(8)),
+    "c_transposed_gemv": lambda: case(
+        "transposed_gemv", 8, 256, 2 * K, F32, floats(2 * K * K, 4), floats(K, 4, 1), I32(K), I32(2 * K)
+    ),
+    "c_block_cosines": lambda: case(
+        "block_transform", (32, 32), (8, 8), 64 * K, F32, floats(64 * K, 99), floats(64, 5, 1), I32(256)
+    ),
+    "c_cell_forces": lambda: case(
+        "cell_forces", 128, 128, 16 * K, F32, floats(64 * K, 30), ints(320 * K, 16 * K, 1), I32(16 * K), I32(20)
+    ),
+    "c_wavefront": lambda: case("align_tiles", 64, 32, 64 * K, I32, ints(64 * K, 5) - 2),
+    "c_brighten": lambda: case("brighten", (60, 135), (32, 8), 4 * 1920 * 1080, U8, I32(1920), I32(1080), I32(20)),
+    "c_trapezoids": lambda: case("trapezoids", 64, 128, 8 * K, F64, I32(200)),
+    "weighted_degrees": lambda: case(
+        weighted_degrees, 79, 256, 20_000, F32, row_starts(20_000, 40), floats(420_000, 9)
+    ),
+    "swap_axes": lambda: case(swap_axes, 2352, 256, (12, 224, 224), F32, floats((224, 224, 12), 99)),
+    "days_to_dates": lambda: case(days_to_dates, 4 * K, 256, K * K, I64, ints(K * K, 99_999, 0, I64)),
+    "average_pool": lambda: case(
+        average_pool, (4, 4, 32), (16, 16, 1), (32, 56, 56), F32, floats((32, 224, 224), 9), 4
+    ),
+    "tiled_gemv": lambda: case(tiled_gemv, 32, 128, 4 * K, F32, floats((512, 4 * K), 4), floats(512, 4, 1)),
+    "newton_cubes": lambda: case(newton_cubes, 400, 256, 100 * K, F64, ints(100 * K, 9999, 0, F64)),
+    "count_smaller": lambda: case(count_smaller, 16, 128, 2 * K, I32, ints(2 * K, 9999)),
+    "strided_totals": lambda: case(strided_totals, 64, 256, 1, F64, floats(2 * K * K, 9)),
+    "red_black_sweep": lambda: (red_black_sweep, (64, 64), (16, 16), [floats((K, K), 99), 1]),
+    "byte_windows": lambda: case(byte_windows, 128, 128, 16 * K, I32, ints(K * K, 256, 0, U8)),
+    "congruential_walk": lambda: case(congruential_walk, 264, 128, 264 * 128, I32, 300),
+    "nearest_upsample": lambda: case(
+        nearest_upsample, (40, 30), (16, 16), (480, 640, 3), U8, ints((240, 320, 3), 256, 0, U8)
+    ),
+    "block_variance": lambda: case(block_variance, 2 * K, 256, 2 * K, F64, floats(512 * K, 99)),
+    "horner_rows": lambda: case(horner_rows, 782, 256, 200_000, F32, floats(200_000, 3) - 1, floats(64, 9, 1)),
+    "eliminate_column": lambda: (
+        eliminate_column,
+        (47, 188),
+        (32, 8),
+        [floats((1500, 1500), 99), floats(1500, 9, 1), floats(1500, 9, 2)],
+    ),
+    "polar_angles": lambda: case(polar_angles, 2 * K, 256, 512 * K, F32, floats(512 * K, 99), floats(512 * K, 99, 1)),
+    "c_register_tiles": lambda: case(
+        "register_tiles", (4, 4), 256, 256 * K, F32, floats(128 * K, 3), floats(128 * K, 3, 1), I32(512), I32(256)
+    ),
+    "c_softplus": lambda: case("softplus", K, 256, K * K, F32, floats(K * K, 9), I32(K * K)),
+    "c_stack_walk": lambda: case("stack_walk", 128, 128, 16 * K, I32, ints(4 * K, 99), ints(16 * K, 99, 1)),
+    "c_channels_first": lambda: case(
+        "channels_first", 2352, 256, 2352 * 256, F32, floats(2352 * 256, 99), I32(224), I32(224), I32(12)
+    ),
+    "c_jacobi_3d": lambda: case(
+        "jacobi_3d", (4, 16, 32), (32, 8, 2), K * K, F64, ints(K * K, 99, 0, F64), I32(128), I32(64)
+    ),
+    "c_warp_scan": lambda: case("warp_scan", 4 * K, 256, K * K, I32, ints(K * K, 9)),
+    "c_sum_to_one": lambda: case("sum_to_one", 2 * K, 256, 1, F32, floats(512 * K, 3)),
+    "c_long_hashes": lambda: case("long_hashes", 512, 128, 64 * K, I64, I32(100), I64(1_000_000_007)),
+    "c_symmetric_update": lambda: case(
+        "symmetric_update", (8, 32), (32, 8), 64 * K, F32, floats(32 * K, 4), I32(256), I32(128)
+    ),
+    "gamma_table": lambda: case(
+        gamma_table, (60, 135), (32, 8), (1080, 1920), U8, ints((1080, 1920), 256, 0, U8), ints(256, 256, 1, U8)
+    ),
+    "cosine_scores": lambda: case(cosine_scores, 79, 128, 10_000, F32, floats((10_000, 96), 9), floats(96, 9, 1)),
+    "depthwise_filter": lambda: case(
+        depthwise_filter,
+        (7, 7, 48),
+        (16, 16, 1),
+        (48, 112, 112),
+        F32,
+        floats((48, 114, 114), 9),
+        floats((48, 3, 3), 5, 1) - 2,
+    ),
+    "logistic_orbits": lambda: case(logistic_orbits, 256, 256, 64 * K, F64, 500),
+    "reversed_numbers": lambda: case(reversed_numbers, K, 256, 256 * K, I64, 10**9),
+    "linear_interpolation": lambda: case(
+        linear_interpolation,
+        391,
+        256,
+        100_000,
+        F32,
+        16 * np.arange(64, dtype=F32),
+        floats(64, 99),
+        floats(100_000, 1000, 1),
+    ),
+    "confusion_counts": lambda: case(
+        confusion_counts, 128, 256, (100, 100), I32, ints(500_000, 100), ints(500_000, 100, 1)
+    ),
+    "min_plus_tiles": lambda: case(min_plus_tiles, (20, 20), (16, 16), (320, 320), I32, ints((320, 320), 999)),
+    "running_means": lambda: case(running_means, 32, 128, (200, 4000), F32, floats((200, 4000), 99)),
+    "pad_by_mirror": lambda: case(pad_by_mirror, (65, 65), (16, 16), (1040, 1040), F32, floats((K, K), 99), 8),
+    "row_errors": lambda: case(row_errors, 512, 256, 4 * K, F32, floats((4 * K, 400), 9), floats((4 * K, 400), 9, 1)),
+    "bounce_particles": lambda: (
+        bounce_particles,
+        977,
+        256,
+        [floats((250_000, 3), 99), floats((250_000, 3), 9, 1), F32(0.5)],
+    ),
+    "find_labels": lambda: case(
+        find_labels, K, 256, 256 * K, I32, ints(256 * K, 1 << 30) % np.maximum(np.arange(256 * K, dtype=I32), 1)
+    ),
+    "block_matching": lambda: case(
+        block_matching, (8, 24), (32, 8), (192, 256), I32, ints((192, 320), 256), ints((192, 320), 256, 1), 24
+    ),
+    "damped_waves": lambda: case(damped_waves, 3907, 256, 10**6, F64, 50.0),
+    "triangular_product": lambda: case(triangular_product, 8, 64, 500, F32, floats((500, 500), 4), floats(500, 4, 1)),
+    "c_sigmoid_gradient": lambda: case(
+        "sigmoid_gradient", 528, 256, 1_500_000, F32, floats(1_500_000, 9), floats(1_500_000, 9, 1), I32(1_500_000)
+    ),
+    "c_row_entropy": lambda: case("row_entropy", K, 128, K, F32, floats(K * K, 99) + 1, I32(K)),
+    "c_potentials": lambda: case("potentials", (8, 16), (16, 8), 16 * K, F32, floats(2000, 99), I32(500)),
+    "c_complex_product": lambda: case(
+        "complex_product", 3907, 256, 2 * 10**6, F32, floats(2 * 10**6, 9), floats(2 * 10**6, 9, 1), I32(10**6)
+    ),
+    "c_batched_small": lambda: case("batched_small", 256, 128, 512 * K, F32, floats(512 * K, 5), floats(512 * K, 5, 1)),
+    "c_vector_rows": lambda: case(
+        "vector_rows",
+        2500,
+        128,
+        10_000,
+        F32,
+        row_starts(10_000, 100),
+        ints(520_000, 10_000, 1),
+        floats(520_000, 4),
+        floats(10_000, 4, 2),
+    ),
+    "c_dilate_tiles": lambda: case("dilate_tiles", (48, 48), (16, 16), 768 * 768, I32, ints(772 * 772, 999), I32(768)),
+    "c_scatter_rows": lambda: case(
+        "scatter_rows", 4 * K, 128, 128 * K, F32, floats(512 * K, 4), ints(4 * K, K, 1), I32(128)
+    ),
+    "c_count_divisors": lambda: case("count_divisors", 200, 256, 200 * 256, I32),
+    "c_butterflies": lambda: case("butterflies", K, 256, 512 * K, F32, floats(512 * K, 9)),
+    "c_pack_signs": lambda: case("pack_signs", 8 * K, 256, 64 * K, U32, floats(2 * K * K, 9) - 4),
+    "c_top_four": lambda: case("top_four", 40, 128, 4 * 5120, F32, floats(5120 * 300, 9999), I32(5120), I32(300)),
+    "c_covariance": lambda: case("covariance", (8, 8), (16, 16), 16 * K, F32, floats(128 * 600, 5), I32(128), I32(600)),
+    "c_unshuffle": lambda: case("unshuffle", 3 * K, 256, 768 * K, F32, floats(768 * K, 99), I32(512), I32(512), I32(2)),
+    "c_cipher_rounds": lambda: case("cipher_rounds", 512, 256, 256 * K, U32, ints(4, 1 << 30, 0, U32), I32(32)),
+    "c_field_update": lambda: case(
+        "field_update", (32, 125), (32, 8), 10**6, F32, floats(10**6, 9), floats(10**6, 9, 1), I32(1000)
+    ),
 }

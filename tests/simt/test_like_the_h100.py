@@ -35,6 +35,9 @@ def on_the_h100():
         "c_neighbours_4",  # Aligned neighbours in shared memory are one load.
         "atomic_shared_float32_1",
         "store_scattered_thinly",
+        "c_scale_restricted",  # Loads pass the stores before them.
+        "c_accumulate_restricted",
+        "c_rows_written",  # Each written line takes its time at the SM's port.
     ],
 )
 def test_a_probe_of_each_mechanism_takes_as_long_as_on_the_card(probe):
