@@ -103,5 +103,9 @@ def chosen(default: SomeDevice) -> SomeDevice:
     return table if isinstance(table, type(default)) else default
 
 
+def all_chosen() -> tuple[Device, ...]:
+    return tuple(_chosen.get({}).values())
+
+
 def step_limit() -> int:
     return _step_limit.get()

@@ -11,9 +11,9 @@ from typing import Any
 
 from labkit.compiler import arithmetic, ir, live, values
 from labkit.compiler.module import Decorator
-from labkit.compiler.pipeline import compile_function
+from labkit.compiler.pipeline import Compilation, compile_function
 from labkit.compiler.types import Array, Scalar, Type
-from labkit.compiler.values import Compiled, Unusable
+from labkit.compiler.values import Compiled, Definition, Unusable, Value
 from labkit.compiler.wording import PYTHON
 from labkit.errors import CompileError, KernelError, Location
 from labkit.runtime import devices, launchable, queues
@@ -41,6 +41,11 @@ class HostFunction(Compiled):
 
     decorator = "labkit.host"
 
+    def __init__(self, definition: Definition) -> None:
+        super().__init__(definition)
+        self._compiled: dict[object, tuple[Value, Compilation, HostDialect]] = {}
+        """The last for each set of argument types, attribute names and devices, with the attributes' values."""
+
     def __call__(self, *given: object, **attributes: object) -> Any:
         """Try it from Python. Gives what it returns, or else its launch, or a tuple if it made several."""
         names = [*self.parameters, *(f"argument {number + 1}" for number in range(len(self.parameters), len(given)))]
@@ -67,9 +72,14 @@ class HostFunction(Compiled):
         for name, value in fixed.items():
             if isinstance(value, Unusable):
                 raise KernelError("launch", f"{name} {value.reason}", self.definition.location)
-        dialect, interpreter = HostDialect(), _Interpreter(may_launch, show)
+        types, interpreter = tuple(map(_type_of, arguments)), _Interpreter(may_launch, show)
+        key = types, *fixed, *devices.all_chosen()  # BANG C's macros depend on the device.
+        before, compilation, dialect = self._compiled.get(key, (None, None, HostDialect()))
         try:
-            compilation = compile_function(self, list(map(_type_of, arguments)), dialect, fixed)
+            if not compilation or compilation.changed() or not values.same(before, tuple(fixed.values())):
+                dialect = HostDialect()
+                compilation = compile_function(self, types, dialect, fixed)
+                self._compiled[key] = tuple(fixed.values()), compilation, dialect
             live.warn_if_unfoldable(compilation.definitions)
             live.check_current(compilation.definitions)
             result = interpreter.run(compilation.function, arguments)

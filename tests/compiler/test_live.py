@@ -107,3 +107,17 @@ def test_a_launch_imports_neither_tensorflow_nor_matplotlib(tmp_path):
     (tmp_path / "a.py").write_text(script + "\nprint(out, {'tensorflow', 'matplotlib'} & set(sys.modules))")
     result = subprocess.run([sys.executable, tmp_path / "a.py"], capture_output=True, text=True, check=True)
     assert (result.stdout.strip(), result.stderr) == ("[5] set()", "")
+
+
+STEP = 1
+
+
+@pytest.mark.filterwarnings("ignore::labkit.KernelWarning")
+def test_a_host_function_follows_its_globals_and_attributes_from_call_to_call(monkeypatch):
+    @labkit.host
+    def stepped(x, scale=1):
+        return (x + STEP) * scale
+
+    assert [stepped(1, scale=scale) for scale in (2, 2, 0.5, 3)] == [4, 4, 1.0, 6]
+    monkeypatch.setitem(globals(), "STEP", 5)
+    assert (stepped(1, scale=3), stepped(1.5, scale=3), stepped(1)) == (18, 19.5, 6)
