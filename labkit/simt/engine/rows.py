@@ -15,6 +15,7 @@ import numpy as np
 from llvmlite import binding
 from llvmlite import ir as llvm
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
 from labkit.runtime.native.functions import declare, inlined, native, pointer
@@ -27,8 +28,8 @@ from labkit.simt.engine.codes import ALL_LANES
 _WORD, _HALF_WORD = llvm.IntType(64), llvm.IntType(32)
 _ROW, _HALF_ROW, _FLAGS = (llvm.VectorType(each, WARP_SIZE) for each in (_WORD, _HALF_WORD, llvm.IntType(1)))
 _LANES = list(range(WARP_SIZE))
-_HOST = binding.get_host_cpu_features()
-_IS_AVX2 = _HOST.get("avx2") and not _HOST.get("avx512f")
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_IS_AVX2 = "+avx2" in _FEATURES and "+avx512f" not in _FEATURES
 binding.initialize_native_asmparser()
 
 
